@@ -1,0 +1,114 @@
+"""Calls over gRPC."""
+
+import asyncio
+import json
+from collections.abc import AsyncGenerator, AsyncIterable, AsyncIterator, Callable, Sequence
+
+import grpc
+from google.protobuf.descriptor import MethodDescriptor
+from google.protobuf.message import Message
+from google.rpc import error_details_pb2, status_pb2
+
+from datadownload.errors import ApiError, error_class
+from datadownload.transport import CALL_DEADLINE, MAX_MESSAGE_BYTES, STREAM_DEADLINE, Reply
+
+Metadata = Sequence[tuple[str, str]]
+
+STATUS_DETAILS_KEY = "grpc-status-details-bin"
+
+_SERVICE_CONFIG = {"loadBalancingConfig": [{"round_robin": {}}]}
+_CHANNEL_OPTIONS = (
+    ("grpc.enable_http_proxy", 0),
+    ("grpc.max_receive_message_length", MAX_MESSAGE_BYTES),
+    ("grpc.service_config", json.dumps(_SERVICE_CONFIG)),
+    # Notice a server that hangs, without waiting for a stream's deadline.
+    ("grpc.keepalive_time_ms", 10_000),
+    ("grpc.keepalive_timeout_ms", 20_000),
+    ("grpc.http2.ping_timeout_ms", 20_000),
+    ("grpc.http2.max_pings_without_data", 0),
+    ("grpc.initial_reconnect_backoff_ms", 100),
+    ("grpc.max_reconnect_backoff_ms", 1_000),
+)
+
+
+def open_channel(
+    target: str, credentials: grpc.ChannelCredentials | None = None
+) -> grpc.aio.Channel:
+    """Connect to a gRPC target, spreading calls over all the addresses that it resolves to."""
+    if credentials:
+        return grpc.aio.secure_channel(target, credentials, _CHANNEL_OPTIONS)
+    return grpc.aio.insecure_channel(target, _CHANNEL_OPTIONS)
+
+
+def method_path(method: MethodDescriptor) -> str:
+    return f"/{method.containing_service.full_name}/{method.name}"
+
+
+class GrpcTransport:
+    """`metadata` is asked for each call's headers, which carry the token."""
+
+    def __init__(self, channel: grpc.aio.Channel, metadata: Callable[[], Metadata]) -> None:
+        self._channel = channel
+        self._metadata = metadata
+
+    async def call(self, method: MethodDescriptor, request: Message, reply: type[Reply]) -> Reply:
+        send = self._channel.unary_unary(method_path(method), _serialise, reply.FromString)
+        try:
+            return await send(request, timeout=CALL_DEADLINE, metadata=tuple(self._metadata()))
+        except grpc.aio.AioRpcError as error:
+            raise _translate(error) from None
+
+    async def stream(
+        self, method: MethodDescriptor, request: Message, reply: type[Reply]
+    ) -> AsyncGenerator[Reply, None]:
+        send = self._channel.unary_stream(method_path(method), _serialise, reply.FromString)
+        call = send(request, timeout=STREAM_DEADLINE, metadata=tuple(self._metadata()))
+        try:
+            async for message in call:
+                yield message
+        except grpc.aio.AioRpcError as error:
+            raise _translate(error) from None
+        finally:
+            call.cancel()
+
+    async def upload(
+        self, method: MethodDescriptor, requests: AsyncIterable[Message], reply: type[Reply]
+    ) -> Reply:
+        failures: list[Exception] = []
+
+        async def watched() -> AsyncIterator[Message]:
+            try:
+                async for request in requests:
+                    yield request
+            except Exception as failure:
+                failures.append(failure)
+                raise
+
+        send = self._channel.stream_unary(method_path(method), _serialise, reply.FromString)
+        try:
+            return await send(watched(), timeout=STREAM_DEADLINE, metadata=tuple(self._metadata()))
+        except grpc.aio.AioRpcError as error:
+            raise _translate(error) from None
+        except asyncio.CancelledError:
+            # gRPC reports a failure of the request stream as a cancellation.
+            if failures:
+                raise failures[0] from None
+            raise
+
+    async def close(self) -> None:
+        await self._channel.close(None)
+
+
+def _serialise(message: Message) -> bytes:
+    return message.SerializeToString()
+
+
+def _translate(error: grpc.aio.AioRpcError) -> ApiError:
+    info = error_details_pb2.ErrorInfo()
+    details = error.trailing_metadata().get(STATUS_DETAILS_KEY)
+    if isinstance(details, bytes):
+        for detail in status_pb2.Status.FromString(details).details:
+            detail.Unpack(info)
+    return error_class(error.code().name)(
+        error.details() or error.code().name, reason=info.reason, metadata=info.metadata
+    )

@@ -1,0 +1,198 @@
+"""Settings, from `DATADOWNLOAD_*` variables and one TOML file. Durations are in seconds."""
+
+import codecs
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any, Literal
+from zoneinfo import ZoneInfo
+
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    HttpUrl,
+    PositiveFloat,
+    PositiveInt,
+    SecretStr,
+    ValidationError,
+)
+from pydantic_settings import (
+    BaseSettings,
+    PydanticBaseSettingsSource,
+    SettingsConfigDict,
+    SettingsError,
+)
+
+ServiceName = Literal["account", "document", "file_request", "package", "task"]
+
+MINUTE, HOUR, DAY = 60, 3600, 86_400
+
+
+class StartupError(Exception):
+    """Stops the start. Its message is one line that says what to fix."""
+
+
+def _known_encoding(name: str) -> str:
+    try:
+        return codecs.lookup(name).name
+    except LookupError as error:
+        raise ValueError(error) from None
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+
+class S3Settings(Section):
+    url: HttpUrl
+    access_key: str
+    secret_key: SecretStr
+    bucket: str = "datadownload"
+    region: str = "us-east-1"
+    # Where browsers reach the store, for presigned links, if not at `url`.
+    public_url: HttpUrl | None = None
+
+
+class GrpcSettings(Section):
+    listen: str = "127.0.0.1:50051"
+    # A gRPC target for each service. One that is not named is expected at `listen`.
+    targets: dict[ServiceName, str] = {}
+
+    def target(self, service: ServiceName) -> str:
+        return self.targets.get(service, self.listen)
+
+
+class GatewaySettings(Section):
+    listen: str = "127.0.0.1:8080"
+    # Also forward gRPC from this address, so that separate services share one.
+    grpc_listen: str | None = None
+
+
+class HttpSourceSettings(Section):
+    type: Literal["http"] = "http"
+    url: HttpUrl
+    token: SecretStr | None = None
+    # Part of every request key. Change it to fetch everything again.
+    revision: str = "1"
+    simulated: bool = False
+    dev_types: tuple[int, ...] = (0, 1, 2, 3)
+    max_concurrent_requests: PositiveInt = 16
+    max_requests_per_second: PositiveFloat | None = None
+    # To connect, and between any two pieces of a reply.
+    timeout: PositiveFloat = MINUTE
+    # How long a device may keep answering "still uploading".
+    upload_deadline: PositiveFloat = 30 * MINUTE
+
+
+class KindSettings(Section):
+    # The top-level `source` if unset.
+    source: str | None = None
+    freeze_after_days: Annotated[int, Field(ge=2, le=3650)] = 2
+    restricted: bool = False
+
+
+class WorkSettings(Section):
+    # Of claims on work and of all leases. A dead worker's work resumes after this long.
+    lease_ttl: PositiveFloat = MINUTE
+    sweep_interval: PositiveFloat = 1
+    # How long running work may go on after SIGTERM before it is handed back.
+    drain_timeout: PositiveFloat = 10
+
+
+class TaskSettings(Section):
+    plans_per_worker: PositiveInt = 4
+    fetches_per_worker: PositiveInt = 32
+    max_attempts: PositiveInt = 4
+    # Doubles with each attempt.
+    retry_delay: PositiveFloat = 1
+    site_cache_ttl: PositiveFloat = 5 * MINUTE
+    dry_run_sites: PositiveInt = 200
+
+
+class DocumentSettings(Section):
+    artifact_ttl: PositiveFloat = 3 * DAY
+    # Between the last reader leaving an object and its deletion.
+    delete_grace: PositiveFloat = 10
+    # For the times in the update workbook.
+    update_log_zone: ZoneInfo = ZoneInfo("UTC")
+    archive_name_encoding: Annotated[str, AfterValidator(_known_encoding)] = "utf-8"
+    archive_max_members: PositiveInt = 100_000
+    archive_max_bytes: PositiveInt = 8 * 1024**3
+
+
+class PackageSettings(Section):
+    jobs_per_worker: PositiveInt = 2
+    file_ttl: PositiveFloat = 7 * DAY
+    # From expiry until the record goes.
+    record_ttl: PositiveFloat = 30 * DAY
+    presigned_links: bool = False
+
+
+class AccountSettings(Section):
+    sign_in_ttl: PositiveFloat = 12 * HOUR
+    link_ttl: PositiveFloat = 10 * MINUTE
+
+
+class LogSettings(Section):
+    level: Literal["debug", "info", "warning", "error"] = "info"
+    format: Literal["json", "text"] = "json"
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(
+        env_prefix="DATADOWNLOAD_", env_nested_delimiter="__", extra="forbid", frozen=True
+    )
+
+    # Signs the tokens between services, and download links.
+    secret: Annotated[SecretStr, Field(min_length=32)] | None = None
+    postgres_url: SecretStr | None = None
+    mongodb_url: SecretStr | None = None
+    redis_url: SecretStr | None = None
+    s3: S3Settings | None = None
+    grpc: GrpcSettings = GrpcSettings()
+    gateway: GatewaySettings = GatewaySettings()
+    # The source of sites, and of every kind that names no other.
+    source: str = "default"
+    sources: dict[str, HttpSourceSettings] = {}
+    kinds: dict[str, KindSettings] = {}
+    work: WorkSettings = WorkSettings()
+    tasks: TaskSettings = TaskSettings()
+    documents: DocumentSettings = DocumentSettings()
+    packages: PackageSettings = PackageSettings()
+    accounts: AccountSettings = AccountSettings()
+    log: LogSettings = LogSettings()
+
+    @classmethod
+    def settings_customise_sources(
+        cls,
+        settings_cls: type[BaseSettings],
+        init_settings: PydanticBaseSettingsSource,
+        env_settings: PydanticBaseSettingsSource,
+        dotenv_settings: PydanticBaseSettingsSource,
+        file_secret_settings: PydanticBaseSettingsSource,
+    ) -> tuple[PydanticBaseSettingsSource, ...]:
+        return env_settings, init_settings
+
+
+def load_settings(config_file: Path | None = None) -> Settings:
+    """Read the file, if there is one. Variables override it."""
+    values: dict[str, Any] = {}
+    try:
+        if config_file:
+            values = tomllib.loads(config_file.read_text(encoding="utf-8-sig"))
+        return Settings(**values)
+    except ValidationError as error:
+        # Only the key and the rule, since the value may be a secret.
+        problems = (f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors())
+        raise StartupError(f"bad setting {'; '.join(problems)}") from None
+    except SettingsError as error:
+        raise StartupError(f"bad setting: {error}") from None
+    except (OSError, ValueError) as error:
+        raise StartupError(f"cannot read {config_file}: {error}") from None
+
+
+def required(value: SecretStr | None, key: str) -> str:
+    if value is None:
+        raise StartupError(f"the setting {key} (DATADOWNLOAD_{key.upper()}) is missing")
+    return value.get_secret_value()
