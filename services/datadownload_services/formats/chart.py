@@ -1,0 +1,106 @@
+"""A day's series as one self-contained, interactive HTML page."""
+
+import html
+import math
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from functools import cache
+from importlib import resources
+from string import Template
+from typing import BinaryIO
+
+import orjson
+
+from datadownload_services.formats.plain_text import encode_utf8
+from datadownload_services.formats.sheet import Batch, count_rows
+
+_EPOCH = datetime.fromtimestamp(0, UTC)
+_NAIVE_EPOCH = _EPOCH.replace(tzinfo=None)
+_MILLISECOND = timedelta(milliseconds=1)
+_INDENT_OR_COMMENT = re.compile(r"^ *(//.*\n|\n)?", re.MULTILINE)
+
+
+@dataclass(frozen=True)
+class Series:
+    label: str
+    unit: str
+    """Series of one unit share a plot. One with no unit is a state, and is drawn in steps."""
+
+
+def write_chart(
+    out: BinaryIO,
+    *,
+    title: str,
+    subtitle: str,
+    series: Sequence[Series],
+    day: tuple[datetime, datetime],
+    batches: Iterable[Batch],
+) -> None:
+    """Write the page. The first unit gets the main plot, and each other one a strip below it.
+
+    A batch's columns are the naive UTC instants, the local times, and then one for each series.
+    `day` holds the aware bounds of the x axis, which widens for points outside them.
+    """
+    head, tail = _asset("chart.html").split("$data")
+    page = Template(head).substitute(
+        title=html.escape(title), subtitle=html.escape(subtitle), style=_asset("chart.css")
+    )
+    out.write(encode_utf8(page))
+    bounds = orjson.dumps([(bound - _EPOCH) // _MILLISECOND for bound in day])
+    out.write(b'{"day":%b,"series":%b,"batches":[' % (bounds, _series_json(series)))
+
+    untimed = 0
+    has_values = False
+    for number, batch in enumerate(batches):
+        rows = count_rows(batch, 2 + len(series))
+        instants, offsets, *values = _timed_points(batch)
+        untimed += rows - len(instants)
+        has_values = has_values or any(
+            value is not None and math.isfinite(value) for column in values for value in column
+        )
+        # orjson writes NaN and the infinities as null, which makes them gaps.
+        out.write((b"," if number else b"") + orjson.dumps([instants, offsets, *values]))
+
+    page = Template(tail).substitute(note=_note(has_values, untimed), script=_asset("chart.js"))
+    out.write(b"]}" + page.encode())
+
+
+def _series_json(series: Sequence[Series]) -> bytes:
+    texts = [[encode_utf8(text).decode() for text in (one.label, one.unit)] for one in series]
+    # Only "<" can end a script element or open a comment in it.
+    return orjson.dumps(texts).replace(b"<", b"\\u003c")
+
+
+def _timed_points(batch: Batch) -> list[list[float | None]]:
+    """The rows that have an instant: its milliseconds, its UTC offset in minutes, the values."""
+    instants, local_times, *values = batch
+    rows = [row for row, instant in enumerate(instants) if instant is not None]
+    return [
+        [(instants[row] - _NAIVE_EPOCH) // _MILLISECOND for row in rows],
+        [_offset_minutes(instants[row], local_times[row]) for row in rows],
+        *([column[row] for row in rows] for column in values),
+    ]
+
+
+def _offset_minutes(instant: datetime, local: datetime | str | None) -> int | None:
+    return round((local - instant).total_seconds() / 60) if isinstance(local, datetime) else None
+
+
+def _note(has_values: bool, untimed: int) -> str:
+    sentences = []
+    if not has_values:
+        sentences.append("Nothing to plot for this day." if untimed else "No data for this day.")
+    if untimed == 1:
+        sentences.append("1 point has no usable time and is not shown.")
+    elif untimed:
+        sentences.append(f"{untimed:,} points have no usable time and are not shown.")
+    return " ".join(sentences)
+
+
+@cache
+def _asset(name: str) -> str:
+    # Every page carries the assets, so they lose their indentation and whole-line comments.
+    text = resources.files(__package__).joinpath(name).read_text(encoding="utf-8")
+    return _INDENT_OR_COMMENT.sub("", text)
