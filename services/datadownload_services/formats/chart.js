@@ -154,7 +154,7 @@ function showTip() {
   for (const s of series) if (s.on) {
     const row = add(tip, "div");
     addLabel(row, s);
-    add(row, "b", {}, p[s.at] == null ? "–" : number(p[s.at]) + " " + s.unit);
+    add(row, "b", {}, p[s.at] == null ? "–" : +p[s.at].toFixed(3) + " " + s.unit);
   }
   rule.style.left = x + "px";
   tip.style.left = max(0, x + 14 + tip.offsetWidth > LEFT + width ? x - 14 - tip.offsetWidth : x + 14) + "px";

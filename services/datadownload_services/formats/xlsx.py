@@ -13,7 +13,7 @@ from datadownload_services.formats.xlsx_names import SheetNames
 _MOST_ROWS = 1_048_576
 _MOST_COLUMNS = 16_384
 _WIDEST_COLUMN = 255
-# Small enough that a chunk's XML stays in the processor's cache between passes.
+# Bounds the XML held in memory, whatever the size of the caller's batches.
 _CHUNK_ROWS = 500
 
 _DECLARATION = '<?xml version="1.0" encoding="UTF-8" standalone="yes"?>\n'

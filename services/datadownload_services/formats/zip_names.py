@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from datadownload_services.formats.plain_text import cut_utf8
 
 _LONGEST_COMPONENT = 255
-# macOS refuses names that hold the non-characters U+FFFE and U+FFFF.
+# What Windows forbids, and what is not valid text.
 _ILLEGAL = re.compile('[\x00-\x1f\x7f<>:"/\\\\|?*\ud800-\udfff\ufffe\uffff]')
 _DEVICE = re.compile(r"(CON|PRN|AUX|NUL|CONIN\$|CONOUT\$|(COM|LPT)[0-9¹²³]) *(\.|$)", re.IGNORECASE)
 _SUFFIX = re.compile(r"(?<=.)(\.tar)?\.[^. ]{1,16}$", re.IGNORECASE)
