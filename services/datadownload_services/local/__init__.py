@@ -1,0 +1,1 @@
+"""Provisions and supervises the whole system on one machine."""

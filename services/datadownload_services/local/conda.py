@@ -1,0 +1,110 @@
+"""Installs pinned programs from conda-forge into a per-user cache."""
+
+import asyncio
+import fcntl
+import os
+import platform
+import shutil
+import sys
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import platformdirs
+import rattler
+from rattler.exceptions import GatewayError, InstallerError, IoError, SolverError
+
+from datadownload_services.local import machine
+from datadownload_services.local.progress import report
+from datadownload_services.runtime.settings import StartupError
+
+# Measured on the four stores: 1,050 MB unpacked from 200 MB of downloads.
+_UNPACKED_PER_BYTE = 7
+
+
+@dataclass(frozen=True)
+class Package:
+    name: str
+    version: str
+
+    @property
+    def prefix(self) -> Path:
+        # A home directory may be shared between machines of different kinds.
+        return cache_dir() / "programs" / f"{self.name}-{self.version}-{platform.machine()}"
+
+    def program(self, name: str) -> Path:
+        return self.prefix / "bin" / name
+
+
+BUF = Package("buf", "1.66.0")
+GRPCURL = Package("grpcurl", "1.9.3")
+
+
+def cache_dir() -> Path:
+    base = os.environ.get("XDG_CACHE_HOME") or platformdirs.user_cache_path()
+    return Path(base, "datadownload").absolute()
+
+
+async def tool(package: Package, program: str | None = None) -> Path:
+    """Install the package if need be, and return its program, by default the one of its name."""
+    await install(package)
+    return package.program(program or package.name)
+
+
+async def install(package: Package) -> None:
+    # Written last, so a prefix without it is what an interrupted install left.
+    marker = package.prefix / ".installed"
+    if marker.exists():
+        return
+    machine.require_supported_platform()
+    machine.require_usable(cache_dir(), "cache (XDG_CACHE_HOME moves it)")
+    async with _only_installer():
+        if marker.exists():
+            return
+        await asyncio.to_thread(shutil.rmtree, package.prefix, ignore_errors=True)
+        try:
+            await _download_and_link(package)
+        except (GatewayError, InstallerError, IoError, SolverError) as error:
+            cause = " ".join(str(error).split())
+            raise StartupError(
+                f"cannot install {package.name} {package.version} from conda-forge: {cause}"
+            ) from error
+        marker.touch()
+
+
+@asynccontextmanager
+async def _only_installer() -> AsyncIterator[None]:
+    with (cache_dir() / "install.lock").open("w") as lock:
+        waiting = False
+        while True:
+            try:
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                break
+            except BlockingIOError:
+                if not waiting:
+                    report("Waiting for another install to finish")
+                waiting = True
+                # A blocking wait, in a thread, could not be cancelled by Ctrl-C.
+                await asyncio.sleep(0.2)
+        yield
+
+
+async def _download_and_link(package: Package) -> None:
+    report(f"Installing {package.name} {package.version} from conda-forge into {cache_dir()}")
+    client = rattler.Client.default_client()
+    records = await rattler.solve(
+        ["conda-forge"],
+        [f"{package.name} =={package.version}"],
+        gateway=rattler.Gateway(cache_dir=cache_dir() / "repodata", client=client),
+        virtual_packages=rattler.VirtualPackage.detect(),
+    )
+    download_size = sum(record.size or 0 for record in records)
+    machine.require_space(cache_dir(), download_size * _UNPACKED_PER_BYTE)
+    await rattler.install(
+        records,
+        package.prefix,
+        cache_dir=cache_dir() / "packages",
+        client=client,
+        show_progress=sys.stderr.isatty(),
+    )

@@ -1,0 +1,36 @@
+"""MinIO, the object store."""
+
+from datadownload_services.local.conda import Package
+from datadownload_services.local.data_directory import LOOPBACK, DataDirectory
+from datadownload_services.local.probes import answers_http
+from datadownload_services.local.servers import USER, Server, server_environment
+from datadownload_services.local.supervisor import Program, Supervisor
+
+PACKAGE = Package("minio-server", "2025.01.20.14.49.07")
+
+
+async def prepare(directory: DataDirectory, supervisor: Supervisor) -> Server:
+    folder = directory.store_folder("minio")
+    password, address = directory.credential("minio"), f"{LOOPBACK}:{directory.port('minio')}"
+    program = Program(
+        "minio",
+        # A relative path, because MinIO reads braces and dots in one as a pattern of drives.
+        [PACKAGE.program("minio"), "server", "--quiet", f"--address={address}", "data"],
+        server_environment(
+            HOME=str(folder),
+            MINIO_ROOT_USER=USER,
+            MINIO_ROOT_PASSWORD=password,
+            MINIO_BROWSER="off",
+            MINIO_UPDATE="off",
+            MINIO_SCANNER_SPEED="slowest",
+        ),
+        # The "ready" check answers 200 before the store takes requests.
+        ready=lambda _: answers_http(f"http://{address}/minio/health/cluster"),
+        cwd=folder,
+    )
+    settings = {
+        "DATADOWNLOAD_S3__URL": f"http://{address}",
+        "DATADOWNLOAD_S3__ACCESS_KEY": USER,
+        "DATADOWNLOAD_S3__SECRET_KEY": password,
+    }
+    return Server(program, settings)
