@@ -111,7 +111,8 @@ class Route:
 def _declared_routes() -> Iterator[Route]:
     for service in SERVICES:
         for method in service.methods:
-            rule = method.GetOptions().Extensions[annotations_pb2.http]
+            options: Any = method.GetOptions()
+            rule = options.Extensions[annotations_pb2.http]
             if verb := rule.WhichOneof("pattern"):
                 shape = ReplyShape.EVENTS if method.server_streaming else ReplyShape.MESSAGE
                 if method.output_type is v1.FileChunk.DESCRIPTOR:
