@@ -1,0 +1,97 @@
+"""Messages to JSON bodies and back."""
+
+import asyncio
+from collections.abc import Mapping
+from functools import cache
+from typing import Any
+
+import orjson
+from google.protobuf import json_format
+from google.protobuf.descriptor import Descriptor, FieldDescriptor
+from google.protobuf.message import Message
+from starlette.requests import Request
+
+from datadownload.errors import InvalidArgument
+from datadownload.routes import object_type, printable, set_field
+from datadownload.transport import MAX_MESSAGE_BYTES
+from datadownload_gateway.refusals import BodyTooLarge
+
+# Above this size, converting would hold up the event loop for tens of milliseconds.
+_THREAD_BYTES = 128 * 1024
+
+
+async def read_body(request: Request) -> bytearray:
+    if int(request.headers.get("content-length", 0)) > MAX_MESSAGE_BYTES:
+        raise BodyTooLarge
+    body = bytearray()
+    async for data in request.stream():
+        body += data
+        if len(body) > MAX_MESSAGE_BYTES:
+            raise BodyTooLarge
+    return body
+
+
+async def decode(body: bytearray, message: Message) -> None:
+    if len(body) > _THREAD_BYTES:
+        await asyncio.to_thread(_decode, body, message)
+    elif body.strip():
+        _decode(body, message)
+
+
+async def encode(message: Message) -> bytes:
+    if message.ByteSize() > _THREAD_BYTES:
+        return await asyncio.to_thread(_encode, message)
+    return _encode(message)
+
+
+def _encode(message: Message) -> bytes:
+    return orjson.dumps(
+        json_format.MessageToDict(message, always_print_fields_with_no_presence=True)
+    )
+
+
+def _decode(body: bytearray, message: Message) -> None:
+    try:
+        value = orjson.loads(body)
+    except orjson.JSONDecodeError as error:
+        raise InvalidArgument(f"the body is not valid JSON: {error}") from None
+    if not isinstance(value, dict):
+        raise InvalidArgument("the body must be a JSON object")
+    _merge(value, message, "")
+
+
+def _merge(members: dict[str, Any], message: Message, prefix: str) -> None:
+    # ParseDict alone takes a list or a string for an object, and repeats bad values, which may be
+    # passwords, in its errors.
+    fields = _fields_by_key(message.DESCRIPTOR)
+    for key, value in members.items():
+        field = fields.get(key)
+        if field is None:
+            raise InvalidArgument.of(prefix + printable(key), "unknown field")
+        name = prefix + field.json_name
+        if key != field.json_name and field.json_name in members:
+            raise InvalidArgument.of(name, "is given more than once")
+        if value is None:
+            continue
+        if not object_type(field):
+            set_field(message, field, value, name)
+        elif not field.is_repeated:
+            getattr(message, field.name).SetInParent()
+            _merge(_object(value, name), getattr(message, field.name), f"{name}.")
+        elif isinstance(value, list):
+            for index, item in enumerate(value):
+                place = f"{name}[{index}]"
+                _merge(_object(item, place), getattr(message, field.name).add(), f"{place}.")
+        else:
+            raise InvalidArgument.of(name, "must be a list of objects")
+
+
+@cache
+def _fields_by_key(message: Descriptor) -> Mapping[str, FieldDescriptor]:
+    return {key: field for field in message.fields for key in (field.json_name, field.name)}
+
+
+def _object(value: Any, name: str) -> dict[str, Any]:
+    if not isinstance(value, dict):
+        raise InvalidArgument.of(name, "must be an object")
+    return value

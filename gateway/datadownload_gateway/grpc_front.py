@@ -1,0 +1,79 @@
+"""One gRPC address for all services. Messages pass through as bytes."""
+
+from collections.abc import Mapping
+from functools import partial
+from typing import Any
+
+import grpc
+from google.protobuf.descriptor import MethodDescriptor
+from grpc_health.v1 import health, health_pb2_grpc
+from grpc_reflection.v1alpha import reflection
+
+from datadownload.grpc_transport import method_path
+from datadownload.transport import MAX_MESSAGE_BYTES
+from datadownload.v1.stubs import SERVICES
+from datadownload_gateway.health import ForwardedHealth
+
+_OPTIONS = (
+    ("grpc.so_reuseport", 0),
+    ("grpc.max_receive_message_length", MAX_MESSAGE_BYTES),
+    # Clients ping every 10 s while they wait on a quiet stream.
+    ("grpc.http2.min_ping_interval_without_data_ms", 5_000),
+)
+
+
+def build_front(listen: str, channels: Mapping[str, grpc.aio.Channel]) -> grpc.aio.Server:
+    """A server that is bound, and not yet started."""
+    server = grpc.aio.server(options=_OPTIONS)
+    services = [service for service in SERVICES if service.full_name in channels]
+    for service in services:
+        handlers = {m.name: _handler(m, channels[service.full_name]) for m in service.methods}
+        server.add_generic_rpc_handlers(
+            [grpc.method_handlers_generic_handler(service.full_name, handlers)]
+        )
+    health_pb2_grpc.add_HealthServicer_to_server(ForwardedHealth(channels), server)
+    names = [*(s.full_name for s in services), health.SERVICE_NAME, reflection.SERVICE_NAME]
+    reflection.enable_server_reflection(names, server)
+    try:
+        server.add_insecure_port(listen)
+    except RuntimeError:
+        raise OSError(
+            f"the gateway cannot listen for gRPC on {listen}: "
+            "the address is in use, or is not one of this machine's"
+        ) from None
+    return server
+
+
+def _handler(
+    method: MethodDescriptor, channel: grpc.aio.Channel
+) -> "grpc.RpcMethodHandler[bytes, bytes]":
+    opener, handler = {
+        (False, False): (channel.unary_unary, grpc.unary_unary_rpc_method_handler),
+        (False, True): (channel.unary_stream, grpc.unary_stream_rpc_method_handler),
+        (True, False): (channel.stream_unary, grpc.stream_unary_rpc_method_handler),
+        (True, True): (channel.stream_stream, grpc.stream_stream_rpc_method_handler),
+    }[method.client_streaming, method.server_streaming]
+    return handler(partial(_forward, opener(method_path(method)), method.server_streaming))
+
+
+async def _forward(
+    begin: Any, streams_replies: bool, request: Any, context: grpc.aio.ServicerContext[bytes, bytes]
+) -> bytes | None:
+    """`request` is one message or an iterator of them, as `begin` expects."""
+    metadata = tuple(context.invocation_metadata() or ())
+    call = begin(request, timeout=context.time_remaining(), metadata=metadata)
+    reply: bytes | None = None
+    try:
+        if initial := tuple(await call.initial_metadata()):
+            await context.send_initial_metadata(initial)
+        if streams_replies:
+            async for message in call:
+                await context.write(message)
+        else:
+            reply = await call
+        context.set_trailing_metadata(tuple(await call.trailing_metadata()))
+    except grpc.aio.AioRpcError as error:
+        await context.abort(error.code(), error.details() or "", tuple(error.trailing_metadata()))
+    finally:
+        call.cancel()
+    return reply

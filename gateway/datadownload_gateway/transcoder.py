@@ -1,0 +1,157 @@
+"""One HTTP request to one gRPC call, for every route."""
+
+import asyncio
+import re
+from collections.abc import Awaitable, Mapping
+from contextlib import aclosing, suppress
+
+import grpc
+from google.protobuf.descriptor import ServiceDescriptor
+from google.protobuf.message import Message
+from google.protobuf.message_factory import GetMessageClass
+from starlette.requests import ClientDisconnect, Request
+from starlette.responses import Response
+from starlette.types import Receive, Scope, Send
+
+from datadownload import file_headers, routes, v1
+from datadownload.errors import ApiError, InvalidArgument, NotFound, Unauthenticated, Unavailable
+from datadownload.grpc_transport import GrpcTransport
+from datadownload.routes import ReplyShape, Route
+from datadownload.v1 import access_pb2, stubs
+from datadownload_gateway import bodies
+from datadownload_gateway.envelope import REQUEST_ID_HEADER
+from datadownload_gateway.events import send_events
+from datadownload_gateway.files import send_file
+from datadownload_gateway.refusals import BodyTooLarge, VerbNotAllowed
+
+# gRPC metadata takes printable ASCII, and about 8 kB in all. Anything else is no token of ours.
+_TOKEN = re.compile(r"[!-~]{1,7000}")
+_TOKEN_CHECK_TIMEOUT = 2.0
+
+
+def is_public(route: Route) -> bool:
+    return bool(route.method.GetOptions().Extensions[access_pb2.access].anyone)
+
+
+class Transcoder:
+    """An ASGI app. It raises `ApiError` for `Envelope` to answer."""
+
+    def __init__(self, channels: Mapping[str, grpc.aio.Channel], stop: asyncio.Event) -> None:
+        self._channels = channels
+        self._stop = stop
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        http = Request(scope, receive)
+        # In the decoded path, an escaped "/" or ":" looks like a real one.
+        path = scope["raw_path"].decode()
+        route = _find_route(http.method, path)
+        parameters = routes.split_query(scope["query_string"].decode(errors="surrogateescape"))
+        is_file = route.shape is ReplyShape.FILE
+        signature = _take(parameters, routes.SIGNATURE_PARAMETER) if is_file else None
+        token = _bearer(http) if signature is None else signature
+        token = token if _TOKEN.fullmatch(token) else ""
+
+        request = route.new_request()
+        try:
+            if route.has_body:
+                await bodies.decode(await bodies.read_body(http), request)
+            inline = is_file and _inline(_take(parameters, routes.INLINE_PARAMETER))
+            route.bind(request, path, parameters)
+            if is_file:
+                read = file_headers.read_options(http.headers, head=http.method == "HEAD")
+                getattr(request, routes.READ_FIELD).CopyFrom(read)
+        except (InvalidArgument, BodyTooLarge):
+            # A signature opens one file, so no other call can test it.
+            if signature is None and not is_public(route):
+                await self._refuse_bad_token(http, token)
+            raise
+        except ClientDisconnect:
+            return
+
+        transport = self._transport(route.method.containing_service, http, token)
+        await _while_connected(receive, self._relay(route, request, transport, http, send, inline))
+
+    async def _relay(
+        self,
+        route: Route,
+        request: Message,
+        transport: GrpcTransport,
+        http: Request,
+        send: Send,
+        inline: bool,
+    ) -> None:
+        reply = GetMessageClass(route.method.output_type)
+        if route.shape is ReplyShape.FILE:
+            async with aclosing(transport.stream(route.method, request, v1.FileChunk)) as chunks:
+                await send_file(chunks, http, send, inline=inline)
+        elif route.shape is ReplyShape.EVENTS:
+            async with aclosing(transport.stream(route.method, request, reply)) as messages:
+                await send_events(messages, send, self._stop)
+        else:
+            body = await bodies.encode(await transport.call(route.method, request, reply))
+            await Response(body, media_type="application/json")(http.scope, http.receive, send)
+
+    def _transport(self, service: ServiceDescriptor, http: Request, token: str) -> GrpcTransport:
+        if service.full_name not in self._channels:
+            raise Unavailable(f"the gateway has no address for {service.full_name}")
+        metadata = [(REQUEST_ID_HEADER, http.state.request_id)]
+        if token:
+            metadata.append(("authorization", f"Bearer {token}"))
+        return GrpcTransport(self._channels[service.full_name], lambda: metadata)
+
+    async def _refuse_bad_token(self, http: Request, token: str) -> None:
+        """A request that does not parse never reaches the service that would have refused it."""
+        if not token:
+            raise Unauthenticated("send a token as `Authorization: Bearer TOKEN`")
+        try:
+            accounts = self._transport(stubs.AccountService.DESCRIPTOR, http, token)
+            async with asyncio.timeout(_TOKEN_CHECK_TIMEOUT):
+                await stubs.AccountService(accounts).get_user(v1.GetUserRequest(name="me"))
+        except (ApiError, TimeoutError) as error:
+            if isinstance(error, Unauthenticated):
+                raise
+
+
+def _find_route(verb: str, path: str) -> Route:
+    candidates = routes.routes_at(path)
+    if not candidates:
+        raise NotFound(f"there is no route {routes.printable(path)}; see /api/openapi.json")
+    if verb not in candidates:
+        raise VerbNotAllowed(verb, candidates)
+    return candidates[verb]
+
+
+def _bearer(http: Request) -> str:
+    scheme, _, token = http.headers.get("authorization", "").partition(" ")
+    return token.strip() if scheme.lower() == "bearer" else ""
+
+
+def _take(parameters: list[tuple[str, str]], name: str) -> str | None:
+    """Remove a parameter, and give its last value."""
+    value = dict(parameters).get(name)
+    parameters[:] = [pair for pair in parameters if pair[0] != name]
+    return value
+
+
+def _inline(text: str | None) -> bool:
+    choice = "false" if text is None else text.lower()
+    if choice not in ("true", "false"):
+        raise InvalidArgument.of(routes.INLINE_PARAMETER, "must be true or false")
+    return choice == "true"
+
+
+async def _while_connected(receive: Receive, work: Awaitable[None]) -> None:
+    """Cancel `work` if the client leaves. uvicorn's `send` would go on taking data in silence."""
+
+    async def watch(limit: asyncio.Timeout) -> None:
+        while (await receive())["type"] != "http.disconnect":
+            pass
+        limit.reschedule(0)
+
+    with suppress(TimeoutError):
+        async with asyncio.timeout(None) as limit:
+            watcher = asyncio.create_task(watch(limit))
+            try:
+                await work
+            finally:
+                watcher.cancel()
