@@ -1,0 +1,59 @@
+"""The DataDownload SDK: name sites, dates and kinds of data, and get one verified ZIP."""
+
+from datadownload import v1
+from datadownload.async_client import AsyncClient
+from datadownload.client import Client
+from datadownload.downloading import DownloadResult
+from datadownload.errors import (
+    Aborted,
+    AlreadyExists,
+    ApiError,
+    Cancelled,
+    DataDownloadError,
+    DataLoss,
+    DeadlineExceeded,
+    FailedPrecondition,
+    Internal,
+    InvalidArgument,
+    JobFailed,
+    NotFound,
+    OutOfRange,
+    PermissionDenied,
+    ResourceExhausted,
+    Unauthenticated,
+    Unavailable,
+    Unimplemented,
+    VerificationError,
+)
+from datadownload.progress import Progress
+from datadownload.report import Report
+from datadownload.verification import verify
+
+__all__ = [
+    "Aborted",
+    "AlreadyExists",
+    "ApiError",
+    "AsyncClient",
+    "Cancelled",
+    "Client",
+    "DataDownloadError",
+    "DataLoss",
+    "DeadlineExceeded",
+    "DownloadResult",
+    "FailedPrecondition",
+    "Internal",
+    "InvalidArgument",
+    "JobFailed",
+    "NotFound",
+    "OutOfRange",
+    "PermissionDenied",
+    "Progress",
+    "Report",
+    "ResourceExhausted",
+    "Unauthenticated",
+    "Unavailable",
+    "Unimplemented",
+    "VerificationError",
+    "v1",
+    "verify",
+]

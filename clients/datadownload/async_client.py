@@ -1,0 +1,115 @@
+"""The client for asyncio."""
+
+# ruff: noqa: A002
+
+import asyncio
+from pathlib import Path
+from typing import Self
+
+from datadownload.arguments import Day, FilePath, Strings
+from datadownload.channel import DEFAULT_RETRY_SECONDS, Channel
+from datadownload.connection import Certificates, find_connection
+from datadownload.downloading import DownloadResult, deliver
+from datadownload.part_file import check_writable
+from datadownload.progress import OnProgress
+from datadownload.resources.audit import AsyncAudit
+from datadownload.resources.documents import AsyncDocuments
+from datadownload.resources.kinds import AsyncKinds
+from datadownload.resources.links import AsyncLinks
+from datadownload.resources.notifications import AsyncNotifications
+from datadownload.resources.packages import AsyncPackages
+from datadownload.resources.tasks import AsyncTasks
+from datadownload.resources.tokens import AsyncTokens
+from datadownload.resources.users import AsyncUsers
+from datadownload.selections import KindChoices, check_format, select
+
+
+class AsyncClient:
+    """Calls a DataDownload server, from one event loop.
+
+    `url` is the gateway's (`http://`, `https://`) or a gRPC address (`host:port`, `grpc://`,
+    `grpcs://`). It and `token` default to DATADOWNLOAD_URL and DATADOWNLOAD_TOKEN, and then to the
+    local stack's. The PEM files are for `grpcs://`. Reads, creations, watches and downloads keep
+    trying through an outage for `retry_seconds`.
+    """
+
+    def __init__(
+        self,
+        url: str | None = None,
+        token: str | None = None,
+        *,
+        ca_file: FilePath | None = None,
+        cert_file: FilePath | None = None,
+        key_file: FilePath | None = None,
+        retry_seconds: float = DEFAULT_RETRY_SECONDS,
+    ) -> None:
+        pem = (Path(file).read_bytes() if file else None for file in (ca_file, cert_file, key_file))
+        channel = Channel(find_connection(url, token, Certificates(*pem)), retry_seconds)
+        self._channel = channel
+        self.url = channel.address.url
+        self.kinds = AsyncKinds(channel)
+        self.tasks = AsyncTasks(channel)
+        self.packages = AsyncPackages(channel)
+        self.documents = AsyncDocuments(channel)
+        self.links = AsyncLinks(channel)
+        self.users = AsyncUsers(channel)
+        self.tokens = AsyncTokens(channel)
+        self.audit = AsyncAudit(channel)
+        self.notifications = AsyncNotifications(channel)
+
+    async def download(
+        self,
+        sites: Strings = (),
+        *,
+        kinds: KindChoices,
+        output: FilePath,
+        start_date: Day | None = None,
+        end_date: Day | None = None,
+        up_to_today: bool = False,
+        format: str = "",
+        sites_file: FilePath | bytes | None = None,
+        description: str = "",
+        on_progress: OnProgress | None = None,
+    ) -> DownloadResult:
+        """Ask for data as `tasks.create` does, and leave a verified ZIP of it at `output`.
+
+        A result with gaps is returned, with `complete` false. No result at all raises `JobFailed`.
+        """
+        await asyncio.to_thread(check_writable, Path(output))
+        offered = [kind async for kind in self.kinds.list()]
+        selections = select(kinds, offered)
+        check_format(format, selections, offered)
+        task = await self.tasks.create(
+            sites,
+            kinds=selections,
+            start_date=start_date,
+            end_date=end_date,
+            up_to_today=up_to_today,
+            sites_file=sites_file,
+            description=description,
+        )
+        return await deliver(self.tasks, self.packages, task, Path(output), format, on_progress)
+
+    async def download_task(
+        self,
+        task_id: str,
+        *,
+        output: FilePath,
+        format: str = "",
+        on_progress: OnProgress | None = None,
+    ) -> DownloadResult:
+        """`download`, for a task that exists already."""
+        await asyncio.to_thread(check_writable, Path(output))
+        task = await self.tasks.get(task_id)
+        check_format(format, task.selections, [kind async for kind in self.kinds.list()])
+        return await deliver(self.tasks, self.packages, task, Path(output), format, on_progress)
+
+    async def close(self) -> None:
+        """Drop the connection. Tasks and packages go on at the server."""
+        await self._channel.close()
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *exception: object) -> None:
+        await self.close()

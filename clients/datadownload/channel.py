@@ -1,0 +1,122 @@
+"""The client's way to the server: opened on first use, and patient with passing faults."""
+
+import asyncio
+import random
+import time
+from collections.abc import AsyncGenerator, AsyncIterable, Callable
+from contextlib import aclosing
+
+from google.protobuf.descriptor import MethodDescriptor
+from google.protobuf.message import Message
+
+from datadownload.connection import Connection
+from datadownload.errors import TRANSIENT, ApiError, Unavailable
+from datadownload.transport import Reply, Transport
+
+DEFAULT_RETRY_SECONDS = 60.0
+
+# A server that has never answered is more likely a wrong address than one that is restarting.
+_FIRST_CONTACT_SECONDS = 2.0
+_FIRST_DELAY = 0.05
+_LONGEST_DELAY = 2.0
+_READS = ("Get", "BatchGet", "List", "Stat")
+
+
+class Backoff:
+    """Spaces out the attempts of one operation, until it has been failing for too long."""
+
+    def __init__(self, patience: Callable[[], float]) -> None:
+        self._patience = patience
+        self.reset()
+
+    def reset(self) -> None:
+        """The operation has made progress."""
+        self._failing_since: float | None = None
+        self._delay = _FIRST_DELAY
+
+    async def wait(self, fault: ApiError) -> None:
+        """Pause before the next attempt, or raise `fault` if there should be none."""
+        now = time.monotonic()
+        if self._failing_since is None:
+            self._failing_since = now
+        if now - self._failing_since >= self._patience():
+            raise fault
+        await asyncio.sleep(self._delay * random.uniform(0.5, 1))
+        self._delay = min(2 * self._delay, _LONGEST_DELAY)
+
+
+class Channel:
+    """A transport that repeats the calls that are safe to repeat."""
+
+    def __init__(self, connection: Connection, retry_seconds: float) -> None:
+        self.address = connection.address
+        self._connection = connection
+        self._retry_seconds = retry_seconds
+        self._transport: Transport | None = None
+        self._answered = False
+        self._closed = False
+
+    def backoff(self) -> Backoff:
+        first_contact = min(self._retry_seconds, _FIRST_CONTACT_SECONDS)
+        return Backoff(lambda: self._retry_seconds if self._answered else first_contact)
+
+    async def call(self, method: MethodDescriptor, request: Message, reply: type[Reply]) -> Reply:
+        repeatable = method.name.startswith(_READS) or bool(getattr(request, "request_id", ""))
+        backoff = self.backoff()
+        while True:
+            try:
+                answer = await self._open().call(method, request, reply)
+            except TRANSIENT as fault:
+                if not repeatable:
+                    raise
+                await backoff.wait(fault)
+            else:
+                self._answered = True
+                return answer
+
+    async def stream(
+        self, method: MethodDescriptor, request: Message, reply: type[Reply]
+    ) -> AsyncGenerator[Reply, None]:
+        async with aclosing(self._open().stream(method, request, reply)) as messages:
+            async for message in messages:
+                self._answered = True
+                yield message
+
+    async def upload(
+        self, method: MethodDescriptor, requests: AsyncIterable[Message], reply: type[Reply]
+    ) -> Reply:
+        return await self._open().upload(method, requests, reply)
+
+    async def watch(
+        self, open_stream: Callable[[], AsyncGenerator[Reply, None]], final: Callable[[Reply], bool]
+    ) -> AsyncGenerator[Reply, None]:
+        """Follow a Watch stream, across breaks, up to its final message."""
+        backoff = self.backoff()
+        while True:
+            ended = False
+            try:
+                # Reading on to the end of the stream keeps its connection for the next call.
+                async with aclosing(open_stream()) as messages:
+                    async for message in messages:
+                        backoff.reset()
+                        ended = final(message)
+                        yield message
+                fault: ApiError = Unavailable("the server ended the watch early")
+            except TRANSIENT as error:
+                fault = error
+            if ended:
+                return
+            await backoff.wait(fault)
+
+    async def close(self) -> None:
+        self._closed = True
+        transport, self._transport = self._transport, None
+        if transport:
+            await transport.close()
+
+    def _open(self) -> Transport:
+        if self._closed:
+            raise RuntimeError("the client is closed")
+        # A gRPC channel belongs to the loop that makes it, and a client may be made before that.
+        self._transport = self._transport or self._connection.open()
+        return self._transport

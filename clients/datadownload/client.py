@@ -1,0 +1,153 @@
+"""The blocking client. Every call is the async one, run on a private loop thread."""
+
+from typing import Self
+
+from datadownload.arguments import FilePath
+from datadownload.async_client import AsyncClient
+from datadownload.blocking import Blocking, Runner, call, iterate
+from datadownload.channel import DEFAULT_RETRY_SECONDS
+from datadownload.resources.audit import AsyncAudit
+from datadownload.resources.documents import AsyncDocuments
+from datadownload.resources.kinds import AsyncKinds
+from datadownload.resources.links import AsyncLinks
+from datadownload.resources.notifications import AsyncNotifications
+from datadownload.resources.packages import AsyncPackages
+from datadownload.resources.tasks import AsyncTasks
+from datadownload.resources.tokens import AsyncTokens
+from datadownload.resources.users import AsyncUsers
+
+
+class Kinds(Blocking):
+    list = iterate(AsyncKinds.list)
+
+
+class Tasks(Blocking):
+    create = call(AsyncTasks.create)
+    estimate = call(AsyncTasks.estimate)
+    get = call(AsyncTasks.get)
+    batch_get = call(AsyncTasks.batch_get)
+    list = iterate(AsyncTasks.list)
+    watch = iterate(AsyncTasks.watch)
+    wait = call(AsyncTasks.wait)
+    describe = call(AsyncTasks.describe)
+    cancel = call(AsyncTasks.cancel)
+    retry = call(AsyncTasks.retry)
+    delete = call(AsyncTasks.delete)
+    batch_delete = call(AsyncTasks.batch_delete)
+    items = iterate(AsyncTasks.items)
+    file_attempts = iterate(AsyncTasks.file_attempts)
+    coverage = iterate(AsyncTasks.coverage)
+    documents = iterate(AsyncTasks.documents)
+    folder = iterate(AsyncTasks.folder)
+    save_file = call(AsyncTasks.save_file)
+    link = call(AsyncTasks.link)
+    archive_members = iterate(AsyncTasks.archive_members)
+    save_archive_member = call(AsyncTasks.save_archive_member)
+
+
+class Packages(Blocking):
+    create = call(AsyncPackages.create)
+    get = call(AsyncPackages.get)
+    list = iterate(AsyncPackages.list)
+    watch = iterate(AsyncPackages.watch)
+    wait = call(AsyncPackages.wait)
+    save = call(AsyncPackages.save)
+    link = call(AsyncPackages.link)
+    cancel = call(AsyncPackages.cancel)
+    retry = call(AsyncPackages.retry)
+    delete = call(AsyncPackages.delete)
+
+
+class Documents(Blocking):
+    list = iterate(AsyncDocuments.list)
+    get = call(AsyncDocuments.get)
+    entries = iterate(AsyncDocuments.entries)
+    referring_tasks = iterate(AsyncDocuments.referring_tasks)
+    save_file = call(AsyncDocuments.save_file)
+    link = call(AsyncDocuments.link)
+    archive_members = iterate(AsyncDocuments.archive_members)
+    save_archive_member = call(AsyncDocuments.save_archive_member)
+    delete = call(AsyncDocuments.delete)
+    purge = call(AsyncDocuments.purge)
+
+
+class Links(Blocking):
+    create = call(AsyncLinks.create)
+
+
+class Users(Blocking):
+    create = call(AsyncUsers.create)
+    get = call(AsyncUsers.get)
+    list = iterate(AsyncUsers.list)
+    update = call(AsyncUsers.update)
+    set_password = call(AsyncUsers.set_password)
+    sign_in = call(AsyncUsers.sign_in)
+
+
+class Tokens(Blocking):
+    create = call(AsyncTokens.create)
+    list = iterate(AsyncTokens.list)
+    revoke = call(AsyncTokens.revoke)
+
+
+class Audit(Blocking):
+    list = iterate(AsyncAudit.list)
+    sign_ins = iterate(AsyncAudit.sign_ins)
+
+
+class Notifications(Blocking):
+    list = iterate(AsyncNotifications.list)
+    unread_count = call(AsyncNotifications.unread_count)
+    mark_read = call(AsyncNotifications.mark_read)
+    mark_all_read = call(AsyncNotifications.mark_all_read)
+
+
+class Client(Blocking):
+    """`AsyncClient` for code that blocks, with the same arguments and calls.
+
+    Threads may share one, and it works inside a running event loop, such as a notebook's.
+    """
+
+    def __init__(
+        self,
+        url: str | None = None,
+        token: str | None = None,
+        *,
+        ca_file: FilePath | None = None,
+        cert_file: FilePath | None = None,
+        key_file: FilePath | None = None,
+        retry_seconds: float = DEFAULT_RETRY_SECONDS,
+    ) -> None:
+        client = AsyncClient(
+            url,
+            token,
+            ca_file=ca_file,
+            cert_file=cert_file,
+            key_file=key_file,
+            retry_seconds=retry_seconds,
+        )
+        runner = Runner(client.close)
+        super().__init__(client, runner)
+        self.url = client.url
+        self.kinds = Kinds(client.kinds, runner)
+        self.tasks = Tasks(client.tasks, runner)
+        self.packages = Packages(client.packages, runner)
+        self.documents = Documents(client.documents, runner)
+        self.links = Links(client.links, runner)
+        self.users = Users(client.users, runner)
+        self.tokens = Tokens(client.tokens, runner)
+        self.audit = Audit(client.audit, runner)
+        self.notifications = Notifications(client.notifications, runner)
+
+    download = call(AsyncClient.download)
+    download_task = call(AsyncClient.download_task)
+
+    def close(self) -> None:
+        """Stop the calls under way. Tasks and packages go on at the server."""
+        self._runner.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()

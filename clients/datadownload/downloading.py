@@ -1,0 +1,92 @@
+"""From a task to a verified ZIP on disk."""
+
+import asyncio
+import threading
+from contextlib import aclosing
+from dataclasses import dataclass
+from pathlib import Path
+
+from datadownload import v1
+from datadownload.errors import JobFailed, VerificationError
+from datadownload.part_file import part_path
+from datadownload.progress import OnProgress, Progress
+from datadownload.report import Report
+from datadownload.resources.packages import AsyncPackages
+from datadownload.resources.tasks import AsyncTasks
+from datadownload.states import enum_word, task_has_result
+from datadownload.verification import verify
+
+_FAILURES_NAMED = 3
+
+
+@dataclass(frozen=True)
+class DownloadResult:
+    """A verified ZIP."""
+
+    path: Path
+    task: v1.Task
+    report: Report
+
+    @property
+    def complete(self) -> bool:
+        """False if something asked for is missing: see `report.failures` and `task.error`."""
+        return self.report.complete and self.task.state == v1.TASK_STATE_COMPLETE
+
+
+async def deliver(
+    tasks: AsyncTasks,
+    packages: AsyncPackages,
+    task: v1.Task,
+    output: Path,
+    file_format: str,
+    on_progress: OnProgress | None,
+) -> DownloadResult:
+    if on_progress:
+        # From here on the caller knows the id, whatever becomes of the connection.
+        on_progress(Progress.of_task(task))
+    task = await tasks.wait(task.id, on_progress=on_progress)
+    if task.state == v1.TASK_STATE_FAILED:
+        raise JobFailed(f"task {task.id} failed: {await _failures(tasks, task)}")
+    if not task_has_result(task):
+        cause = task.error or "it has no files"
+        raise JobFailed(f"task {task.id} ended as {enum_word(task)}: {cause}")
+
+    package = await packages.create(task.id, format=file_format)
+    # The package is new, so nothing that an earlier run left can be the start of it.
+    await asyncio.to_thread(part_path(output).unlink, missing_ok=True)
+    await packages.save(package, output=output, on_progress=on_progress)
+    try:
+        return DownloadResult(output, task, await _verify(output, on_progress))
+    except VerificationError:
+        await asyncio.to_thread(output.unlink)
+        raise
+
+
+async def _failures(tasks: AsyncTasks, task: v1.Task) -> str:
+    named: list[str] = []
+    async with aclosing(tasks.items(task.id, state=v1.ITEM_STATE_FAILED)) as items:
+        async for item in items:
+            unit = " ".join(filter(None, (item.site, item.kind, item.sub_type, item.date)))
+            named.append(f"{unit}: {item.last_failure.reason or item.outcome}")
+            if len(named) == _FAILURES_NAMED:
+                break
+    if task.failed_count > len(named):
+        named.append(f"and {task.failed_count - len(named):,} more")
+    return "; ".join(named)
+
+
+async def _verify(path: Path, on_progress: OnProgress | None) -> Report:
+    loop = asyncio.get_running_loop()
+    abandoned = threading.Event()
+
+    def relay(progress: Progress) -> None:
+        # A thread cannot be cancelled, and Python would wait for it before exiting.
+        if abandoned.is_set():
+            raise asyncio.CancelledError
+        if on_progress:
+            loop.call_soon_threadsafe(on_progress, progress)
+
+    try:
+        return await asyncio.to_thread(verify, path, on_progress=relay)
+    finally:
+        abandoned.set()

@@ -1,0 +1,66 @@
+"""Kinds as people write them, such as `mqtt-log:201,202`."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+from datadownload import v1
+from datadownload.errors import InvalidArgument
+
+KindChoices = str | v1.Selection | Iterable[str | v1.Selection]
+
+
+def select(choices: KindChoices, kinds: Sequence[v1.Kind]) -> list[v1.Selection]:
+    """One selection for each kind chosen. `kinds` is what the server offers."""
+    offered = {kind.name: kind for kind in kinds}
+    by_kind: dict[str, list[v1.Selection]] = {}
+    for choice in [choices] if isinstance(choices, str | v1.Selection) else choices:
+        name = choice.partition(":")[0].strip() if isinstance(choice, str) else choice.kind
+        if name not in offered:
+            raise InvalidArgument.of(
+                "kind", f"there is no kind {name!r}; choose from {', '.join(offered)}"
+            )
+        selection = _parse(choice, offered[name]) if isinstance(choice, str) else choice
+        by_kind.setdefault(name, []).append(selection)
+    return [_merge(repeats, offered[name]) for name, repeats in by_kind.items()]
+
+
+def check_format(wanted: str, selections: Iterable[v1.Selection], kinds: Iterable[v1.Kind]) -> None:
+    """Refuse a format that would change nothing, since the server would fall back in silence."""
+    chosen = {selection.kind for selection in selections}
+    formats = dict.fromkeys(name for kind in kinds if kind.name in chosen for name in kind.formats)
+    if wanted and chosen and wanted not in formats:
+        advice = f"choose from {', '.join(formats)}" if formats else "their files come as stored"
+        raise InvalidArgument.of("format", f"none of the chosen kinds has {wanted!r}; {advice}")
+
+
+def _parse(text: str, kind: v1.Kind) -> v1.Selection:
+    _, colon, rest = text.partition(":")
+    values = [value for part in re.split("[,，]", rest) if (value := part.strip())]
+    if colon and not values:
+        raise InvalidArgument.of("kind", f"nothing follows the colon in {text!r}")
+    if kind.dev_types:
+        return v1.Selection(kind=kind.name, dev_types=[_dev_type(value, kind) for value in values])
+    return v1.Selection(kind=kind.name, sub_types=values)
+
+
+def _dev_type(text: str, kind: v1.Kind) -> int:
+    # Any number goes through, because devTypes are an open set.
+    if re.fullmatch("[0-9]{1,9}", text):
+        return int(text)
+    for known in kind.dev_types:
+        if known.name.casefold() == text.casefold():
+            return known.dev_type
+    offered = ", ".join(f"{known.dev_type} ({known.name})" for known in kind.dev_types)
+    raise InvalidArgument.of("kind", f"{text!r} is not a devType of {kind.name}; use {offered}")
+
+
+def _merge(repeats: Sequence[v1.Selection], kind: v1.Kind) -> v1.Selection:
+    # A bare name asks for everything, wherever the kind can list what that is.
+    bare = any(not (each.sub_types or each.dev_types) for each in repeats)
+    if bare and (kind.sub_types or kind.dev_types):
+        return v1.Selection(kind=kind.name)
+    return v1.Selection(
+        kind=kind.name,
+        sub_types=dict.fromkeys(value for each in repeats for value in each.sub_types),
+        dev_types=dict.fromkeys(value for each in repeats for value in each.dev_types),
+    )
