@@ -1,0 +1,124 @@
+"""Options that several commands share, and the client that they all use."""
+
+import functools
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+import click
+
+from datadownload import Client
+from datadownload.cli.tables import Listing
+
+Command = Callable[..., None]
+Decorator = Callable[[Command], Command]
+
+
+@dataclass(frozen=True)
+class Server:
+    url: str | None
+    ca_file: Path | None
+    cert_file: Path | None
+    key_file: Path | None
+
+
+def with_client(command: Command) -> Command:
+    """Pass a client as the first argument, and close it afterwards."""
+
+    @functools.wraps(command)
+    def connected(**arguments: Any) -> None:
+        server: Server = click.get_current_context().obj
+        with Client(
+            server.url, ca_file=server.ca_file, cert_file=server.cert_file, key_file=server.key_file
+        ) as client:
+            command(client, **arguments)
+
+    return connected
+
+
+def together(*decorators: Decorator) -> Decorator:
+    return lambda command: functools.reduce(lambda c, add: add(c), reversed(decorators), command)
+
+
+json_option: Decorator = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+format_option: Decorator = click.option(
+    "--format", default="", metavar="NAME", help="Such as json or csv. Default: each kind's own."
+)
+all_users_option: Decorator = click.option(
+    "--all", "all_users", is_flag=True, help="Everybody's, for an admin."
+)
+
+
+def listing_options(command: Command) -> Command:
+    """Add --json and --limit, and pass them as `listing`."""
+
+    @json_option
+    @click.option("--limit", type=click.IntRange(1), metavar="N", help="Stop after N rows.")
+    @functools.wraps(command)
+    def listed(as_json: bool, limit: int | None, **arguments: Any) -> None:
+        command(listing=Listing(as_json, limit), **arguments)
+
+    return listed
+
+
+def output_option(*, required: bool = True) -> Decorator:
+    return click.option(
+        "-o",
+        "--output",
+        type=click.Path(path_type=Path, readable=False),
+        required=required,
+        metavar="FILE",
+        help="The file to write.",
+    )
+
+
+def state_option(enum: Any) -> Decorator:
+    """--state, by the short names of a proto enum."""
+    prefix = enum.Name(0).removesuffix("UNSPECIFIED")
+    numbers = {name.removeprefix(prefix).lower(): number for name, number in enum.items() if number}
+    return click.option(
+        "--state",
+        type=click.Choice(list(numbers), case_sensitive=False),
+        callback=lambda _context, _option, name: numbers.get(name, 0),
+        help="Only in this state.",
+    )
+
+
+def time_options(after: str, before: str) -> Decorator:
+    def moment(text: str) -> datetime:
+        try:
+            return datetime.fromisoformat(text).astimezone()
+        except (OverflowError, ValueError):
+            raise click.BadParameter(f"{text!r} is not a time such as 2026-09-12T08:00") from None
+
+    return together(
+        click.option(after, type=moment, metavar="TIME", help="Included. Local, or with a zone."),
+        click.option(before, type=moment, metavar="TIME", help="Excluded."),
+    )
+
+
+request_options = together(
+    click.argument("sites", nargs=-1, metavar="[SITE]..."),
+    click.option(
+        "--sites-file",
+        type=click.File("rb"),
+        callback=lambda _context, _option, file: file.read() if file else None,
+        help="More serials, one on each line; - reads standard input.",
+    ),
+    click.option("--from", "start_date", metavar="DATE", help="The first day, as YYYY-MM-DD."),
+    click.option(
+        "--to", "end_date", metavar="DATE", help="The last day, or `today` for each site's own."
+    ),
+    click.option(
+        "--kind",
+        "kinds",
+        multiple=True,
+        required=True,
+        metavar="NAME[:A,B]",
+        help="A kind, with subtypes or devTypes. Repeatable. See `datadownload kinds`.",
+    ),
+    click.option("--description", default="", help="A note to find the task by."),
+    click.option("--dry-run", is_flag=True, help="Say what would be fetched, and store nothing."),
+)
