@@ -1,6 +1,8 @@
 """One gRPC address for all services. Messages pass through as bytes."""
 
-from collections.abc import Mapping
+import asyncio
+from collections.abc import AsyncIterable, Mapping
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -53,20 +55,29 @@ def _handler(
         (True, False): (channel.stream_unary, grpc.stream_unary_rpc_method_handler),
         (True, True): (channel.stream_stream, grpc.stream_stream_rpc_method_handler),
     }[method.client_streaming, method.server_streaming]
-    return handler(partial(_forward, opener(method_path(method)), method.server_streaming))
+    return handler(partial(_forward, opener(method_path(method)), method))
 
 
 async def _forward(
-    begin: Any, streams_replies: bool, request: Any, context: grpc.aio.ServicerContext[bytes, bytes]
+    begin: Any,
+    method: MethodDescriptor,
+    request: Any,
+    context: grpc.aio.ServicerContext[bytes, bytes],
 ) -> bytes | None:
     """`request` is one message or an iterator of them, as `begin` expects."""
     metadata = tuple(context.invocation_metadata() or ())
-    call = begin(request, timeout=context.time_remaining(), metadata=metadata)
+    single = None if method.client_streaming else request
+    call = begin(single, timeout=context.time_remaining(), metadata=metadata)
+    if method.client_streaming:
+        # Given the iterator, grpc.aio lets a write that fails after the service has refused the
+        # call replace that status with INTERNAL. So the writer is stopped as the status arrives.
+        writer = asyncio.create_task(_write_all(request, call))
+        call.add_done_callback(lambda _: writer.cancel())
     reply: bytes | None = None
     try:
         if initial := tuple(await call.initial_metadata()):
             await context.send_initial_metadata(initial)
-        if streams_replies:
+        if method.server_streaming:
             async for message in call:
                 await context.write(message)
         else:
@@ -77,3 +88,11 @@ async def _forward(
     finally:
         call.cancel()
     return reply
+
+
+async def _write_all(requests: AsyncIterable[bytes], call: Any) -> None:
+    # The call's own status says why a write failed.
+    with suppress(grpc.aio.AioRpcError, asyncio.InvalidStateError):
+        async for request in requests:
+            await call.write(request)
+        await call.done_writing()

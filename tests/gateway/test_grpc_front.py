@@ -10,6 +10,7 @@ from grpc_reflection.v1alpha.reflection_pb2_grpc import ServerReflectionStub
 
 from datadownload import errors, v1
 from datadownload.grpc_transport import GrpcTransport, open_channel
+from datadownload.v1.document_service_pb2_grpc import DocumentServiceStub
 from datadownload.v1.stubs import SERVICES, DocumentService, TaskService
 from datadownload.v1.task_service_pb2_grpc import TaskServiceStub
 
@@ -71,10 +72,21 @@ async def test_an_upload_passes_through(front, backend):
     assert (await DocumentService(front).put(parts(20))).size == 1_000_000
 
 
-async def test_an_upload_that_is_refused_keeps_its_status(front, backend):
+async def test_an_upload_that_is_refused_midway_keeps_its_status(channel, backend):
+    async def write(call):
+        async for part in parts(200):
+            await call.write(part)
+
     backend.script["Put"] = [errors.PermissionDenied("no")]
-    with pytest.raises(errors.PermissionDenied):
-        await DocumentService(front).put(parts(200))
+    # Repeated because the refusal races with a write. The client must avoid the same race.
+    for _ in range(30):
+        call = DocumentServiceStub(channel).Put()
+        writer = asyncio.create_task(write(call))
+        call.add_done_callback(lambda _, writer=writer: writer.cancel())
+        with pytest.raises(grpc.aio.AioRpcError) as raised:
+            await call
+        await asyncio.gather(writer, return_exceptions=True)
+        assert raised.value.code() is grpc.StatusCode.PERMISSION_DENIED
 
 
 async def test_cancelling_reaches_the_service(front, backend):
