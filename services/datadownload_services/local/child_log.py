@@ -7,8 +7,9 @@ from typing import BinaryIO
 
 MAX_BYTES = 10 * 1024**2
 _TAIL_BYTES = 64 * 1024
-# How our own commands, PostgreSQL and MinIO, MongoDB and Redis say why they gave up.
-_FAILURE = re.compile(r'^Error: |FATAL|"s":"[EF]"|: error: |# Failed ')
+# How our own commands and each store say why they gave up. PostgreSQL also calls it FATAL when
+# it turns a client away because it is still starting.
+_FAILURE = re.compile(r'^Error: |FATAL(?!:  the database system)|"s":"[EF]"|: error: |# Failed ')
 
 
 class ChildLog:
@@ -40,8 +41,8 @@ class ChildLog:
     def failure(self) -> str:
         """The line that best says why the current run ended, if it wrote any."""
         lines = self.recent_lines()
-        failures = [line for line in lines if _FAILURE.search(line)]
-        return (failures or lines or [""])[-1].removeprefix("Error: ")
+        cause = next(filter(_FAILURE.search, lines), lines[-1] if lines else "")
+        return cause.removeprefix("Error: ")
 
     def _tail(self, size: int, not_before: int) -> bytes:
         with self.path.open("rb") as file:

@@ -115,6 +115,7 @@ def _bind_error(port: int) -> str | None:
         probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
         try:
             probe.bind((LOOPBACK, port))
+            probe.listen()
         except OSError as error:
             return error.strerror
     return None

@@ -1,0 +1,107 @@
+"""Which processes `up` runs above the stores, and what each is told."""
+
+import os
+import sys
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from datadownload_services.local.data_directory import LOOPBACK, DataDirectory
+from datadownload_services.local.demo.server import COUNT_PATH
+from datadownload_services.local.probes import answers_grpc, answers_http
+from datadownload_services.local.supervisor import Program
+from datadownload_services.roles import SERVICE_ROLES, WORKER_ROLES
+
+DEFAULT_PORT = 8080
+
+# -P keeps a folder in the working directory from shadowing a library.
+_PYTHON = (sys.executable, "-P", "-m")
+# To close connections and hand work back, once the drain is over.
+_STOP_MARGIN = 15
+
+
+@dataclass(frozen=True)
+class Addresses:
+    gateway: str
+    # Of each service role. Roles with the same address share a process.
+    services: Mapping[str, str]
+    # The gateway's address for gRPC, when the services have none in common.
+    forwarding: str | None
+
+    @classmethod
+    def choose(cls, directory: DataDirectory, port: int | None, split: bool) -> "Addresses":
+        if port:
+            gateway = f"{LOOPBACK}:{directory.exact_port('gateway', port)}"
+        else:
+            gateway = f"{LOOPBACK}:{directory.port('gateway', preferred=DEFAULT_PORT)}"
+        grpc = f"{LOOPBACK}:{directory.port('grpc')}"
+        if not split:
+            return cls(gateway, dict.fromkeys(SERVICE_ROLES, grpc), None)
+        return cls(gateway, {r: f"{LOOPBACK}:{directory.port(r)}" for r in SERVICE_ROLES}, grpc)
+
+    @property
+    def url(self) -> str:
+        return f"http://{self.gateway}"
+
+    @property
+    def grpc(self) -> str:
+        return self.forwarding or self.services["account"]
+
+    def settings(self) -> dict[str, str]:
+        variables = {"DATADOWNLOAD_GATEWAY__LISTEN": self.gateway}
+        if self.forwarding:
+            variables["DATADOWNLOAD_GATEWAY__GRPC_LISTEN"] = self.forwarding
+        for role, address in self.services.items():
+            variables[f"DATADOWNLOAD_GRPC__TARGETS__{role.upper().replace('-', '_')}"] = address
+        return variables
+
+
+@dataclass(frozen=True)
+class Layout:
+    addresses: Addresses
+    # `DATADOWNLOAD_*` variables for every role, on top of this process's environment.
+    settings: Mapping[str, str]
+    config_file: Path | None
+    drain_timeout: float
+
+    def services(self) -> list[Program]:
+        if self.addresses.forwarding is None:
+            return [self._service("services", SERVICE_ROLES, self.addresses.grpc)]
+        return [self._service(role, [role], at) for role, at in self.addresses.services.items()]
+
+    def workers(self) -> Program:
+        return self._program("workers", WORKER_ROLES)
+
+    def gateway(self) -> Program:
+        ready = f"{self.addresses.url}/readyz"
+        return replace(self._program("gateway", ["gateway"]), ready=lambda _: answers_http(ready))
+
+    def _service(self, name: str, roles: Sequence[str], address: str) -> Program:
+        program = self._program(name, roles, DATADOWNLOAD_GRPC__LISTEN=address)
+        return replace(program, ready=lambda _: answers_grpc(address))
+
+    def _program(self, name: str, roles: Sequence[str], **settings: str) -> Program:
+        config = ["--config", str(self.config_file)] if self.config_file else []
+        return Program(
+            name,
+            [*_PYTHON, "datadownload_services", "serve", *roles, *config],
+            {**os.environ, **_no_proxy(), **self.settings, **self.addresses.settings(), **settings},
+            stop_timeout=self.drain_timeout + _STOP_MARGIN,
+        )
+
+
+def demo_upstream(port: int) -> Program:
+    return Program(
+        "demo-upstream",
+        [*_PYTHON, "datadownload_services.local.demo", str(port)],
+        dict(os.environ),
+        ready=lambda _: answers_http(f"http://{LOOPBACK}:{port}{COUNT_PATH}"),
+    )
+
+
+def _no_proxy() -> dict[str, str]:
+    """Exempt loopback from any proxy, which a real upstream may still need."""
+    exempt = os.environ.get("no_proxy") or os.environ.get("NO_PROXY")
+    if exempt != "*":
+        exempt = ",".join(filter(None, (exempt, LOOPBACK, "localhost")))
+    return {"no_proxy": exempt, "NO_PROXY": exempt}

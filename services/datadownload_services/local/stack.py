@@ -1,0 +1,122 @@
+"""The whole system on one machine: the stores, then the services, the workers and the gateway."""
+
+import json
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from pydantic import HttpUrl, SecretStr, ValidationError
+
+from datadownload.errors import ApiError
+from datadownload_services import roles
+from datadownload_services.local.data_directory import LOOPBACK, DataDirectory, claim
+from datadownload_services.local.layout import Addresses, Layout, demo_upstream
+from datadownload_services.local.private_files import write_private
+from datadownload_services.local.progress import report
+from datadownload_services.local.stores import start_stores, stores_missing_from
+from datadownload_services.local.supervisor import Supervisor, supervising
+from datadownload_services.runtime.settings import (
+    GrpcSettings,
+    Settings,
+    StartupError,
+    load_settings,
+)
+
+
+@dataclass(frozen=True)
+class StackOptions:
+    data_dir: Path
+    port: int | None = None
+    config_file: Path | None = None
+    demo: bool = False
+    source_url: str | None = None
+    split: bool = False
+
+
+@dataclass(frozen=True)
+class Stack:
+    url: str
+    grpc: str
+    admin_token: str = field(repr=False)
+    connection_file: Path
+    demo_url: str | None
+
+
+@asynccontextmanager
+async def running_stack(options: StackOptions) -> AsyncIterator[Stack]:
+    settings = load_settings(options.config_file)
+    _require_source(options, settings)
+    with claim(options.data_dir) as directory:
+        # This first ends what a killed run left behind, which frees the remembered ports.
+        async with supervising(directory.path) as supervisor:
+            stack = await _start(options, settings, directory, supervisor)
+            connection = {"url": stack.url, "grpc": stack.grpc, "adminToken": stack.admin_token}
+            try:
+                write_private(stack.connection_file, json.dumps(connection))
+                yield stack
+            finally:
+                stack.connection_file.unlink(missing_ok=True)
+                report("Stopping")
+
+
+def _require_source(options: StackOptions, settings: Settings) -> None:
+    if options.source_url is not None:
+        try:
+            HttpUrl(options.source_url)
+        except ValidationError:
+            raise StartupError("--source-url must be an http:// or https:// URL") from None
+    elif not options.demo and settings.source not in settings.sources:
+        raise StartupError(
+            "there is no source of data: pass --demo for a simulated fleet, --source-url URL for "
+            f"your upstream, or --config with a [sources.{settings.source}] table"
+        )
+
+
+async def _start(
+    options: StackOptions, settings: Settings, directory: DataDirectory, supervisor: Supervisor
+) -> Stack:
+    addresses = Addresses.choose(directory, options.port, options.split)
+    stores = await start_stores(directory, supervisor, stores_missing_from(settings))
+    secret = settings.secret or SecretStr(stores.environment["DATADOWNLOAD_SECRET"])
+
+    demo_url = None
+    if options.demo:
+        report("Starting the simulated upstream")
+        port = directory.port("demo-upstream")
+        await supervisor.start(demo_upstream(port))
+        demo_url = f"http://{LOOPBACK}:{port}"
+
+    variables = {
+        **stores.environment,
+        **_source_settings(demo_url, options.source_url),
+        "DATADOWNLOAD_SECRET": secret.get_secret_value(),
+    }
+    layout = Layout(addresses, variables, options.config_file, settings.work.drain_timeout)
+    report("Starting the services")
+    await supervisor.start(*layout.services())
+    report("Starting the workers and the gateway")
+    await supervisor.start(layout.workers(), layout.gateway())
+
+    account = GrpcSettings(listen=addresses.services["account"])
+    token = await _admin_token(settings.model_copy(update={"secret": secret, "grpc": account}))
+    return Stack(addresses.url, addresses.grpc, token, directory.connection_file, demo_url)
+
+
+def _source_settings(demo_url: str | None, source_url: str | None) -> dict[str, str]:
+    if demo_url:
+        return {
+            "DATADOWNLOAD_SOURCE": "demo",
+            "DATADOWNLOAD_SOURCES__DEMO__URL": demo_url,
+            "DATADOWNLOAD_SOURCES__DEMO__SIMULATED": "true",
+        }
+    if source_url:
+        return {"DATADOWNLOAD_SOURCE": "default", "DATADOWNLOAD_SOURCES__DEFAULT__URL": source_url}
+    return {}
+
+
+async def _admin_token(settings: Settings) -> str:
+    try:
+        return await roles.issue_admin_token(settings)
+    except ApiError as error:
+        raise StartupError(f"cannot issue the admin's token: {error}") from error
