@@ -1,0 +1,49 @@
+# Every target sets up what it needs. ARGS goes to the command: make test ARGS="-k days".
+
+PYTHON ?= $(shell command -v python3.11 || echo python3)
+
+BIN := .venv/bin
+INSTALLED := .venv/.installed
+STUBS := clients/datadownload/v1/__init__.py
+PROTOS := $(shell find protos)
+
+.PHONY: demo up test test-large lint format clean
+.DELETE_ON_ERROR:
+
+demo: $(STUBS)
+	$(BIN)/datadownload-server demo $(ARGS)
+
+up: $(STUBS)
+	$(BIN)/datadownload-server up --demo $(ARGS)
+
+test: $(STUBS)
+	$(BIN)/pytest $(ARGS)
+
+# pytest exits with 5 when it selects no test.
+test-large: $(STUBS)
+	$(BIN)/pytest -m large $(ARGS) || test $$? -eq 5
+
+lint: $(STUBS)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(BIN)/python scripts/lint_protos.py
+
+format: $(STUBS)
+	$(BIN)/ruff check --fix-only .
+	$(BIN)/ruff format .
+
+clean:
+	rm -rf .venv build dist demo.zip $(dir $(STUBS)) .hypothesis
+	rm -rf .import_linter_cache .mypy_cache .pytest_cache .ruff_cache
+	find . -name __pycache__ -type d -prune -exec rm -rf {} +
+
+$(INSTALLED): pyproject.toml requirements-dev.txt
+	$(PYTHON) scripts/create_venv.py .venv
+	@echo "Installing the Python packages into .venv"
+	$(BIN)/python -m pip install --quiet --constraint requirements-dev.txt --editable ".[server,dev]"
+	touch $@
+
+$(STUBS): $(PROTOS) scripts/generate_stubs.py | $(INSTALLED)
+	$(BIN)/python scripts/generate_stubs.py
