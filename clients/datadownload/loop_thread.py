@@ -4,15 +4,36 @@ import asyncio
 import threading
 from collections.abc import Awaitable, Callable
 from concurrent.futures import Future
-from typing import TypeVar
+from contextvars import Context
+from typing import TypeVar, TypeVarTuple
 
 _Result = TypeVar("_Result")
+_Values = TypeVarTuple("_Values")
+
+
+class _Loop(asyncio.SelectorEventLoop):
+    """Drops callbacks once it is closed.
+
+    gRPC has one queue of completions for the whole process. That of a cancelled call may come out
+    after its loop has closed, and whichever loop passed it on would log a traceback.
+    """
+
+    def call_soon_threadsafe(
+        self,
+        callback: Callable[[*_Values], object],
+        *args: *_Values,
+        context: Context | None = None,
+    ) -> asyncio.Handle:
+        try:
+            return super().call_soon_threadsafe(callback, *args, context=context)
+        except RuntimeError:
+            return asyncio.Handle(callback, args, self)
 
 
 class LoopThread:
     def __init__(self, clean_up: Callable[[], Awaitable[None]]) -> None:
         self._clean_up = clean_up
-        self._loop = asyncio.new_event_loop()
+        self._loop = _Loop()
         self._stopping = asyncio.Event()
         self._calls: set[asyncio.Task[object]] = set()
         # Reentrant, because the garbage collector may close a client at any point.
@@ -31,9 +52,7 @@ class LoopThread:
 
     def notify(self, callback: Callable[[], object]) -> None:
         """Run a callback on the loop, if there still is one."""
-        with self._lock:
-            if not self._closed:
-                self._loop.call_soon_threadsafe(callback)
+        self._loop.call_soon_threadsafe(callback)
 
     def close(self) -> None:
         """Cancel the calls under way, and wait for them to release what they hold."""
