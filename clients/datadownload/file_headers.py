@@ -62,7 +62,7 @@ def reply_headers(info: v1.FileInfo, *, inline: bool) -> dict[str, str]:
         "accept-ranges": "bytes",
         "content-type": info.media_type if known_type else "application/octet-stream",
         "content-length": str(body_length(info)),
-        "content-disposition": _disposition(info.name, inline=inline),
+        "content-disposition": disposition(info.name, inline=inline),
         FILE_HEADER: _header_json(info),
     }
     if info.sha256:
@@ -101,7 +101,7 @@ def _byte_range(headers: Mapping[str, str]) -> v1.ByteRange | None:
     return v1.ByteRange(offset=first, length=last - first + 1) if first <= last else None
 
 
-def _disposition(name: str, *, inline: bool) -> str:
+def disposition(name: str, *, inline: bool) -> str:
     kind = "inline" if inline else "attachment"
     if not name:
         return kind

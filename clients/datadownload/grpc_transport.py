@@ -1,8 +1,8 @@
 """Calls over gRPC."""
 
 import asyncio
-import json
-from collections.abc import AsyncGenerator, AsyncIterable, AsyncIterator, Callable, Sequence
+from collections.abc import AsyncGenerator, AsyncIterable, Callable, Sequence
+from typing import Any
 
 import grpc
 from google.protobuf.descriptor import MethodDescriptor
@@ -16,11 +16,11 @@ Metadata = Sequence[tuple[str, str]]
 
 STATUS_DETAILS_KEY = "grpc-status-details-bin"
 
-_SERVICE_CONFIG = {"loadBalancingConfig": [{"round_robin": {}}]}
+_SERVICE_CONFIG = '{"loadBalancingConfig": [{"round_robin": {}}]}'
 _CHANNEL_OPTIONS = (
     ("grpc.enable_http_proxy", 0),
     ("grpc.max_receive_message_length", MAX_MESSAGE_BYTES),
-    ("grpc.service_config", json.dumps(_SERVICE_CONFIG)),
+    ("grpc.service_config", _SERVICE_CONFIG),
     # Notice a server that hangs, without waiting for a stream's deadline.
     ("grpc.keepalive_time_ms", 10_000),
     ("grpc.keepalive_timeout_ms", 20_000),
@@ -74,29 +74,47 @@ class GrpcTransport:
     async def upload(
         self, method: MethodDescriptor, requests: AsyncIterable[Message], reply: type[Reply]
     ) -> Reply:
-        failures: list[Exception] = []
-
-        async def watched() -> AsyncIterator[Message]:
-            try:
-                async for request in requests:
-                    yield request
-            except Exception as failure:
-                failures.append(failure)
-                raise
-
         send = self._channel.stream_unary(method_path(method), _serialise, reply.FromString)
+        call = send(timeout=STREAM_DEADLINE, metadata=tuple(self._metadata()))
+        writer = start_writing(requests, call)
         try:
-            return await send(watched(), timeout=STREAM_DEADLINE, metadata=tuple(self._metadata()))
+            return await call
         except grpc.aio.AioRpcError as error:
             raise _translate(error) from None
         except asyncio.CancelledError:
-            # gRPC reports a failure of the request stream as a cancellation.
-            if failures:
-                raise failures[0] from None
+            if writer.done() and not writer.cancelled():
+                writer.result()
             raise
+        finally:
+            call.cancel()
+            await asyncio.gather(writer, return_exceptions=True)
 
     async def close(self) -> None:
         await self._channel.close(None)
+
+
+def start_writing(requests: AsyncIterable[Any], call: Any) -> asyncio.Task[None]:
+    """Send a call's requests. If getting one fails, the task fails and the call is cancelled.
+
+    Given the iterator itself, grpc.aio lets a write that fails after the server has refused the
+    call replace that status with INTERNAL. So the writer is stopped as the status arrives.
+    """
+
+    async def write_all() -> None:
+        try:
+            async for request in requests:
+                await call.write(request)
+            await call.done_writing()
+        except (grpc.aio.AioRpcError, asyncio.InvalidStateError):
+            # The call's own status says why a write failed.
+            return
+        except Exception:
+            call.cancel()
+            raise
+
+    writer = asyncio.create_task(write_all())
+    call.add_done_callback(lambda _: asyncio.current_task() is writer or writer.cancel())
+    return writer
 
 
 def _serialise(message: Message) -> bytes:

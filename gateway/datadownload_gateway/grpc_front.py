@@ -11,7 +11,7 @@ from google.protobuf.descriptor import MethodDescriptor
 from grpc_health.v1 import health, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 
-from datadownload.grpc_transport import method_path
+from datadownload.grpc_transport import method_path, start_writing
 from datadownload.transport import MAX_MESSAGE_BYTES
 from datadownload.v1.stubs import SERVICES
 from datadownload_gateway.health import ForwardedHealth
@@ -69,10 +69,7 @@ async def _forward(
     single = None if method.client_streaming else request
     call = begin(single, timeout=context.time_remaining(), metadata=metadata)
     if method.client_streaming:
-        # Given the iterator, grpc.aio lets a write that fails after the service has refused the
-        # call replace that status with INTERNAL. So the writer is stopped as the status arrives.
-        writer = asyncio.create_task(_write_all(request, call))
-        call.add_done_callback(lambda _: writer.cancel())
+        start_writing(request, call)
     reply: bytes | None = None
     try:
         if initial := tuple(await call.initial_metadata()):
@@ -88,11 +85,3 @@ async def _forward(
     finally:
         call.cancel()
     return reply
-
-
-async def _write_all(requests: AsyncIterable[bytes], call: Any) -> None:
-    # The call's own status says why a write failed.
-    with suppress(grpc.aio.AioRpcError, asyncio.InvalidStateError):
-        async for request in requests:
-            await call.write(request)
-        await call.done_writing()

@@ -96,6 +96,8 @@ class WorkSettings(Section):
     # Of claims on work and of all leases. A dead worker's work resumes after this long.
     lease_ttl: PositiveFloat = MINUTE
     sweep_interval: PositiveFloat = 1
+    # Between the last reader leaving an object and its deletion.
+    delete_grace: PositiveFloat = 10
     # How long running work may go on after SIGTERM before it is handed back.
     drain_timeout: PositiveFloat = 10
 
@@ -112,8 +114,6 @@ class TaskSettings(Section):
 
 class DocumentSettings(Section):
     artifact_ttl: PositiveFloat = 3 * DAY
-    # Between the last reader leaving an object and its deletion.
-    delete_grace: PositiveFloat = 10
     # For the times in the update workbook.
     update_log_zone: ZoneInfo = ZoneInfo("UTC")
     archive_name_encoding: Annotated[str, AfterValidator(_known_encoding)] = "utf-8"

@@ -1,0 +1,21 @@
+"""The running size and checksums of a stream of bytes."""
+
+import hashlib
+
+from isal import isal_zlib
+
+
+class Checksums:
+    def __init__(self) -> None:
+        self.size = 0
+        self.crc32 = 0
+        self._sha256 = hashlib.sha256()
+
+    def update(self, data: bytes) -> None:
+        self.size += len(data)
+        self.crc32 = isal_zlib.crc32(data, self.crc32)
+        self._sha256.update(data)
+
+    @property
+    def sha256(self) -> str:
+        return self._sha256.hexdigest()

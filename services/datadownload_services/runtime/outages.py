@@ -1,0 +1,35 @@
+"""Tells a store or a service that is away for a while from a fault in our own work."""
+
+import asyncpg
+import pymongo.errors
+import redis.exceptions
+
+from datadownload.errors import TRANSIENT
+
+_OUTAGES = (
+    *TRANSIENT,
+    ConnectionError,
+    TimeoutError,
+    asyncpg.ConnectionDoesNotExistError,
+    asyncpg.InsufficientResourcesError,
+    asyncpg.IdleInTransactionSessionTimeoutError,
+    asyncpg.LockNotAvailableError,
+    asyncpg.OperatorInterventionError,
+    asyncpg.PostgresConnectionError,
+    asyncpg.TransactionRollbackError,
+    pymongo.errors.ConnectionFailure,
+    pymongo.errors.WriteConcernError,
+    redis.exceptions.ConnectionError,
+    redis.exceptions.ReadOnlyError,
+    redis.exceptions.TimeoutError,
+)
+
+
+def is_outage(error: BaseException) -> bool:
+    if isinstance(error, pymongo.errors.PyMongoError) and (
+        error.timeout
+        or error.has_error_label("TransientTransactionError")
+        or error.has_error_label("UnknownTransactionCommitResult")
+    ):
+        return True
+    return isinstance(error, _OUTAGES)

@@ -1,0 +1,50 @@
+"""How one service calls the others."""
+
+from collections.abc import Mapping
+from contextvars import ContextVar
+
+import grpc
+import structlog
+
+from datadownload.grpc_transport import GrpcTransport, Metadata
+from datadownload.v1 import stubs
+from datadownload_services.runtime.settings import ServiceName
+from datadownload_services.runtime.tokens import Signer
+
+REQUEST_ID_KEY = "x-request-id"
+TASK_ID_KEY = "x-task-id"
+
+# The id of the user whom the current call or job is for.
+acting_for: ContextVar[str] = ContextVar("acting_for", default="")
+
+
+class Peers:
+    """Stubs whose calls name the calling service and the user that it acts for."""
+
+    def __init__(
+        self, caller: str, channels: Mapping[ServiceName, grpc.aio.Channel], signer: Signer
+    ) -> None:
+        self._caller = caller
+        self._signer = signer
+        self.accounts = stubs.AccountService(GrpcTransport(channels["account"], self._metadata))
+        self.documents = stubs.DocumentService(GrpcTransport(channels["document"], self._metadata))
+        self.file_requests = stubs.FileRequestService(
+            GrpcTransport(channels["file_request"], self._metadata)
+        )
+        self.tasks = stubs.TaskService(GrpcTransport(channels["task"], self._metadata))
+
+    def _metadata(self) -> Metadata:
+        context = structlog.contextvars.get_contextvars()
+        return (
+            (
+                "authorization",
+                f"Bearer {self._signer.service_token(self._caller, acting_for.get())}",
+            ),
+            (REQUEST_ID_KEY, context.get("request_id", "")),
+            (TASK_ID_KEY, context.get("task_id", "")),
+        )
+
+
+def request_id() -> str:
+    """The id of the current request. A job's record keeps it for the worker's logs."""
+    return str(structlog.contextvars.get_contextvars().get("request_id", ""))

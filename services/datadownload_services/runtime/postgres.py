@@ -1,0 +1,68 @@
+"""PostgreSQL: the pool, and versioned migrations."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from importlib.resources.abc import Traversable
+from typing import TYPE_CHECKING, TypeAlias
+
+import asyncpg
+
+from datadownload_services.runtime.settings import StartupError
+
+if TYPE_CHECKING:
+    Pool: TypeAlias = asyncpg.Pool[asyncpg.Record]
+    Connection: TypeAlias = asyncpg.pool.PoolConnectionProxy[asyncpg.Record]
+else:
+    Pool, Connection = asyncpg.Pool, asyncpg.Connection
+
+POOL_SIZE = 16
+
+
+async def _keep_session(_: object) -> None:
+    """Nothing of ours outlives a transaction, so the pool's reset would be a wasted round trip."""
+
+
+@asynccontextmanager
+async def connect_postgres(url: str) -> AsyncIterator[Pool]:
+    try:
+        pool = await asyncpg.create_pool(
+            url, min_size=1, max_size=POOL_SIZE, timeout=10, reset=_keep_session
+        )
+    except (OSError, ValueError, asyncpg.PostgresError, asyncpg.InterfaceError) as error:
+        raise StartupError(f"cannot use PostgreSQL: {error!r}") from None
+    try:
+        yield pool
+    finally:
+        pool.terminate()
+
+
+async def migrate(pool: Pool, service: str, folder: Traversable) -> None:
+    """Apply the `NNNN_name.sql` files that this database lacks, all or none."""
+    scripts = {int(file.name[:4]): file for file in folder.iterdir() if file.name.endswith(".sql")}
+    try:
+        async with pool.acquire() as connection, connection.transaction():
+            await connection.execute(
+                """
+                SELECT pg_advisory_xact_lock(hashtext('data_download_migration'));
+                CREATE TABLE IF NOT EXISTS data_download_migration (
+                    service text, version integer, applied_at timestamptz NOT NULL DEFAULT now(),
+                    PRIMARY KEY (service, version)
+                )
+                """
+            )
+            applied: int = await connection.fetchval(
+                "SELECT coalesce(max(version), 0) FROM data_download_migration WHERE service = $1",
+                service,
+            )
+            if applied > max(scripts):
+                raise StartupError(
+                    f"the {service} tables are at version {applied}, but this release knows only "
+                    f"{max(scripts)}: run a newer release"
+                )
+            for version in sorted(version for version in scripts if version > applied):
+                await connection.execute(scripts[version].read_text(encoding="utf-8"))
+                await connection.execute(
+                    "INSERT INTO data_download_migration VALUES ($1, $2)", service, version
+                )
+    except asyncpg.PostgresError as error:
+        raise StartupError(f"cannot migrate the {service} tables: {error}") from None

@@ -1,0 +1,203 @@
+"""The gRPC server, and the one place that adds access checks, logs and error mapping to a call."""
+
+import asyncio
+import re
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from contextlib import aclosing, asynccontextmanager
+from dataclasses import dataclass
+from typing import Any, NoReturn
+
+import grpc
+import structlog
+from google.protobuf import any_pb2, message_factory
+from google.protobuf.descriptor import MethodDescriptor, ServiceDescriptor
+from google.protobuf.message import Message
+from google.rpc import error_details_pb2, status_pb2
+from grpc_health.v1 import health, health_pb2, health_pb2_grpc
+from grpc_reflection.v1alpha import reflection
+
+from datadownload.errors import ERROR_DOMAIN, ApiError, Internal, Unavailable
+from datadownload.grpc_transport import STATUS_DETAILS_KEY
+from datadownload.transport import MAX_MESSAGE_BYTES
+from datadownload_services.runtime.access import Caller, Gatekeeper
+from datadownload_services.runtime.background import every, running
+from datadownload_services.runtime.ids import new_token
+from datadownload_services.runtime.outages import is_outage
+from datadownload_services.runtime.peers import REQUEST_ID_KEY, TASK_ID_KEY, acting_for
+from datadownload_services.runtime.settings import StartupError
+
+log = structlog.get_logger()
+
+Context = grpc.aio.ServicerContext[Any, Any]
+Probe = Callable[[], Awaitable[object]]
+
+_OPTIONS = (
+    # Otherwise two servers share a port without a word.
+    ("grpc.so_reuseport", 0),
+    ("grpc.max_receive_message_length", MAX_MESSAGE_BYTES),
+    ("grpc.http2.max_ping_strikes", 0),
+    # Let go of a stream whose client has vanished, and with it of any lease that it holds.
+    ("grpc.keepalive_time_ms", 30_000),
+    ("grpc.http2.max_pings_without_data", 0),
+)
+# gRPC replaces a status whose details pass about 8 kB, and the message is sent twice, encoded.
+_MAX_ERROR_BYTES = 1000
+_PROBE_INTERVAL = 2.0
+_PROBE_TIMEOUT = 5.0
+
+
+@dataclass(frozen=True)
+class Service:
+    descriptor: ServiceDescriptor
+    # Has a method `snake_case_name(request, caller)` for each RPC.
+    rpc: object
+    gatekeeper: Gatekeeper
+    # Each raises while a store that the service needs is away.
+    probes: Sequence[Probe]
+
+
+class _Method:
+    def __init__(self, service: Service, method: MethodDescriptor) -> None:
+        self._method = method
+        self._gatekeeper = service.gatekeeper
+        self._handle = getattr(service.rpc, re.sub(r"(?<!^)(?=[A-Z])", "_", method.name).lower())
+
+    def handler(self) -> "grpc.RpcMethodHandler[Any, Any]":
+        parse = message_factory.GetMessageClass(self._method.input_type).FromString
+        serialise = message_factory.GetMessageClass(self._method.output_type).SerializeToString
+        if self._method.server_streaming:
+            return grpc.unary_stream_rpc_method_handler(self._stream, parse, serialise)
+        if self._method.client_streaming:
+            return grpc.stream_unary_rpc_method_handler(self._call, parse, serialise)
+        return grpc.unary_unary_rpc_method_handler(self._call, parse, serialise)
+
+    async def _call(self, request: Any, context: Context) -> Message:
+        async with self._admitted(request, context) as caller:
+            reply: Message = await self._handle(request, caller)
+            return reply
+
+    async def _stream(self, request: Any, context: Context) -> None:
+        async with (
+            self._admitted(request, context) as caller,
+            aclosing(self._handle(request, caller)) as replies,
+        ):
+            async for reply in replies:
+                try:
+                    await context.write(reply)
+                except grpc.aio.InternalError:
+                    # The client left in the middle of the write.
+                    return
+
+    @asynccontextmanager
+    async def _admitted(self, request: Any, context: Context) -> AsyncIterator[Caller]:
+        metadata = {key: str(value) for key, value in context.invocation_metadata() or ()}
+        structlog.contextvars.bind_contextvars(
+            request_id=metadata.get(REQUEST_ID_KEY, "")[:128] or new_token()
+        )
+        if task_id := metadata.get(TASK_ID_KEY):
+            structlog.contextvars.bind_contextvars(task_id=task_id[:128])
+        began, caller, status = time.monotonic(), Caller(), "CANCELLED"
+        try:
+            caller = await self._gatekeeper.admit(
+                self._method, request, metadata.get("authorization", "")
+            )
+            acting_for.set(caller.user.id)
+            yield caller
+            status = "OK"
+        except Exception as error:
+            failure = _public(error)
+            status = failure.status
+            await _abort(context, failure)
+        finally:
+            (log.debug if caller.service else log.info)(
+                "call",
+                rpc=self._method.full_name,
+                user=caller.user.name,
+                service=caller.service,
+                status=status,
+                ms=round((time.monotonic() - began) * 1000, 1),
+            )
+
+
+def _public(error: Exception) -> ApiError:
+    """What the caller is told. Anything unforeseen may name a table or a key, so it is logged."""
+    if isinstance(error, ApiError):
+        return error
+    if is_outage(error):
+        log.warning("a store is unavailable", error=repr(error))
+        return Unavailable("a store is unavailable; try again shortly")
+    log.error("call failed", exc_info=error)
+    request_id = structlog.contextvars.get_contextvars()["request_id"]
+    return Internal(f"internal error; the server's log has it under request {request_id}")
+
+
+async def _abort(context: Context, error: ApiError) -> NoReturn:
+    message = error.message.encode(errors="replace")[:_MAX_ERROR_BYTES].decode(errors="ignore")
+    info = any_pb2.Any()
+    info.Pack(
+        error_details_pb2.ErrorInfo(
+            reason=error.reason, domain=ERROR_DOMAIN, metadata=error.metadata
+        )
+    )
+    details = status_pb2.Status(code=error.code, message=message, details=[info])
+    await context.abort(
+        grpc.StatusCode[error.status], message, ((STATUS_DETAILS_KEY, details.SerializeToString()),)
+    )
+
+
+class _Health:
+    """A service is SERVING while its stores answer, and the server while all its services are."""
+
+    def __init__(self, services: Sequence[Service]) -> None:
+        self.servicer = health.aio.HealthServicer()
+        self._services = services
+
+    async def update(self) -> None:
+        names = [service.descriptor.full_name for service in self._services]
+        ready = await asyncio.gather(*map(self._is_ready, self._services))
+        status = health_pb2.HealthCheckResponse
+        for name, serving in [*zip(names, ready, strict=True), ("", all(ready))]:
+            await self.servicer.set(name, status.SERVING if serving else status.NOT_SERVING)
+
+    @staticmethod
+    async def _is_ready(service: Service) -> bool:
+        try:
+            async with asyncio.timeout(_PROBE_TIMEOUT):
+                for probe in service.probes:
+                    await probe()
+        except Exception as error:
+            log.warning("not ready", service=service.descriptor.name, error=repr(error))
+            return False
+        return True
+
+
+@asynccontextmanager
+async def serving(
+    services: Sequence[Service], listen: str, drain_timeout: float
+) -> AsyncIterator[None]:
+    server, status = grpc.aio.server(options=_OPTIONS), _Health(services)
+    for service in services:
+        handlers = {
+            method.name: _Method(service, method).handler() for method in service.descriptor.methods
+        }
+        server.add_generic_rpc_handlers(
+            [grpc.method_handlers_generic_handler(service.descriptor.full_name, handlers)]
+        )
+    health_pb2_grpc.add_HealthServicer_to_server(status.servicer, server)
+    names = [service.descriptor.full_name for service in services]
+    reflection.enable_server_reflection(
+        [*names, health.SERVICE_NAME, reflection.SERVICE_NAME], server
+    )
+    try:
+        server.add_insecure_port(listen)
+    except RuntimeError:
+        raise StartupError(f"cannot listen on {listen}: is the port in use?") from None
+    await status.update()
+    await server.start()
+    try:
+        async with running(every(_PROBE_INTERVAL, status.update)):
+            yield
+    finally:
+        await status.servicer.enter_graceful_shutdown()
+        await server.stop(drain_timeout)
