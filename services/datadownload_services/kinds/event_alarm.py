@@ -1,0 +1,60 @@
+"""A site's events and alarms in one day."""
+
+from datadownload import v1
+from datadownload_services.kinds import views
+from datadownload_services.kinds.kind import Kind
+from datadownload_services.kinds.renderers import as_csv, as_json, as_xlsx
+from datadownload_services.kinds.tables import Table
+from datadownload_services.kinds.views import View
+
+_ENTRIES = views.rows_of("event_alarm_entry")
+_SHEET = View(
+    "EventAlarm",
+    _ENTRIES,
+    (
+        views.text("ID", "id", 20),
+        views.time("Time", "device_time_local", raw="device_time_raw"),
+        views.text("Type", "log_type", 10),
+        views.text("AlarmCode", "alarm_code", 12),
+        views.text("Name", "name", 32),
+        views.time("StartTime", "start_time_local", raw="start_time_raw"),
+        views.time("EndTime", "end_time_local", raw="end_time_raw"),
+        views.text("Data", "log_data_raw", 80),
+    ),
+)
+_JSON = View(
+    "EventAlarm",
+    _ENTRIES,
+    (
+        views.text("id", "id"),
+        views.text("cmdType", "cmd_type"),
+        views.text("cmdName", "cmd_name"),
+        views.text("gatewayId", "gateway_id"),
+        views.text("gatewayType", "gateway_type"),
+        views.text("logType", "log_type"),
+        views.text("alarmCode", "alarm_code"),
+        views.text("name", "name"),
+        *views.local_time_fields("deviceTime", "device_time"),
+        *views.utc_time_fields("eventTime", "event_time"),
+        *views.local_time_fields("startTime", "start_time"),
+        *views.local_time_fields("endTime", "end_time"),
+        views.text("logDataRaw", "log_data_raw"),
+        views.payload("logData", "log_data"),
+    ),
+)
+
+KIND = Kind(
+    name="event-alarm",
+    description="Events and alarms, with when each began and ended.",
+    folder="EventAlarm",
+    storage=v1.STORAGE_TYPE_ROWS,
+    tables=(
+        Table(
+            "event_alarm_entry",
+            local_times=("device_time", "start_time", "end_time"),
+            utc_times=("event_time",),
+            payloads=("log_data",),
+        ),
+    ),
+    renderers={"xlsx": as_xlsx(_SHEET), "csv": as_csv(_SHEET), "json": as_json(_JSON)},
+)

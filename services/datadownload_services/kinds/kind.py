@@ -1,0 +1,70 @@
+"""What the services know of a kind of data. None of them knows a kind by name."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from datadownload import v1
+from datadownload_services.kinds.batches import rows_in
+from datadownload_services.kinds.days import LocalDay
+from datadownload_services.kinds.renderers import Renderer
+from datadownload_services.kinds.tables import Table
+
+
+@dataclass(frozen=True, kw_only=True)
+class Kind:
+    name: str
+    description: str
+    # Its folder in a task's tree.
+    folder: str
+    storage: v1.StorageType.ValueType
+    # Otherwise it is dynamic: it has no date, and is fetched for every task.
+    daily: bool = True
+    sub_type_name: str = ""
+    # Empty if any subtype may be asked for.
+    sub_types: tuple[str, ...] = ()
+    # Given for a kind that is fetched per device.
+    dev_type_names: Mapping[int, str] = field(default_factory=dict)
+    tables: tuple[Table, ...] = ()
+    # By format, the default first.
+    renderers: Mapping[str, Renderer] = field(default_factory=dict)
+    # Part of the request key. Change it when stored bodies must not be reused.
+    content_version: str = "1"
+
+    # The operator's settings.
+    source: str = ""
+    freeze_after_days: int = 2
+    restricted: bool = False
+
+    @property
+    def per_device(self) -> bool:
+        return bool(self.dev_type_names)
+
+    @property
+    def default_format(self) -> str:
+        return next(iter(self.renderers), "")
+
+    def freeze_at(self, unit: v1.Unit) -> datetime | None:
+        return LocalDay.of(unit).midnight(self.freeze_after_days) if self.daily else None
+
+    def state_after_fetch(self, unit: v1.Unit, fetch_began: datetime) -> str:
+        freeze_at = self.freeze_at(unit)
+        if freeze_at is None:
+            return "dynamic"
+        # Data may have reached the upstream after an earlier fetch had passed it by.
+        return "frozen" if fetch_began >= freeze_at else "mutable"
+
+    def permits(self, user: v1.User, unit: v1.Unit) -> bool:
+        """Whether a user may have this data, however it is reached."""
+        if user.admin or not self.restricted:
+            return True
+        subject = unit.device or unit.site
+        return f"{self.name}:{subject}" in user.grants or f"{self.name}:*" in user.grants
+
+    def refusal(self, unit: v1.Unit) -> str:
+        return f"this needs the grant {self.name}:{unit.device or unit.site}; ask an admin"
+
+    def count_rows(self, part: v1.BodyPart) -> int:
+        name = part.WhichOneof("part")
+        counted = any(table.name == name and table.counted for table in self.tables)
+        return rows_in(getattr(part, str(name))) if counted else 0

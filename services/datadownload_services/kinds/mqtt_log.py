@@ -1,0 +1,56 @@
+"""The messages of one command type that a site's gateway sent in one day."""
+
+from datadownload import v1
+from datadownload_services.kinds import views
+from datadownload_services.kinds.kind import Kind
+from datadownload_services.kinds.renderers import as_csv, as_json, as_xlsx
+from datadownload_services.kinds.tables import Table
+from datadownload_services.kinds.views import View
+
+_ENTRIES = views.rows_of("mqtt_log_entry")
+_COMMAND_AND_GATEWAY = (
+    views.text("cmdType", "cmd_type", 10),
+    views.text("cmdName", "cmd_name"),
+    views.text("gatewayId", "gateway_id", 24),
+    views.text("gatewayType", "gateway_type"),
+    views.text("gatewayStatus", "gateway_status", 15),
+    views.text("activeStatus", "active_status"),
+)
+_SHEET = View(
+    "MqttLog",
+    _ENTRIES,
+    (
+        views.time("deviceTimeLocal", "device_time_local", raw="device_time_raw"),
+        views.time("eventTimeUtc", views.in_utc("event_time_utc"), raw="event_time_raw"),
+        *_COMMAND_AND_GATEWAY,
+        views.text("logData", "log_data_raw", 100),
+    ),
+)
+_JSON = View(
+    "MqttLog",
+    _ENTRIES,
+    (
+        *views.local_time_fields("deviceTime", "device_time"),
+        *views.utc_time_fields("eventTime", "event_time"),
+        *_COMMAND_AND_GATEWAY,
+        views.text("logDataRaw", "log_data_raw"),
+        views.payload("logData", "log_data"),
+    ),
+)
+
+KIND = Kind(
+    name="mqtt-log",
+    description="The gateway's MQTT messages of one command type.",
+    folder="MqttLog",
+    storage=v1.STORAGE_TYPE_ROWS,
+    sub_type_name="cmdType",
+    tables=(
+        Table(
+            "mqtt_log_entry",
+            local_times=("device_time",),
+            utc_times=("event_time",),
+            payloads=("log_data",),
+        ),
+    ),
+    renderers={"xlsx": as_xlsx(_SHEET), "csv": as_csv(_SHEET), "json": as_json(_JSON)},
+)

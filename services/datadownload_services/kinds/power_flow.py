@@ -1,0 +1,86 @@
+"""A site's power and charge through one day."""
+
+from typing import BinaryIO
+
+from datadownload import v1
+from datadownload_services.formats.chart import Series, write_chart
+from datadownload_services.kinds import views
+from datadownload_services.kinds.days import LocalDay
+from datadownload_services.kinds.kind import Kind
+from datadownload_services.kinds.renderers import Body, Renderer, as_csv, json_rows, write_envelope
+from datadownload_services.kinds.tables import Table
+from datadownload_services.kinds.views import View
+
+_POINTS = views.rows_of("power_flow_point")
+_METRICS = (
+    views.number("powerFhp", "power_fhp"),
+    views.number("powerGen", "power_gen"),
+    views.number("powerLoad", "power_load"),
+    views.number("powerSun", "power_sun"),
+    views.number("powerUti", "power_uti"),
+    views.number("soc", "soc"),
+    views.number("kwhTotal", "kwh_total"),
+    views.number("runStatus", "run_status"),
+)
+_SERIES = {
+    "power_sun": Series("Solar", "kW"),
+    "power_fhp": Series("Battery", "kW"),
+    "power_uti": Series("Grid", "kW"),
+    "power_load": Series("Load", "kW"),
+    "power_gen": Series("Generator", "kW"),
+    "soc": Series("State of charge", "%"),
+    "kwh_total": Series("Energy", "kWh"),
+    "run_status": Series("Run status", ""),
+}
+_LOCAL_TIME = views.time("deviceTimeLocal", "device_time_local", raw="device_time_raw")
+
+_JSON = View(
+    "PowerFlow", _POINTS, (*views.local_time_fields("deviceTime", "device_time"), *_METRICS)
+)
+_SHEET = View(
+    "PowerFlow",
+    _POINTS,
+    (_LOCAL_TIME, views.instant("deviceTimeUtc", "device_time_utc"), *_METRICS),
+)
+_CHART = View(
+    "PowerFlow",
+    _POINTS,
+    (
+        views.time("deviceTimeUtc", views.in_utc("device_time_utc")),
+        _LOCAL_TIME,
+        *(views.number(series.label, column) for column, series in _SERIES.items()),
+    ),
+)
+
+
+def _write_html(body: Body, out: BinaryIO) -> None:
+    unit = body.document.unit
+    day = LocalDay.of(unit)
+    simulated = " · simulated data" if unit.source.simulated else ""
+    write_chart(
+        out,
+        title=f"{unit.site} · {unit.date}",
+        subtitle=f"Power flow · times in {unit.zone.name}{simulated}",
+        series=list(_SERIES.values()),
+        day=(day.start, day.end),
+        batches=_CHART.batches(body.run),
+    )
+
+
+def _write_json(body: Body, out: BinaryIO) -> None:
+    meta = list(body.run(f"SELECT index FROM {views.rows_of('power_flow_meta')}"))
+    index = meta[0][0][0] if meta else None
+    write_envelope(out, body, json_rows(_JSON, body.run), {"index": index})
+
+
+KIND = Kind(
+    name="power-flow",
+    description="Solar, battery, grid and load power, and the state of charge, through the day.",
+    folder="PowerFlow",
+    storage=v1.STORAGE_TYPE_ROWS,
+    tables=(
+        Table("power_flow_meta", counted=False),
+        Table("power_flow_point", local_times=("device_time",), samples=True),
+    ),
+    renderers={"html": Renderer(_write_html), "json": Renderer(_write_json), "csv": as_csv(_SHEET)},
+)

@@ -1,0 +1,127 @@
+"""A site's whole history of firmware upgrades. It has no day, so it never freezes."""
+
+import dataclasses
+import json
+from collections.abc import Iterator
+from datetime import UTC
+from itertools import chain, groupby
+from typing import Any, BinaryIO
+from zoneinfo import ZoneInfo
+
+from datadownload import v1
+from datadownload_services.kinds import views
+from datadownload_services.kinds.kind import Kind
+from datadownload_services.kinds.renderers import Body, Renderer, as_xlsx, write_envelope
+from datadownload_services.kinds.tables import Table
+from datadownload_services.kinds.views import Output, Values, View
+
+
+@dataclasses.dataclass(frozen=True)
+class _History:
+    """Upgrades (`u`) joined to their details (`d`)."""
+
+    name: str
+    source: str
+    upgrade: tuple[Output, ...]
+    details_name: str
+    details: tuple[Output, ...]
+
+    def sheet(self, zone: ZoneInfo) -> View:
+        times = (
+            _time_in(zone, "createdAt", "u.created_at"),
+            _time_in(zone, "finishedAt", "u.finished_at"),
+        )
+        return View(self.name, self.source, (*self.upgrade, *times, *self.details))
+
+    def json_rows(self, body: Body) -> Iterator[list[str]]:
+        upgrade = (
+            *self.upgrade,
+            *views.utc_time_fields("createdAt", "u.created_at"),
+            *views.utc_time_fields("finishedAt", "u.finished_at"),
+        )
+        positions = views.number("upgrade", "u.seq"), views.number("detail", "d.seq")
+        view = View(self.name, self.source, (*positions, *upgrade, *self.details))
+        rows = (row for batch in view.batches(body.run) for row in zip(*batch, strict=True))
+        for _, group in groupby(rows, key=lambda row: row[0]):
+            joined = list(group)
+            details = [row[2 + len(upgrade) :] for row in joined if row[1] is not None]
+            nested = {
+                "type": self.name,
+                **_labelled(upgrade, joined[0][2 : 2 + len(upgrade)]),
+                self.details_name: [_labelled(self.details, detail) for detail in details],
+            }
+            yield [json.dumps(nested, ensure_ascii=False)]
+
+
+def _labelled(outputs: tuple[Output, ...], values: Values) -> dict[str, Any]:
+    return {output.column.header: value for output, value in zip(outputs, values, strict=True)}
+
+
+def _time_in(zone: ZoneInfo, label: str, column: str) -> Output:
+    utc = views.time(f"{label} ({zone.key})", views.in_utc(f"{column}_utc"), raw=f"{column}_raw")
+
+    def convert(moments: Values, raws: Values) -> Values:
+        local = [m and m.replace(tzinfo=UTC).astimezone(zone).replace(tzinfo=None) for m in moments]
+        return utc.convert(local, raws)
+
+    return dataclasses.replace(utc, convert=convert)
+
+
+_HISTORIES = (
+    _History(
+        name="SystemUpdate",
+        source="""data_download_update_order u
+            LEFT JOIN data_download_update_device_version d USING (document_id, order_no)
+            WHERE document_id = $1 ORDER BY u.seq, d.seq""",
+        upgrade=(views.text("orderNo", "u.order_no", 22), views.text("status", "u.status")),
+        details_name="versions",
+        details=(
+            views.text("scope", "d.scope"),
+            views.text("deviceSn", "d.device_sn", 24),
+            views.text("name", "d.name"),
+            views.text("fromVersion", "d.from_version"),
+            views.text("toVersion", "d.to_version"),
+        ),
+    ),
+    _History(
+        name="aHubUpdate",
+        source="""data_download_ahub_update u
+            LEFT JOIN data_download_ahub_update_detail d USING (document_id, order_no, ahub_sn)
+            WHERE document_id = $1 ORDER BY u.seq, d.seq""",
+        upgrade=(
+            views.text("orderNo", "u.order_no", 22),
+            views.text("ahubSn", "u.ahub_sn", 24),
+            views.text("status", "u.status"),
+        ),
+        details_name="files",
+        details=(
+            views.number("fileOrder", "d.file_order"),
+            views.text("fileName", "d.file_name", 28),
+            views.text("version", "d.version"),
+            views.text("fileStatus", "d.status"),
+        ),
+    ),
+)
+
+
+def _write_json(body: Body, out: BinaryIO) -> None:
+    write_envelope(out, body, chain.from_iterable(h.json_rows(body) for h in _HISTORIES))
+
+
+def kind_showing(zone: ZoneInfo) -> Kind:
+    """The kind, with its workbook's times in `zone`."""
+    workbook = as_xlsx(*(history.sheet(zone) for history in _HISTORIES), version=f"1 {zone.key}")
+    return Kind(
+        name="update-log",
+        description="Every firmware upgrade of the system and its aHubs. It ignores the dates.",
+        folder="UpdateLog",
+        storage=v1.STORAGE_TYPE_ROWS,
+        daily=False,
+        tables=(
+            Table("update_order", utc_times=("created_at", "finished_at")),
+            Table("update_device_version", counted=False),
+            Table("ahub_update", utc_times=("created_at", "finished_at")),
+            Table("ahub_update_detail", counted=False),
+        ),
+        renderers={"xlsx": workbook, "json": Renderer(_write_json)},
+    )
