@@ -1,0 +1,62 @@
+"""Splits sites, dates and kinds into units."""
+
+from collections.abc import Iterator
+from itertools import islice, product
+
+from datadownload import v1
+from datadownload_services.kinds.days import dates_between, parse_date
+from datadownload_services.kinds.registry import Kinds
+from datadownload_services.runtime.paging import MAX_PAGE_SIZE, Page, make_token
+
+# A page token is one number: the site's position times this, plus the position within the site.
+_SITE_STRIDE = 10**9
+
+_Choice = tuple[v1.Unit, str, v1.Device | None, str]
+
+
+def plan_page(request: v1.PlanRequest, kinds: Kinds) -> tuple[list[v1.Unit], str]:
+    page = Page.of(request, MAX_PAGE_SIZE)
+    first_site, skip = divmod(page.offset, _SITE_STRIDE)
+    units: list[v1.Unit] = []
+    for number, site in enumerate(request.sites[first_site:], first_site):
+        for position, choice in islice(enumerate(_choices(request, site, kinds)), skip, None):
+            if len(units) == page.size:
+                return units, make_token(str(number * _SITE_STRIDE + position))
+            units.append(_unit(*choice))
+        skip = 0
+    return units, ""
+
+
+def _choices(request: v1.PlanRequest, site: v1.PlanSite, kinds: Kinds) -> Iterator[_Choice]:
+    days = []
+    if site.end_date:
+        first, last = (
+            parse_date(request.start_date, "startDate"),
+            parse_date(site.end_date, "endDate"),
+        )
+        days = [day.isoformat() for day in dates_between(first, last)]
+    for planned in request.selections:
+        selection = planned.selection
+        kind = kinds.get(selection.kind)
+        common = v1.Unit(
+            kind=kind.name,
+            site=site.serial,
+            zone=site.zone,
+            source=planned.source,
+            content_version=kind.content_version,
+        )
+        devices = [device for device in site.devices if device.dev_type in selection.dev_types]
+        yield from product(
+            [common],
+            selection.sub_types or [""],
+            devices if kind.per_device else [None],
+            days if kind.daily else [""],
+        )
+
+
+def _unit(common: v1.Unit, sub_type: str, device: v1.Device | None, date: str) -> v1.Unit:
+    unit = v1.Unit(sub_type=sub_type, date=date)
+    unit.MergeFrom(common)
+    if device:
+        unit.device, unit.dev_type = device.serial, device.dev_type
+    return unit

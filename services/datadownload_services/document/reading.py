@@ -1,0 +1,155 @@
+"""Streams documents as files. Every read passes through here, and so through the kind's check."""
+
+import asyncio
+from collections import deque
+from collections.abc import Iterable
+from contextlib import aclosing
+from functools import partial
+from itertools import islice
+
+from datadownload import v1
+from datadownload.errors import DataLoss, InvalidArgument, NotFound, PermissionDenied, Unavailable
+from datadownload_services.document.artifacts import Artifacts, Superseded
+from datadownload_services.document.documents import Documents
+from datadownload_services.document.entries import Entries, entry_id_of
+from datadownload_services.document.rendering import Rendering
+from datadownload_services.kinds.kind import Kind
+from datadownload_services.kinds.registry import Kinds
+from datadownload_services.runtime.background import cancel_all
+from datadownload_services.runtime.files import FileStream, send_file
+from datadownload_services.runtime.leases import BeingDeleted
+from datadownload_services.runtime.ledger import Ledger
+from datadownload_services.runtime.s3 import ObjectMissing
+
+_ATTEMPTS = 5
+# Files that a batch looks up, renders and begins to read ahead of the one being sent.
+_READ_AHEAD = 16
+_GONE = (BeingDeleted, ObjectMissing)
+
+
+class NoData(NotFound):
+    """A one-file document whose current body is empty."""
+
+    def __init__(self, document: v1.Document) -> None:
+        super().__init__("the upstream has no file for this day", reason="DOCUMENT_EMPTY")
+        self.info = _info(document, name="")
+
+
+class Reading:
+    def __init__(
+        self,
+        kinds: Kinds,
+        documents: Documents,
+        entries: Entries,
+        objects: Ledger,
+        artifacts: Artifacts,
+        rendering: Rendering,
+    ) -> None:
+        self._kinds = kinds
+        self._documents = documents
+        self._entries = entries
+        self._objects = objects
+        self._artifacts = artifacts
+        self._rendering = rendering
+
+    async def open(self, request: v1.OpenRequest, user: v1.User) -> FileStream:
+        """If a refresh gets in the way before the first chunk, the new body is sent."""
+        for attempt in range(1, _ATTEMPTS + 1):
+            document = await self._documents.stat(request.document_id)
+            kind = self._kinds.get(document.unit.kind)
+            if not kind.permits(user, document.unit):
+                raise PermissionDenied(kind.refusal(document.unit))
+            stream = self._rendered if kind.renderers else self._stored
+            async with aclosing(stream(document, kind, request)) as chunks:
+                try:
+                    first = await anext(chunks)
+                except (Superseded, *_GONE) as error:
+                    if attempt == _ATTEMPTS and isinstance(error, ObjectMissing):
+                        raise DataLoss("the stored file is missing from the object store") from None
+                    continue
+                yield first
+                async for chunk in chunks:
+                    yield chunk
+                return
+        raise Unavailable("the document keeps changing; try again shortly")
+
+    async def open_all(self, requests: Iterable[v1.OpenRequest], user: v1.User) -> FileStream:
+        async def begin(stream: FileStream) -> v1.FileChunk:
+            try:
+                return await anext(stream)
+            except NoData as nothing:
+                return v1.FileChunk(info=nothing.info)
+
+        streams = (self.open(request, user) for request in requests)
+        ahead: deque[tuple[FileStream, asyncio.Task[v1.FileChunk]]] = deque()
+        try:
+            while True:
+                for stream in islice(streams, _READ_AHEAD - len(ahead)):
+                    ahead.append((stream, asyncio.create_task(begin(stream))))
+                if not ahead:
+                    return
+                stream, first = ahead[0]
+                yield await first
+                async for chunk in stream:
+                    yield chunk
+                ahead.popleft()
+        finally:
+            await cancel_all(first for _, first in ahead)
+            for stream, _ in ahead:
+                await stream.aclose()
+
+    async def _rendered(
+        self, document: v1.Document, kind: Kind, request: v1.OpenRequest
+    ) -> FileStream:
+        format_name = request.format or kind.default_format
+        if format_name not in kind.renderers:
+            choices = ", ".join(kind.renderers)
+            raise InvalidArgument.of(
+                "format", f"{kind.name} comes as {choices}, not {format_name!r}"
+            )
+        unit, renderer = document.unit, kind.renderers[format_name]
+        stem = "_".join(filter(None, (unit.site, kind.name, unit.sub_type, unit.date)))
+        async with self._rendering.rendered(document, format_name, renderer) as (artifact, reader):
+            info = _info(document, f"{stem}.{format_name}")
+            info.size, info.sha256, info.crc32 = artifact.size, artifact.sha256, artifact.crc32
+            info.row_count = document.row_count
+            try:
+                async with aclosing(send_file(info, request.read, reader)) as chunks:
+                    async for chunk in chunks:
+                        yield chunk
+            except _GONE:
+                await self._artifacts.forget(artifact.key)
+                raise
+
+    async def _stored(
+        self, document: v1.Document, kind: Kind, request: v1.OpenRequest
+    ) -> FileStream:
+        if request.format:
+            raise InvalidArgument.of("format", f"{kind.name} comes only as it was stored")
+        alone = kind.storage == v1.STORAGE_TYPE_FILE
+        if not alone and not request.entry_id:
+            raise InvalidArgument.of("entryId", f"{kind.name} is a list of files; choose one")
+        if alone and document.empty:
+            raise NoData(document)
+        entry_id = request.entry_id or entry_id_of(document.id, v1.ListedFile())
+        entry = await self._entries.get(document.id, entry_id)
+        if entry is None and not request.entry_id:
+            raise Superseded
+        if entry is None or "object" not in entry:
+            raise NotFound("the document holds no such file")
+        info = _info(document, entry["name"])
+        info.size, info.sha256, info.crc32 = entry["size"], entry["sha256"], entry["crc32"]
+        info.fetch_time.FromDatetime(entry["fetched_at"])
+        reader = partial(self._objects.read, entry["object"])
+        async with aclosing(send_file(info, request.read, reader)) as chunks:
+            async for chunk in chunks:
+                yield chunk
+
+
+def _info(document: v1.Document, name: str) -> v1.FileInfo:
+    return v1.FileInfo(
+        name=name,
+        final=document.state == v1.DOCUMENT_STATE_FROZEN,
+        fetch_time=document.fetch_time,
+        empty=document.empty,
+    )

@@ -1,0 +1,118 @@
+"""DocumentService's messages in and out."""
+
+from collections.abc import AsyncGenerator, AsyncIterator
+
+from datadownload import v1
+from datadownload.errors import InvalidArgument
+from datadownload_services.document.archives import Archives
+from datadownload_services.document.documents import Documents
+from datadownload_services.document.entries import Entries, entry_message
+from datadownload_services.document.planning import plan_page
+from datadownload_services.document.reading import Reading
+from datadownload_services.kinds.registry import Kinds
+from datadownload_services.runtime.access import Caller
+from datadownload_services.runtime.files import FileStream
+from datadownload_services.runtime.outbox import Outbox
+from datadownload_services.runtime.paging import Page, check_batch
+
+
+class DocumentRpc:
+    def __init__(
+        self,
+        kinds: Kinds,
+        documents: Documents,
+        entries: Entries,
+        reading: Reading,
+        archives: Archives,
+        outbox: Outbox,
+    ) -> None:
+        self._kinds = kinds
+        self._documents = documents
+        self._entries = entries
+        self._reading = reading
+        self._archives = archives
+        self._outbox = outbox
+
+    async def plan(self, request: v1.PlanRequest, _: Caller) -> v1.PlanResponse:
+        units, token = plan_page(request, self._kinds)
+        return v1.PlanResponse(documents=await self._documents.find(units), next_page_token=token)
+
+    async def find(self, request: v1.FindRequest, _: Caller) -> v1.Document:
+        return (await self._documents.find([request.unit]))[0]
+
+    async def batch_find(self, request: v1.BatchFindRequest, _: Caller) -> v1.BatchFindResponse:
+        check_batch("units", request.units)
+        return v1.BatchFindResponse(documents=await self._documents.find(request.units))
+
+    async def begin_rounds(
+        self, request: v1.BeginRoundsRequest, _: Caller
+    ) -> v1.BeginRoundsResponse:
+        return v1.BeginRoundsResponse(rounds=await self._documents.begin_rounds(request.units))
+
+    async def put(self, requests: AsyncIterator[v1.PutRequest], _: Caller) -> v1.Document:
+        first = await anext(requests, None)
+        if first is None:
+            raise InvalidArgument.of("header", "is missing")
+
+        async def parts() -> AsyncIterator[v1.BodyPart]:
+            if first.HasField("part"):
+                yield first.part
+            async for request in requests:
+                yield request.part
+
+        return await self._documents.put(first.header, parts())
+
+    async def delete(self, request: v1.DeleteRequest, caller: Caller) -> v1.DeleteResponse:
+        await self._documents.delete(request.document_id, caller.user)
+        return v1.DeleteResponse()
+
+    async def list(self, request: v1.ListRequest, _: Caller) -> v1.ListResponse:
+        documents, token = await self._documents.page(request.filter, Page.of(request))
+        return v1.ListResponse(documents=documents, next_page_token=token)
+
+    async def stat(self, request: v1.StatRequest, _: Caller) -> v1.Document:
+        return await self._documents.stat(request.document_id)
+
+    async def list_entries(
+        self, request: v1.ListEntriesRequest, _: Caller
+    ) -> v1.ListEntriesResponse:
+        await self._documents.stat(request.document_id)
+        entries, token = await self._entries.page(request.document_id, Page.of(request))
+        return v1.ListEntriesResponse(entries=map(entry_message, entries), next_page_token=token)
+
+    async def batch_list_entries(
+        self, request: v1.BatchListEntriesRequest, _: Caller
+    ) -> AsyncGenerator[v1.BatchListEntriesResponse, None]:
+        check_batch("documentIds", request.document_ids)
+        async for entries in self._entries.of_documents(request.document_ids[:]):
+            yield v1.BatchListEntriesResponse(entries=map(entry_message, entries))
+
+    def open(self, request: v1.OpenRequest, caller: Caller) -> FileStream:
+        return self._audited(self._reading.open(request, caller.user), request, caller)
+
+    def batch_open(self, request: v1.BatchOpenRequest, caller: Caller) -> FileStream:
+        check_batch("files", request.files)
+        for file in request.files:
+            file.ClearField("read")
+        return self._reading.open_all(request.files, caller.user)
+
+    async def list_archive_entries(
+        self, request: v1.ListArchiveEntriesRequest, caller: Caller
+    ) -> v1.ArchiveListing:
+        file = v1.OpenRequest(document_id=request.document_id, entry_id=request.entry_id)
+        return await self._archives.list(file, Page.of(request), caller.user)
+
+    def open_archive_entry(self, request: v1.OpenArchiveEntryRequest, caller: Caller) -> FileStream:
+        file = v1.OpenRequest(document_id=request.document_id, entry_id=request.entry_id)
+        chunks = self._archives.open(file, request.path, request.read, caller.user)
+        return self._audited(chunks, request, caller)
+
+    def _audited(
+        self,
+        chunks: FileStream,
+        request: v1.OpenRequest | v1.OpenArchiveEntryRequest,
+        caller: Caller,
+    ) -> FileStream:
+        return self._outbox.audit_download(
+            chunks, request.read, caller.user, "document.download", request.document_id
+        )

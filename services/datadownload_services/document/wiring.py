@@ -1,0 +1,68 @@
+"""Puts DocumentService together."""
+
+from importlib import resources
+
+from datadownload.v1 import stubs
+from datadownload_services.document.archives import Archives
+from datadownload_services.document.artifacts import ARTIFACT_INDEXES, SLOT_INDEXES, Artifacts
+from datadownload_services.document.bodies import Bodies
+from datadownload_services.document.catalogue import Catalogue
+from datadownload_services.document.documents import Documents
+from datadownload_services.document.entries import Entries
+from datadownload_services.document.mirror import Mirror
+from datadownload_services.document.reading import Reading
+from datadownload_services.document.rendering import Rendering
+from datadownload_services.document.rpc import DocumentRpc
+from datadownload_services.document.stored_files import StoredFiles
+from datadownload_services.formats.tar_reader import Limits
+from datadownload_services.kinds.registry import load_kinds
+from datadownload_services.runtime.leases import ExclusiveLeases
+from datadownload_services.runtime.mongo import index
+from datadownload_services.runtime.outbox import Outbox
+from datadownload_services.runtime.postgres import migrate
+from datadownload_services.runtime.process import Process
+from datadownload_services.runtime.server import Service
+
+
+async def service(process: Process) -> Service:
+    settings, clock = process.settings.documents, process.clock
+    lease_ttl = process.settings.work.lease_ttl
+    kinds = load_kinds(process.settings)
+    mongo, pool, redis = await process.mongo(), await process.postgres(), await process.redis()
+    await migrate(
+        pool, "document", resources.files("datadownload_services.document") / "migrations"
+    )
+
+    outbox = await Outbox.open(mongo, "Document", process.peers("document").accounts, clock)
+    bodies = Bodies(pool, clock, write_timeout=lease_ttl * 0.9)
+    catalogue, entries = await Catalogue.open(mongo, clock), await Entries.open(mongo)
+    objects = await process.ledger("Upload", "DataDownloadBinary", index("subject", "subject"))
+    artifacts = Artifacts(
+        mongo,
+        await mongo.collection("RenderSlot", *SLOT_INDEXES),
+        await process.ledger("Artifact", "DataDownloadRenderCache", *ARTIFACT_INDEXES),
+        clock,
+        settings.artifact_ttl,
+    )
+    mirror = Mirror(kinds, bodies, catalogue, artifacts, outbox)
+    files = StoredFiles(mongo, catalogue, entries, objects, outbox)
+    documents = Documents(kinds, bodies, catalogue, files, mirror, clock)
+    render_leases = ExclusiveLeases(redis, "render", lease_ttl)
+    rendering = Rendering(bodies, artifacts, render_leases, await process.signals())
+    reading = Reading(kinds, documents, entries, objects, artifacts, rendering)
+    limits = Limits(settings.archive_max_members, settings.archive_max_bytes)
+    archives = Archives(reading, settings.archive_name_encoding, limits)
+
+    process.sweeps += [
+        mirror.sweep,
+        bodies.end_stalled_writes,
+        objects.sweep,
+        artifacts.sweep,
+        outbox.deliver,
+    ]
+    return Service(
+        stubs.DocumentService.DESCRIPTOR,
+        DocumentRpc(kinds, documents, entries, reading, archives, outbox),
+        process.gatekeeper("document"),
+        [mongo.ping, lambda: pool.execute("SELECT 1"), redis.ping, (await process.objects()).ping],
+    )

@@ -1,0 +1,25 @@
+"""Pure rules for who fetches."""
+
+import random
+from datetime import timedelta
+
+from datadownload import v1
+
+_FIRST_WAIT, _LONGEST_WAIT = 1.0, 60.0
+
+
+def is_ready(document: v1.Document, await_round_id: int) -> bool:
+    if document.state == v1.DOCUMENT_STATE_MUTABLE:
+        return 0 < await_round_id <= document.round_id
+    return document.state == v1.DOCUMENT_STATE_FROZEN
+
+
+def round_to_await(document: v1.Document, holders_round: int) -> int:
+    # A holder that has yet to raise the fence will get some round after the last committed one.
+    return holders_round or document.round_id + 1
+
+
+def retry_after(deferrals: int) -> timedelta:
+    """Jittered, so that waiters do not all come back together."""
+    wait = min(_FIRST_WAIT * 2 ** min(deferrals, 16), _LONGEST_WAIT)
+    return timedelta(seconds=wait * random.uniform(0.8, 1))

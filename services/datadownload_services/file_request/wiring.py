@@ -1,0 +1,20 @@
+"""Puts FileRequestService together."""
+
+from datadownload.v1 import stubs
+from datadownload_services.file_request.rounds import Rounds
+from datadownload_services.file_request.rpc import FileRequestRpc
+from datadownload_services.runtime.leases import ExclusiveLeases
+from datadownload_services.runtime.process import Process
+from datadownload_services.runtime.server import Service
+
+
+async def service(process: Process) -> Service:
+    redis, signals = await process.redis(), await process.signals()
+    leases = ExclusiveLeases(redis, "fetch", process.settings.work.lease_ttl)
+    rounds = Rounds(process.peers("file_request").documents, leases, signals)
+    return Service(
+        stubs.FileRequestService.DESCRIPTOR,
+        FileRequestRpc(rounds, signals),
+        process.gatekeeper("file_request"),
+        [redis.ping],
+    )
