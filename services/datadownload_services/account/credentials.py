@@ -1,0 +1,124 @@
+"""How users prove who they are: signing in, passwords and tokens."""
+
+from datetime import timedelta
+from functools import partial
+
+from datadownload import v1
+from datadownload.errors import (
+    FailedPrecondition,
+    InvalidArgument,
+    NotFound,
+    Unauthenticated,
+)
+from datadownload_services.account import rules
+from datadownload_services.account.events import SIGN_IN, SIGN_IN_FAILED, AuditLog
+from datadownload_services.account.passwords import Passwords
+from datadownload_services.account.tokens import Tokens
+from datadownload_services.account.users import Users, user_message
+from datadownload_services.runtime.access import AGENT_USER
+from datadownload_services.runtime.mongo import Mongo, Session
+from datadownload_services.runtime.settings import DAY
+
+_FIRST_ADMIN = "admin"
+_OPERATOR = v1.User(name="(operator)")
+_MAX_LABEL = 200
+_MAX_TTL_DAYS = 36_500
+
+
+class Credentials:
+    def __init__(
+        self,
+        mongo: Mongo,
+        users: Users,
+        tokens: Tokens,
+        passwords: Passwords,
+        audit: AuditLog,
+        sign_in_ttl: float,
+    ) -> None:
+        self._mongo = mongo
+        self._users = users
+        self._tokens = tokens
+        self._passwords = passwords
+        self._audit = audit
+        self._sign_in_ttl = timedelta(seconds=sign_in_ttl)
+
+    async def authenticate(self, request: v1.AuthenticateRequest) -> v1.User:
+        if request.user_id:
+            record = await self._users.records.find_one({"_id": request.user_id})
+        else:
+            record = await self._tokens.holder(request.token, self._users.records)
+        if record is None:
+            raise Unauthenticated("the token is not valid: it is unknown, expired or revoked")
+        if record["disabled"]:
+            raise Unauthenticated(f"the user {record['name']} is disabled", reason="USER_DISABLED")
+        return user_message(record)
+
+    async def sign_in(self, name: str, password: str) -> v1.IssuedToken:
+        name = name.strip()[:65]
+        record = await self._users.find(name)
+        user = user_message(record) if record else v1.User(name=name)
+        stored = record.get("password") if record and not user.disabled else None
+        if not await self._passwords.matches(name.lower(), password, stored):
+            await self._audit.note(user, SIGN_IN_FAILED, user.name)
+            raise Unauthenticated("the name or the password is wrong")
+
+        async def steps(session: Session) -> v1.IssuedToken:
+            await self._audit.note(user, SIGN_IN, user.name, session=session)
+            return await self._tokens.issue(user.id, "sign_in", "", self._sign_in_ttl, session)
+
+        return await self._mongo.transaction(steps)
+
+    async def set_password(self, request: v1.SetPasswordRequest, caller: v1.User) -> None:
+        user = await self._users.named(request.name, caller)
+        if user["name"] == AGENT_USER:
+            raise FailedPrecondition(f"{AGENT_USER} uses tokens only")
+        rules.check_password(request.password)
+        if user["_id"] == caller.id and "password" in user:
+            check = partial(self._passwords.matches, user["name_key"], request.current_password)
+            if not await check(user["password"]):
+                raise InvalidArgument.of("currentPassword", "is wrong")
+        change = {"$set": {"password": await self._passwords.hash(request.password)}}
+
+        async def steps(session: Session) -> None:
+            await self._users.records.update_one({"_id": user["_id"]}, change, session=session)
+            await self._tokens.end_within(user["_id"], "sign_in", timedelta(), session)
+            await self._audit.note(caller, "user.set_password", user["name"], session=session)
+
+        await self._mongo.transaction(steps)
+        await self._passwords.forget_guesses(user["name_key"])
+
+    async def create_token(self, request: v1.CreateTokenRequest, caller: v1.User) -> v1.IssuedToken:
+        user = await self._users.named(request.name, caller)
+        if len(request.label) > _MAX_LABEL:
+            raise InvalidArgument.of("label", f"has more than {_MAX_LABEL} characters")
+        if request.HasField("ttl") and not 1 <= request.ttl.seconds <= _MAX_TTL_DAYS * DAY:
+            raise InvalidArgument.of("ttl", f"must be from 1 second to {_MAX_TTL_DAYS:,} days")
+        ttl = request.ttl.ToTimedelta()
+
+        async def steps(session: Session) -> v1.IssuedToken:
+            token = await self._tokens.issue(user["_id"], "api", request.label, ttl, session)
+            await self._audit.note(caller, "token.create", user["name"], token.id, session)
+            return token
+
+        return await self._mongo.transaction(steps)
+
+    async def revoke_token(self, request: v1.RevokeTokenRequest, caller: v1.User) -> None:
+        user = await self._users.named(request.name, caller)
+
+        async def steps(session: Session) -> None:
+            if not await self._tokens.revoke(user["_id"], request.id, session):
+                raise NotFound(f"{user['name']} has no token {request.id[:64]!r}")
+            await self._audit.note(caller, "token.revoke", user["name"], request.id, session)
+
+        await self._mongo.transaction(steps)
+
+    async def issue_admin_token(self) -> v1.IssuedToken:
+        admin = await self._users.ensure(_FIRST_ADMIN, admin=True, disabled=False)
+
+        async def steps(session: Session) -> v1.IssuedToken:
+            await self._tokens.end_within(admin["_id"], "operator", timedelta(days=1), session)
+            token = await self._tokens.issue(admin["_id"], "operator", "operator", None, session)
+            await self._audit.note(_OPERATOR, "token.create", admin["name"], token.id, session)
+            return token
+
+        return await self._mongo.transaction(steps)

@@ -1,0 +1,118 @@
+"""AccountService's messages in and out."""
+
+from datadownload import routes, v1
+from datadownload.errors import InvalidArgument, NotFound
+from datadownload_services.account.credentials import Credentials
+from datadownload_services.account.events import AuditLog, Notifications
+from datadownload_services.account.tokens import Tokens
+from datadownload_services.account.users import Users, user_message
+from datadownload_services.runtime.access import Caller, sends_file
+from datadownload_services.runtime.paging import Page, check_batch
+from datadownload_services.runtime.tokens import Signer
+
+_MAX_LINK = 4000
+
+
+class AccountRpc:
+    def __init__(
+        self,
+        users: Users,
+        tokens: Tokens,
+        credentials: Credentials,
+        audit: AuditLog,
+        notifications: Notifications,
+        signer: Signer,
+    ) -> None:
+        self._users = users
+        self._tokens = tokens
+        self._credentials = credentials
+        self._audit = audit
+        self._notifications = notifications
+        self._signer = signer
+
+    async def sign_in(self, request: v1.SignInRequest, _: Caller) -> v1.IssuedToken:
+        return await self._credentials.sign_in(request.name, request.password)
+
+    async def authenticate(self, request: v1.AuthenticateRequest, _: Caller) -> v1.User:
+        return await self._credentials.authenticate(request)
+
+    async def issue_admin_token(
+        self, request: v1.IssueAdminTokenRequest, _: Caller
+    ) -> v1.IssuedToken:
+        return await self._credentials.issue_admin_token()
+
+    async def create_user(self, request: v1.CreateUserRequest, caller: Caller) -> v1.User:
+        return user_message(await self._users.create(request, caller.user))
+
+    async def get_user(self, request: v1.GetUserRequest, caller: Caller) -> v1.User:
+        return user_message(await self._users.named(request.name, caller.user))
+
+    async def list_users(self, request: v1.ListUsersRequest, _: Caller) -> v1.ListUsersResponse:
+        return await self._users.page(request)
+
+    async def update_user(self, request: v1.UpdateUserRequest, caller: Caller) -> v1.User:
+        return user_message(await self._users.update(request, caller.user))
+
+    async def set_password(
+        self, request: v1.SetPasswordRequest, caller: Caller
+    ) -> v1.SetPasswordResponse:
+        await self._credentials.set_password(request, caller.user)
+        return v1.SetPasswordResponse()
+
+    async def create_token(self, request: v1.CreateTokenRequest, caller: Caller) -> v1.IssuedToken:
+        return await self._credentials.create_token(request, caller.user)
+
+    async def list_tokens(
+        self, request: v1.ListTokensRequest, caller: Caller
+    ) -> v1.ListTokensResponse:
+        user = await self._users.named(request.name, caller.user)
+        return await self._tokens.page(user["_id"], Page.of(request))
+
+    async def revoke_token(
+        self, request: v1.RevokeTokenRequest, caller: Caller
+    ) -> v1.RevokeTokenResponse:
+        await self._credentials.revoke_token(request, caller.user)
+        return v1.RevokeTokenResponse()
+
+    async def create_link(self, request: v1.CreateLinkRequest, caller: Caller) -> v1.Link:
+        if len(request.url) > _MAX_LINK:
+            raise InvalidArgument.of("url", f"has more than {_MAX_LINK:,} characters")
+        try:
+            method, file_request = routes.parse_url("GET", request.url)
+        except NotFound:
+            method = None
+        if method is None or not sends_file(method):
+            raise InvalidArgument.of("url", "is not the route of a file")
+        return self._signer.link(caller.user.id, file_request)
+
+    async def record_events(
+        self, request: v1.RecordEventsRequest, _: Caller
+    ) -> v1.RecordEventsResponse:
+        events = request.events
+        await self._audit.store([e.audit_entry for e in events if e.HasField("audit_entry")])
+        await self._notifications.store(
+            [e.notification for e in events if e.HasField("notification")]
+        )
+        return v1.RecordEventsResponse()
+
+    async def list_audit_entries(
+        self, request: v1.ListAuditEntriesRequest, _: Caller
+    ) -> v1.ListAuditEntriesResponse:
+        return await self._audit.page(request)
+
+    async def list_sign_ins(
+        self, request: v1.ListSignInsRequest, _: Caller
+    ) -> v1.ListAuditEntriesResponse:
+        return await self._audit.sign_ins(request)
+
+    async def list_notifications(
+        self, request: v1.ListNotificationsRequest, caller: Caller
+    ) -> v1.ListNotificationsResponse:
+        return await self._notifications.page(caller.user, request.unread_only, Page.of(request))
+
+    async def mark_notifications_read(
+        self, request: v1.MarkNotificationsReadRequest, caller: Caller
+    ) -> v1.MarkNotificationsReadResponse:
+        check_batch("ids", request.ids)
+        await self._notifications.mark_read(caller.user, request.ids)
+        return v1.MarkNotificationsReadResponse()

@@ -1,0 +1,101 @@
+"""Users' tokens. Only a hash of each is kept."""
+
+import hashlib
+import secrets
+from datetime import timedelta
+from typing import Literal
+
+from datadownload import v1
+from datadownload_services.runtime.clock import Clock, timestamp
+from datadownload_services.runtime.ids import new_id
+from datadownload_services.runtime.mongo import (
+    Collection,
+    Mongo,
+    Record,
+    Session,
+    aggregate,
+    find,
+    index,
+)
+from datadownload_services.runtime.paging import Page
+from datadownload_services.runtime.tokens import USER_TOKEN_PREFIX
+
+Origin = Literal["api", "sign_in", "operator"]
+
+
+class Tokens:
+    def __init__(self, tokens: Collection, clock: Clock) -> None:
+        self._tokens = tokens
+        self._clock = clock
+
+    @classmethod
+    async def open(cls, mongo: Mongo, clock: Clock) -> "Tokens":
+        tokens = await mongo.collection(
+            "Token",
+            index("hash", "hash", unique=True),
+            index("user", "user_id", "_id"),
+            index("expiry", "expires_at", expireAfterSeconds=0),
+        )
+        return cls(tokens, clock)
+
+    async def issue(
+        self, user_id: str, origin: Origin, label: str, ttl: timedelta | None, session: Session
+    ) -> v1.IssuedToken:
+        now, secret = self._clock(), USER_TOKEN_PREFIX + secrets.token_urlsafe(32)
+        record: Record = {
+            "_id": new_id(now),
+            "hash": _hash(secret),
+            "user_id": user_id,
+            "origin": origin,
+            "label": label,
+            "created_at": now,
+        }
+        if ttl:
+            record["expires_at"] = now + ttl
+        await self._tokens.insert_one(record, session=session)
+        expires = timestamp(record.get("expires_at"))
+        return v1.IssuedToken(token=secret, id=record["_id"], expire_time=expires)
+
+    async def holder(self, secret: str, users: Collection) -> Record | None:
+        """The user of a live token, in one round trip since every call needs it."""
+        join = {"from": users.name, "localField": "user_id", "foreignField": "_id", "as": "users"}
+        match = {"hash": _hash(secret), **self._live()}
+        found = await aggregate(self._tokens, {"$match": match}, {"$lookup": join})
+        return next((user for token in found for user in token["users"]), None)
+
+    async def page(self, user_id: str, page: Page) -> v1.ListTokensResponse:
+        query = {"user_id": user_id, "_id": {"$lt": page.cursor or "g"}, **self._live()}
+        found = await find(self._tokens, query, sort="-_id", limit=page.probe)
+        records, token = page.cut(found, lambda record: record["_id"])
+        return v1.ListTokensResponse(tokens=map(_message, records), next_page_token=token)
+
+    async def revoke(self, user_id: str, token_id: str, session: Session) -> bool:
+        query = {"_id": token_id, "user_id": user_id}
+        return bool((await self._tokens.delete_one(query, session=session)).deleted_count)
+
+    async def end_within(
+        self, user_id: str, origin: Origin, left: timedelta, session: Session
+    ) -> None:
+        await self._tokens.update_many(
+            {"user_id": user_id, "origin": origin},
+            {"$min": {"expires_at": self._clock() + left}},
+            session=session,
+        )
+
+    def _live(self) -> Record:
+        return {"expires_at": {"$not": {"$lte": self._clock()}}}
+
+
+def _hash(secret: str) -> str:
+    # 256 random bits cannot be guessed, so a fast hash is enough.
+    return hashlib.sha256(secret.encode()).hexdigest()
+
+
+def _message(record: Record) -> v1.Token:
+    return v1.Token(
+        id=record["_id"],
+        label=record["label"],
+        sign_in=record["origin"] == "sign_in",
+        create_time=timestamp(record["created_at"]),
+        expire_time=timestamp(record.get("expires_at")),
+    )

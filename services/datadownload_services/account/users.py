@@ -1,0 +1,139 @@
+"""Users, and what admins change about them."""
+
+from pymongo.errors import DuplicateKeyError
+
+from datadownload import v1
+from datadownload.errors import AlreadyExists, FailedPrecondition, NotFound, PermissionDenied
+from datadownload_services.account import rules
+from datadownload_services.account.events import AuditLog
+from datadownload_services.account.passwords import Passwords
+from datadownload_services.kinds.registry import Kinds
+from datadownload_services.runtime.access import AGENT_USER
+from datadownload_services.runtime.clock import Clock, timestamp
+from datadownload_services.runtime.ids import new_id
+from datadownload_services.runtime.mongo import (
+    Collection,
+    Mongo,
+    Record,
+    Session,
+    find,
+    index,
+    literal_pattern,
+)
+from datadownload_services.runtime.paging import Page
+
+USER_INDEX = index("name", "name_key", unique=True)
+
+
+class Users:
+    def __init__(
+        self,
+        mongo: Mongo,
+        records: Collection,
+        kinds: Kinds,
+        passwords: Passwords,
+        audit: AuditLog,
+        clock: Clock,
+    ) -> None:
+        self.records = records
+        self._mongo = mongo
+        self._kinds = kinds
+        self._passwords = passwords
+        self._audit = audit
+        self._clock = clock
+
+    async def find(self, name: str, session: Session | None = None) -> Record | None:
+        return await self.records.find_one({"name_key": name.lower()}, session=session)
+
+    async def named(self, name: str, caller: v1.User, session: Session | None = None) -> Record:
+        """The user that a request names, if the caller may act on them."""
+        name = caller.name if name.lower() == rules.ME else name
+        if name.lower() != caller.name.lower() and not caller.admin:
+            raise PermissionDenied("only an admin may act on another user")
+        if record := await self.find(name, session):
+            return record
+        raise NotFound(f"there is no user {name[:64]!r}")
+
+    async def ensure(self, name: str, **fields: object) -> Record:
+        """A built-in user, with these fields."""
+        fresh = {key: value for key, value in self._new(name).items() if key not in fields}
+        record: Record = await self.records.find_one_and_update(
+            {"name_key": name.lower()},
+            {"$set": fields, "$setOnInsert": fresh},
+            upsert=True,
+            return_document=True,
+        )
+        return record
+
+    async def create(self, request: v1.CreateUserRequest, caller: v1.User) -> Record:
+        rules.check_name(request.name)
+        grants = rules.checked_grants(request.grants, self._kinds, "grants")
+        record = {**self._new(request.name), "admin": request.admin, "grants": grants}
+        if request.password:
+            rules.check_password(request.password)
+            record["password"] = await self._passwords.hash(request.password)
+
+        async def steps(session: Session) -> None:
+            await self.records.insert_one(record, session=session)
+            detail = " ".join(["admin"] * request.admin + grants)
+            await self._audit.note(caller, "user.create", request.name, detail, session)
+
+        try:
+            await self._mongo.transaction(steps)
+        except DuplicateKeyError:
+            raise AlreadyExists(f"name: there is a user called {request.name!r} already") from None
+        return record
+
+    async def update(self, request: v1.UpdateUserRequest, caller: v1.User) -> Record:
+        flags = {f: getattr(request, f) for f in ("admin", "disabled") if request.HasField(f)}
+        changes = [f"{name}={str(value).lower()}" for name, value in flags.items()]
+        changes += [f"+{grant}" for grant in request.add_grants]
+        changes += [f"-{grant}" for grant in request.remove_grants]
+
+        async def steps(session: Session) -> Record:
+            before = await self.named(request.name, caller, session)
+            grants = {*before["grants"], *request.add_grants} - {*request.remove_grants}
+            fields = {**flags, "grants": rules.checked_grants(grants, self._kinds, "addGrants")}
+            after = {**before, **fields}
+            if after["_id"] == caller.id and (after["disabled"] or not after["admin"]):
+                raise FailedPrecondition("admins cannot disable or demote themselves")
+            if after["name"] == AGENT_USER and after["admin"]:
+                raise FailedPrecondition(f"{AGENT_USER} cannot be an admin")
+            await self.records.update_one({"_id": after["_id"]}, {"$set": fields}, session=session)
+            await self._audit.note(caller, "user.update", after["name"], " ".join(changes), session)
+            return after
+
+        return await self._mongo.transaction(steps)
+
+    async def page(self, request: v1.ListUsersRequest) -> v1.ListUsersResponse:
+        page = Page.of(request)
+        query = {f: getattr(request, f) for f in ("admin", "disabled") if request.HasField(f)}
+        prefix = "^" + literal_pattern(request.name_prefix[:65].lower())
+        query["name_key"] = {"$gt": page.cursor, "$regex": prefix}
+        found = await find(self.records, query, sort="name_key", limit=page.probe)
+        records, token = page.cut(found, lambda record: record["name_key"])
+        return v1.ListUsersResponse(users=map(user_message, records), next_page_token=token)
+
+    def _new(self, name: str) -> Record:
+        now = self._clock()
+        return {
+            "_id": new_id(now),
+            "name": name,
+            "name_key": name.lower(),
+            "admin": False,
+            "disabled": False,
+            "grants": [],
+            "created_at": now,
+        }
+
+
+def user_message(record: Record) -> v1.User:
+    return v1.User(
+        id=record["_id"],
+        name=record["name"],
+        admin=record["admin"],
+        grants=record["grants"],
+        disabled=record["disabled"],
+        has_password="password" in record,
+        create_time=timestamp(record["created_at"]),
+    )
