@@ -1,0 +1,56 @@
+"""Fixtures for tests on real servers. Nothing starts until a test asks for it.
+
+stores           PostgreSQL, MongoDB, Redis and MinIO, started as `up` starts them
+upstream         the test upstream (support/upstream.py)
+stack            every role, shared by all tests (support/stack.py)
+new_stack        makes private stacks: `async with new_stack(roles=..., **settings) as stack`
+logged_errors    what the services log as errors; any left in the list fail the test
+"""
+
+from functools import partial
+
+import pytest
+
+pytest.register_assert_rewrite("tests.support")
+
+# Fixtures import what they need, so that tests without servers do not load them.
+
+
+@pytest.fixture(scope="session")
+async def stores(tmp_path_factory):
+    from datadownload_services.local.stores import running_stores
+
+    async with running_stores(tmp_path_factory.mktemp("stores") / "data") as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+async def upstream():
+    from tests.support.upstream import running_upstream
+
+    async with running_upstream() as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def new_stack(stores, upstream):
+    from tests.support import logs
+    from tests.support.stack import running_stack
+
+    logs.configure()
+    return partial(running_stack, stores, upstream)
+
+
+@pytest.fixture(scope="session")
+async def stack(new_stack):
+    async with new_stack() as running:
+        yield running
+
+
+@pytest.fixture
+def logged_errors():
+    from tests.support import logs
+
+    logs.errors.clear()
+    yield logs.errors
+    assert not logs.errors

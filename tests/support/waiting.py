@@ -1,0 +1,29 @@
+"""Tests wait on conditions, never for a time.
+
+    task = await eventually(lambda: find_task(...))      # the first true value
+    await eventually(lambda: site.fetches() == 3)
+
+The condition may be a plain or an async function, or a lambda that returns an awaitable.
+"""
+
+import asyncio
+import inspect
+import time
+
+PATIENCE = 30
+
+
+async def eventually(condition, patience=PATIENCE):
+    deadline = time.monotonic() + patience
+    while True:
+        value = condition()
+        if inspect.isawaitable(value):
+            value = await value
+        if value:
+            return value
+        assert time.monotonic() < deadline, f"still {value!r} after {patience} s"
+        await asyncio.sleep(0.02)
+
+
+async def collect(stream):
+    return [value async for value in stream]
