@@ -32,4 +32,7 @@ def is_outage(error: BaseException) -> bool:
         or error.has_error_label("UnknownTransactionCommitResult")
     ):
         return True
+    if isinstance(error, asyncpg.InterfaceError):
+        # asyncpg has no class of its own for using a connection that the server has ended.
+        return "connection is closed" in str(error)
     return isinstance(error, _OUTAGES)
