@@ -21,6 +21,7 @@ from datadownload_services.runtime.settings import DAY
 
 _FIRST_ADMIN = "admin"
 _OPERATOR = v1.User(name="(operator)")
+_WRONG = "the name or the password is wrong"
 _MAX_LABEL = 200
 _MAX_TTL_DAYS = 36_500
 
@@ -60,9 +61,15 @@ class Credentials:
         stored = record.get("password") if record and not user.disabled else None
         if not await self._passwords.matches(name.lower(), password, stored):
             await self._audit.note(user, SIGN_IN_FAILED, user.name)
-            raise Unauthenticated("the name or the password is wrong")
+            raise Unauthenticated(_WRONG)
 
         async def steps(session: Session) -> v1.IssuedToken:
+            # A write, so that a password change either comes first or ends this sign-in too.
+            unchanged = await self._users.records.update_one(
+                {"_id": user.id, "password": stored}, {"$inc": {"sign_ins": 1}}, session=session
+            )
+            if not unchanged.matched_count:
+                raise Unauthenticated(_WRONG)
             await self._audit.note(user, SIGN_IN, user.name, session=session)
             return await self._tokens.issue(user.id, "sign_in", "", self._sign_in_ttl, session)
 

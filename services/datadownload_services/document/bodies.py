@@ -205,7 +205,7 @@ async def _copy(connection: Connection, target: Target, table: Table, columns: C
                 records=zip(repeat(UUID(target.id)), *columns.values(), strict=False),
             )
         except (asyncpg.IntegrityConstraintViolationError, asyncpg.ProgramLimitExceededError):
-            problem = f"a {table.name.replace('_', ' ')} has a missing, repeated or oversized key"
+            problem = f"a row of {table.name.replace('_', ' ')} has a missing, repeated or huge key"
             raise InvalidArgument(problem, reason="BAD_BODY") from None
         return int(status.removeprefix("COPY "))
 

@@ -41,12 +41,12 @@ class StoredFiles:
             first = await anext(parts, None)
         check_summary(header.summary, digest.summary)
 
-        async def change(_: Stored, session: Session) -> Record:
+        async def change(before: Stored, session: Session) -> Record:
             if target.kind.storage == v1.STORAGE_TYPE_FILE_LIST:
                 await self._entries.relist(target.id, files, session)
             else:
                 await self._remove_files(target, session)
-            return {"file_name": "", "sha256": ""}
+            return {"file_name": "", "sha256": "", **_listed_in(before)}
 
         return await self._commit(target, header.round_id, change)
 
@@ -64,6 +64,7 @@ class StoredFiles:
                 **dict.fromkeys(("file_name", "sha256"), ""),
                 partial=False,
                 source_fetched_at=None,
+                listing=None,
             )
             await self._outbox.add(audit_event, session)
 
@@ -103,7 +104,9 @@ class StoredFiles:
                     fetched_at=began,
                     final=target.kind.state_after_fetch(target.unit, began) == "frozen",
                 )
-                return {"file_name": file.name, "sha256": sums.sha256} if alone else {}
+                if not alone:
+                    return {}
+                return {"file_name": file.name, "sha256": sums.sha256, **_listed_in(before)}
 
             return await self._commit(target, header.round_id, change)
 
@@ -113,8 +116,12 @@ class StoredFiles:
             before = writable(found.get(target.id), round_id)
             fields = await change(before, session)
             tally = await self._entries.tally(target.id, round_id, session)
-            state = target.kind.state_after_fetch(target.unit, before["round_began_at"])
-            if not tally.not_current:
+            # Files that are all final say nothing of others that a later listing would show.
+            listing = fields.get("listing") or before.get("listing")
+            if listing is None:
+                raise InvalidArgument.of("part", "a day's listing must come before its files")
+            state = target.kind.state_after_fetch(target.unit, listing["fetched_at"])
+            if listing["round_id"] == round_id and not tally.not_current:
                 fields["round_id"] = round_id
             return await self._catalogue.update(
                 target,
@@ -133,3 +140,8 @@ class StoredFiles:
     async def _remove_files(self, target: Target, session: Session) -> None:
         await self._entries.remove_all(target.id, session)
         await self._objects.retire({"subject": target.id}, session)
+
+
+def _listed_in(record: Stored) -> Record:
+    """Note that the current round has found out which files there are."""
+    return {"listing": {"round_id": record["fence"], "fetched_at": record["round_began_at"]}}

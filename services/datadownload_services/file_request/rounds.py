@@ -4,9 +4,10 @@ from collections.abc import AsyncIterator, Sequence
 from functools import partial
 
 from datadownload import v1
-from datadownload.errors import Aborted, FailedPrecondition
+from datadownload.errors import Aborted, FailedPrecondition, InvalidArgument
 from datadownload.v1 import stubs
 from datadownload_services.file_request import decisions
+from datadownload_services.kinds import identity
 from datadownload_services.runtime.background import attempt, renewing
 from datadownload_services.runtime.leases import ExclusiveLeases, Held, Taken
 from datadownload_services.runtime.signals import Signals
@@ -46,26 +47,29 @@ class Rounds:
     async def _grant(
         self, requests: Sequence[v1.PrepareRequest], leases: Sequence[Held]
     ) -> list[v1.PrepareResponse]:
-        granted: list[Held] = []
+        granted: dict[int, Held] = {}
         replies = []
         try:
             begin = v1.BeginRoundsRequest(units=[request.unit for request in requests])
             rounds = (await self._documents.begin_rounds(begin)).rounds
-            for request, lease, begun in zip(requests, leases, rounds, strict=True):
+            for n, (request, lease, begun) in enumerate(zip(requests, leases, rounds, strict=True)):
                 # Another holder may have committed between the first look and the lease.
                 if decisions.is_ready(begun.document, request.await_round_id):
                     replies.append(_ready(begun.document))
                 elif not begun.id:
                     replies.append(_deferred(request, begun.document, 0))
                 else:
-                    granted.append(Held(lease.name, lease.token, begun.id))
-                    replies.append(self._fetch(granted[-1]))
+                    granted[n] = Held(lease.name, lease.token, begun.id)
+                    replies.append(self._fetch(granted[n]))
         finally:
-            kept = {lease.name for lease in granted}
-            for lease in leases:
-                if lease.name not in kept:
+            for n, lease in enumerate(leases):
+                if n not in granted:
                     await self.release(lease)
-        await self._leases.renew(granted)
+        still_held = await self._leases.renew(list(granted.values()))
+        for n, held in zip(granted, still_held, strict=True):
+            # Its commit would be refused, so the upstream is spared the request.
+            if not held:
+                replies[n] = _deferred(requests[n], rounds[n].document, 0)
         return replies
 
     def _fetch(self, lease: Held) -> v1.PrepareResponse:
@@ -80,6 +84,9 @@ class Rounds:
         self, first: v1.CommitRequest, rest: AsyncIterator[v1.CommitRequest]
     ) -> v1.Document:
         header, lease = first.header, held_as(first.header.lease)
+        # Rounds are numbered for each document, so the fence alone would not notice this.
+        if identity.document_id(identity.request_key(header.unit)) != lease.name:
+            raise InvalidArgument.of("header.lease", "is for another document than the unit")
         if await self._leases.renew([lease]) != [True]:
             raise Aborted("the lease ran out or passed to another fetch", reason="LEASE_LOST")
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta, tzinfo
+from itertools import pairwise
 
 _EPOCH = datetime(2000, 1, 1)  # noqa: DTZ001
 _UTC_EPOCH = _EPOCH.replace(tzinfo=UTC)
@@ -42,6 +43,7 @@ class LocalTimeline:
         self._slack = -timedelta.resolution if distinct else _JITTER
         self._first: datetime | None = None
         self._previous: datetime | None = None
+        self._newest_first = False
 
     def place(self, raws: Sequence[bytes | None]) -> tuple[Times, Times]:
         """The local times, and the instants."""
@@ -52,6 +54,9 @@ class LocalTimeline:
             instants = [_UTC_EPOCH + (moment - origin) for moment in plain]
             self._first, self._previous = self._first or instants[0], instants[-1]
             return plain, instants
+        if self._first is None:
+            # Where a day ends in the repeated hour, its very first row needs the direction.
+            self._newest_first = sum((b < a) - (b > a) for a, b in pairwise(plain)) > 1
         placed = [self._place_one(moment) if moment else (None, None) for moment in moments]
         return [local for local, _ in placed], [instant for _, instant in placed]
 
@@ -75,8 +80,7 @@ class LocalTimeline:
 
     def _in_order(self, early: datetime, late: datetime) -> datetime:
         if self._first is None or self._previous is None:
-            return early
-        if self._previous < self._first - _JITTER:
-            # The newest row comes first.
+            return late if self._newest_first else early
+        if self._newest_first or self._previous < self._first - _JITTER:
             return late if late <= self._previous + self._slack else early
         return early if early >= self._previous - self._slack else late

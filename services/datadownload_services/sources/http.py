@@ -155,8 +155,10 @@ class _Fetch:
         headers = {"Accept-Encoding": "identity"}
         async with self._client.get(route, self._uploading, **headers) as response:
             if response.status == HTTPStatus.NO_CONTENT:
+                if listed:
+                    raise Invalid("the upstream lists the file but has no content for it")
                 return
-            given = response.content_disposition and response.content_disposition.filename
+            given = replies.attachment_name(response.headers.get("Content-Disposition", ""))
             name = replies.file_name(given, self._unit.sub_type or self._kind.name)
             yield v1.BodyPart(file=listed or v1.ListedFile(name=name))
             chunk = bytearray()

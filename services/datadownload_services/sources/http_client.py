@@ -160,8 +160,8 @@ def _retry_after(response: aiohttp.ClientResponse) -> float:
     """The header gives seconds or a date. It counts for an hour at most."""
     value = response.headers.get("Retry-After", "").strip()
     try:
-        if value.isdecimal():
-            return min(int(value), HOUR)
+        if value.replace(".", "", 1).isdecimal():
+            return min(float(value), HOUR)
         return min(max(parsedate_to_datetime(value).timestamp() - time.time(), 0), HOUR)
     except ValueError:
         return 0

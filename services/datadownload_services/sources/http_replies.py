@@ -2,7 +2,9 @@
 
 import re
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from typing import Any
+from urllib.parse import unquote
 
 from datadownload import v1
 from datadownload_services.formats.plain_text import cut_utf8, encode_utf8
@@ -16,6 +18,8 @@ _MAX_ID_BYTES = 200
 _MAX_NAME_BYTES = 1000
 _MAX_DEVICES = 1000
 _CONTROL = re.compile("[\x00-\x1f\x7f]")
+_ENCODED_NAME = re.compile(r"""\bfilename\*\s*=\s*"?([\w-]+)'[^']*'([^;"]+)""", re.IGNORECASE)
+_PLAIN_NAME = re.compile(r'\bfilename\s*=\s*(?:"((?:\\.|[^"\\])*)"|([^;]*))', re.IGNORECASE)
 
 
 def array(reply: Row, name: str) -> list[Any]:
@@ -38,6 +42,16 @@ def identifier(row: Row, name: str) -> str:
     if not text or not text.isprintable() or len(text.encode()) > _MAX_ID_BYTES:
         raise Invalid(f"{name} is {ascii(value)[:60]}, which is not an identifier")
     return text
+
+
+def attachment_name(disposition: str) -> str:
+    """As lenient as a browser. aiohttp's parser drops a name with, say, an unquoted space."""
+    if encoded := _ENCODED_NAME.search(disposition):
+        with suppress(LookupError, UnicodeError):
+            return unquote(encoded[2].strip(), encoding=encoded[1])
+    if plain := _PLAIN_NAME.search(disposition):
+        return re.sub(r'\\(["\\])', r"\1", plain[1]) if plain[1] is not None else plain[2].strip()
+    return ""
 
 
 def file_name(given: object, default: str) -> str:

@@ -66,4 +66,4 @@ class Source(Protocol):
     def fetch_listed(
         self, kind: Kind, unit: v1.Unit, file: v1.ListedFile, uploading: WhileUploading
     ) -> Parts:
-        """One file of a listing."""
+        """One file of a listing. It always has parts, since none would mean an empty listing."""
