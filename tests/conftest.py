@@ -4,6 +4,7 @@ stores           PostgreSQL, MongoDB, Redis and MinIO, started as `up` starts th
 upstream         the test upstream (support/upstream.py)
 stack            every role, shared by all tests (support/stack.py)
 new_stack        makes private stacks: `async with new_stack(roles=..., **settings) as stack`
+core             no tasks or workers, a clock free to move (support/core.py); also `new_core`
 logged_errors    what the services log as errors; any left in the list fail the test
 """
 
@@ -45,6 +46,27 @@ def new_stack(stores, upstream):
 async def stack(new_stack):
     async with new_stack() as running:
         yield running
+
+
+@pytest.fixture(scope="session")
+async def shared_core(new_stack):
+    from tests.support.core import running_core
+
+    async with running_core(new_stack) as running:
+        yield running
+
+
+@pytest.fixture
+def core(shared_core, logged_errors):
+    yield shared_core
+    shared_core.clock.reset()
+
+
+@pytest.fixture
+def new_core(new_stack, logged_errors):
+    from tests.support.core import running_core
+
+    return partial(running_core, new_stack)
 
 
 @pytest.fixture
