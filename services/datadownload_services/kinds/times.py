@@ -31,6 +31,13 @@ def utc_times(raws: Sequence[bytes | None]) -> Times:
     ]
 
 
+def _runs_backwards(moments: Sequence[datetime]) -> bool:
+    """Only a clear majority counts, since jitter and the clock change also step back."""
+    backward = sum(after < before for before, after in pairwise(moments))
+    forward = sum(after > before for before, after in pairwise(moments))
+    return backward > 4 * forward + 1
+
+
 class LocalTimeline:
     """Places one column's local times in UTC, batch after batch.
 
@@ -56,7 +63,7 @@ class LocalTimeline:
             return plain, instants
         if self._first is None:
             # Where a day ends in the repeated hour, its very first row needs the direction.
-            self._newest_first = sum((b < a) - (b > a) for a, b in pairwise(plain)) > 1
+            self._newest_first = _runs_backwards(plain)
         placed = [self._place_one(moment) if moment else (None, None) for moment in moments]
         return [local for local, _ in placed], [instant for _, instant in placed]
 
