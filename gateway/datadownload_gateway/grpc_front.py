@@ -1,8 +1,6 @@
 """One gRPC address for all services. Messages pass through as bytes."""
 
-import asyncio
-from collections.abc import AsyncIterable, Mapping
-from contextlib import suppress
+from collections.abc import Mapping
 from functools import partial
 from typing import Any
 

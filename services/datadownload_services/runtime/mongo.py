@@ -106,7 +106,7 @@ async def find(
     *,
     limit: int = 0,
     sort: str | Sequence[str] = (),
-    fields: Sequence[str] | None = None,
+    fields: Sequence[str] | Mapping[str, bool] | None = None,
     hint: str | None = None,
     session: Session | None = None,
 ) -> list[Record]:

@@ -5,9 +5,13 @@ import struct
 import tempfile
 from collections.abc import Iterator
 from types import TracebackType
-from typing import Self
+from typing import Self, TypeVar
+
+from google.protobuf.message import Message
 
 from datadownload import v1
+
+M = TypeVar("M", bound=Message)
 
 _LENGTH = struct.Struct("<I")
 # A body up to this size costs less memory than the batch that it was made from.
@@ -36,23 +40,23 @@ class BodyDigest:
         )
 
 
-class Spool:
-    """Its calls block, so they belong in a thread."""
+class MessageFile:
+    """Messages in a temporary file. Its calls block, so they belong in a thread."""
 
     def __init__(self) -> None:
-        self.digest = BodyDigest()
+        self.is_empty = True
         self._file = tempfile.SpooledTemporaryFile(_IN_MEMORY)  # noqa: SIM115
 
-    def add(self, part: v1.BodyPart, rows: int = 0) -> None:
-        self.digest.add(part, rows)
-        data = part.SerializeToString()
+    def append(self, message: Message) -> None:
+        data = message.SerializeToString()
         self._file.write(_LENGTH.pack(len(data)))
         self._file.write(data)
+        self.is_empty = False
 
-    def parts(self) -> Iterator[v1.BodyPart]:
+    def messages(self, kind: type[M]) -> Iterator[M]:
         self._file.seek(0)
         while prefix := self._file.read(_LENGTH.size):
-            yield v1.BodyPart.FromString(self._file.read(*_LENGTH.unpack(prefix)))
+            yield kind.FromString(self._file.read(*_LENGTH.unpack(prefix)))
 
     def __enter__(self) -> Self:
         return self
@@ -64,3 +68,16 @@ class Spool:
         traceback: TracebackType | None,
     ) -> None:
         self._file.close()
+
+
+class Spool(MessageFile):
+    def __init__(self) -> None:
+        super().__init__()
+        self.digest = BodyDigest()
+
+    def add(self, part: v1.BodyPart, rows: int = 0) -> None:
+        self.digest.add(part, rows)
+        self.append(part)
+
+    def parts(self) -> Iterator[v1.BodyPart]:
+        return self.messages(v1.BodyPart)

@@ -29,7 +29,7 @@ class Signed:
 class Signer:
     def __init__(self, secret: str, link_ttl: float) -> None:
         self._secret = secret
-        self._link_ttl = timedelta(seconds=link_ttl)
+        self.link_ttl = timedelta(seconds=link_ttl)
 
     def service_token(self, service: str, user_id: str) -> str:
         claims = {"service": service, "sub": user_id, "exp": utc_now() + _SERVICE_TOKEN_TTL}
@@ -37,7 +37,7 @@ class Signer:
 
     def link(self, user_id: str, request: Message) -> v1.Link:
         """A link that makes exactly this request, in any range, as this user."""
-        url, expires = routes.url_for(request), (utc_now() + self._link_ttl).replace(microsecond=0)
+        url, expires = routes.url_for(request), (utc_now() + self.link_ttl).replace(microsecond=0)
         token = jwt.encode({"url": url, "sub": user_id, "exp": expires}, self._secret, _ALGORITHM)
         return v1.Link(
             url=f"{url}{'&' if '?' in url else '?'}signature={token}",

@@ -121,3 +121,9 @@ class Worker:
             else:
                 # The claim is left to expire, so work that always ends here fails in the end.
                 log.exception("work failed")
+
+
+async def wake_if_due(claims: Claims, queue: Queue) -> None:
+    """The sweep that makes up for lost messages, and brings back delayed and abandoned work."""
+    if await claims.any_due():
+        await queue.wake()

@@ -1,0 +1,72 @@
+"""A package's ZIP as it streams to the object store."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from datetime import datetime
+from functools import partial
+
+from datadownload.report import REPORT_NAME
+from datadownload_services.formats.zip_writer import ZipWriter, is_compressed
+from datadownload_services.package.report import Report
+from datadownload_services.runtime.checksums import Checksums
+from datadownload_services.runtime.s3 import CHUNK_SIZE, ObjectWriter
+from datadownload_services.runtime.threads import from_thread, in_thread
+
+
+class Archive:
+    """Runs the writer's calls in a thread, many at a time, since each hop has a cost."""
+
+    def __init__(self, writer: ZipWriter, output: list[bytes], upload: ObjectWriter) -> None:
+        self._writer = writer
+        self._output = output
+        self._upload = upload
+        self._calls: list[Callable[[], None]] = []
+        self._gathered = 0
+
+    def begin(self, path: str, size: int, crc32: int) -> None:
+        compress = not is_compressed(path)
+        self._calls.append(
+            partial(self._writer.begin, path, size=size, crc32=crc32, compress=compress)
+        )
+
+    async def write(self, data: bytes) -> None:
+        self._calls.append(partial(self._writer.write, data))
+        self._gathered += len(data)
+        if self._gathered >= CHUNK_SIZE:
+            await self._flush()
+
+    def end(self) -> None:
+        self._calls.append(self._writer.end)
+
+    async def finish(self, report: Report) -> None:
+        sums = await in_thread(partial(_summed, report))
+        self.begin(REPORT_NAME, sums.size, sums.crc32)
+        async for piece in from_thread(report.pieces()):
+            await self.write(piece)
+        self.end()
+        await self._flush()
+        async for _ in from_thread(True for _ in self._writer.finish()):
+            await self._flush()
+        await self._upload.finish()
+        await self._upload.confirm_size()
+
+    async def _flush(self) -> None:
+        calls, self._calls, self._gathered = self._calls, [], 0
+        await in_thread(lambda: [call() for call in calls])
+        for data in self._output:
+            await self._upload.write(data)
+        self._output.clear()
+
+
+@contextmanager
+def new_archive(upload: ObjectWriter, modified: datetime) -> Iterator[Archive]:
+    output: list[bytes] = []
+    with ZipWriter(output.append, modified) as writer:
+        yield Archive(writer, output, upload)
+
+
+def _summed(report: Report) -> Checksums:
+    sums = Checksums()
+    for piece in report.pieces():
+        sums.update(piece)
+    return sums

@@ -1,0 +1,73 @@
+"""What goes into a package, read from its tasks before packing begins and kept on disk."""
+
+import asyncio
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from datadownload import v1
+from datadownload.errors import NotFound
+from datadownload.v1 import stubs
+from datadownload_services.kinds.kind import Kind
+from datadownload_services.package.report import Report
+from datadownload_services.runtime import logical_paths
+from datadownload_services.runtime.spool import MessageFile
+
+
+def chosen_format(kind: Kind, wanted: str) -> str:
+    """Empty for a kind that is served as stored."""
+    return wanted if wanted in kind.renderers else kind.default_format
+
+
+def file_parts(file: v1.TaskDocument, format_name: str) -> list[str]:
+    """The names of a file's folders, and then its own."""
+    *folders, name = logical_paths.split(file.logical_path)
+    return [*folders, f"{name.rpartition('.')[0]}.{format_name}" if format_name else name]
+
+
+@dataclass(frozen=True)
+class Batch:
+    task_id: str
+    files: Sequence[v1.TaskDocument]
+
+
+class Contents:
+    def __init__(self, tasks: stubs.TaskService, pages: MessageFile, report: Report) -> None:
+        self.file_count = 0
+        self._tasks = tasks
+        self._pages = pages
+        self._report = report
+        # Whose page each is.
+        self._task_ids: list[str] = []
+
+    async def gather(self, task_ids: Sequence[str], paths: Sequence[str]) -> None:
+        before = await self._get(task_ids)
+        for task_id in task_ids:
+            request = v1.ListTaskContentsRequest(id=task_id, paths=paths)
+            while True:
+                page = await self._tasks.list_task_contents(request)
+                await asyncio.to_thread(self._keep, task_id, page)
+                if not page.next_page_token:
+                    break
+                request.page_token = page.next_page_token
+        for earlier, task in zip(before, await self._get(task_ids), strict=True):
+            # A task that ended while it was being listed may have more files than were seen.
+            self._report.add_task(earlier, settled=task.finish_time == earlier.finish_time)
+
+    def batches(self) -> Iterator[Batch]:
+        pages = self._pages.messages(v1.ListTaskContentsResponse)
+        for task_id, page in zip(self._task_ids, pages, strict=True):
+            yield Batch(task_id, page.documents)
+
+    def _keep(self, task_id: str, page: v1.ListTaskContentsResponse) -> None:
+        for gap in page.gaps:
+            self._report.add_gap(task_id, gap)
+        if page.documents:
+            self._pages.append(v1.ListTaskContentsResponse(documents=page.documents))
+            self._task_ids.append(task_id)
+            self.file_count += len(page.documents)
+
+    async def _get(self, task_ids: Sequence[str]) -> Sequence[v1.Task]:
+        tasks = (await self._tasks.batch_get_tasks(v1.BatchGetTasksRequest(ids=task_ids))).tasks
+        if gone := set(task_ids) - {task.id for task in tasks}:
+            raise NotFound(f"the task {min(gone)} has been deleted")
+        return tasks

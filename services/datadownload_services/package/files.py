@@ -1,0 +1,93 @@
+"""A complete package's file: reading it, linking to it, and its expiry."""
+
+from contextlib import aclosing
+from datetime import timedelta
+from functools import partial
+
+from datadownload import v1
+from datadownload.errors import DataLoss, FailedPrecondition
+from datadownload.file_headers import disposition
+from datadownload_services.package.packages import Packages
+from datadownload_services.runtime.clock import Clock
+from datadownload_services.runtime.files import FileStream, send_file
+from datadownload_services.runtime.leases import BeingDeleted
+from datadownload_services.runtime.ledger import Ledger
+from datadownload_services.runtime.mongo import Record, Session
+from datadownload_services.runtime.outbox import Outbox
+from datadownload_services.runtime.s3 import ObjectMissing, ObjectStore
+from datadownload_services.runtime.settings import PackageSettings
+from datadownload_services.runtime.tokens import Signer
+
+_EXPIRED = "the package has expired; create another"
+
+
+class PackageFiles:
+    def __init__(
+        self,
+        packages: Packages,
+        objects: Ledger,
+        store: ObjectStore,
+        signer: Signer,
+        outbox: Outbox,
+        settings: PackageSettings,
+        clock: Clock,
+    ) -> None:
+        self._packages = packages
+        self._objects = objects
+        self._store = store
+        self._signer = signer
+        self._outbox = outbox
+        self._settings = settings
+        self._clock = clock
+
+    async def open(self, request: v1.OpenPackageRequest, user: v1.User) -> FileStream:
+        package = await self._downloadable(request.id, user)
+        info = v1.FileInfo(
+            name=package["file_name"],
+            size=package["size"],
+            sha256=package["sha256"],
+            crc32=package["crc32"],
+        )
+        file = send_file(info, request.read, partial(self._objects.read, package["object"]))
+        audited = self._outbox.audit_download(
+            file, request.read, user, "package.download", request.id
+        )
+        try:
+            async with aclosing(audited) as chunks:
+                async for chunk in chunks:
+                    yield chunk
+        except (BeingDeleted, ObjectMissing):
+            await self._downloadable(request.id, user)
+            raise DataLoss("the package's file is missing from the object store") from None
+
+    async def link(self, package_id: str, user: v1.User) -> v1.Link:
+        package = await self._downloadable(package_id, user)
+        link = self._signer.link(user.id, v1.OpenPackageRequest(id=package_id))
+        if self._settings.presigned_links:
+            name, ttl = package["file_name"], self._signer.link_ttl.total_seconds()
+            link.url = self._store.presigned_url(
+                package["object"], ttl, disposition(name, inline=False)
+            )
+            # The download itself never passes through here.
+            await self._outbox.audit(user, "package.download", package_id, f"{name} by a link")
+        return link
+
+    async def sweep(self) -> None:
+        async def retire(package: Record, session: Session) -> None:
+            await self._objects.retire({"_id": package["object"]}, session)
+
+        due = {"state": "complete", "expires_at": {"$lte": self._clock()}}
+        while await self._packages.records.find_one(due, ["_id"]):
+            await self._packages.change(due, {"$set": {"state": "expired"}}, retire)
+        oldest = self._clock() - timedelta(seconds=self._settings.record_ttl)
+        await self._packages.records.delete_many(
+            {"state": "expired", "expires_at": {"$lte": oldest}}
+        )
+
+    async def _downloadable(self, package_id: str, user: v1.User) -> Record:
+        package = await self._packages.get(package_id, user)
+        if "expires_at" in package and package["expires_at"] <= self._clock():
+            raise FailedPrecondition(_EXPIRED, reason="PACKAGE_EXPIRED")
+        if package["state"] != "complete":
+            raise FailedPrecondition(f"the package is {package['state']}, so it has no file")
+        return package

@@ -1,0 +1,118 @@
+"""Puts the files of a package's tasks, and its report, into a ZIP."""
+
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable
+from contextlib import aclosing
+from dataclasses import dataclass
+
+from datadownload import v1
+from datadownload.errors import TRANSIENT, ApiError, DataLoss
+from datadownload.report import REPORT_NAME
+from datadownload.v1 import stubs
+from datadownload_services.formats.zip_names import MemberNames
+from datadownload_services.kinds.registry import Kinds
+from datadownload_services.package.archive import Archive, new_archive
+from datadownload_services.package.contents import Batch, Contents, chosen_format, file_parts
+from datadownload_services.package.report import Report, new_report
+from datadownload_services.runtime.clock import Clock
+from datadownload_services.runtime.mongo import Record
+from datadownload_services.runtime.s3 import ObjectWriter
+from datadownload_services.runtime.spool import MessageFile
+from datadownload_services.runtime.threads import from_thread
+
+# Takes the files packed and the files to pack. It raises to stop the packing.
+Progress = Callable[[int, int], Awaitable[None]]
+
+
+class Unreadable(Exception):
+    """The message names the file."""
+
+
+class Packing:
+    def __init__(
+        self, kinds: Kinds, tasks: stubs.TaskService, documents: stubs.DocumentService, clock: Clock
+    ) -> None:
+        self._kinds = kinds
+        self._tasks = tasks
+        self._documents = documents
+        self._clock = clock
+
+    async def pack(self, package: Record, upload: ObjectWriter, progress: Progress) -> int:
+        """Returns the number of files."""
+        with (
+            MessageFile() as pages,
+            new_report() as report,
+            new_archive(upload, self._clock()) as archive,
+        ):
+            contents = Contents(self._tasks, pages, report)
+            await contents.gather(package["task_ids"], package["paths"])
+            members = _Members(archive, report, MemberNames([REPORT_NAME]), package)
+            done = 0
+            async for batch in from_thread(contents.batches()):
+                async with aclosing(self._pack_batch(batch, members)) as packed:
+                    async for _ in packed:
+                        done += 1
+                        await progress(done, contents.file_count)
+            await archive.finish(report)
+        return done
+
+    async def _pack_batch(self, batch: Batch, members: "_Members") -> AsyncGenerator[None, None]:
+        request = v1.BatchOpenRequest()
+        for file in batch.files:
+            format_name = chosen_format(self._kinds.get(file.kind), members.package["format"])
+            request.files.add(
+                document_id=file.document_id, entry_id=file.entry_id, format=format_name
+            )
+        async with aclosing(self._documents.batch_open(request)) as chunks:
+            for file, opened in zip(batch.files, request.files, strict=True):
+                parts = file_parts(file, opened.format)
+                try:
+                    await members.add(batch.task_id, file, parts, chunks)
+                except TRANSIENT:
+                    raise
+                except ApiError as error:
+                    raise Unreadable(f"{'/'.join(parts)}: {error.message}") from None
+                yield
+
+
+@dataclass(frozen=True)
+class _Members:
+    archive: Archive
+    report: Report
+    names: MemberNames
+    package: Record
+
+    async def add(
+        self,
+        task_id: str,
+        file: v1.TaskDocument,
+        parts: list[str],
+        chunks: AsyncIterator[v1.FileChunk],
+    ) -> None:
+        """Take the next file from `chunks`."""
+        chunk = await _next(chunks)
+        info, path = chunk.info, ""
+        # A later task's refresh may have found no data where this task found some.
+        if info.empty:
+            self.report.add_empty(task_id, file, final=info.final)
+        else:
+            folders = [task_id] if len(self.package["task_ids"]) > 1 else []
+            path = self.names.assign([*folders, *parts])
+            self.report.add_file(task_id, file, path, file.original_name or parts[-1], info)
+            self.archive.begin(path, info.size, info.crc32)
+        remaining = info.size
+        while True:
+            data = chunk.data
+            if path:
+                await self.archive.write(data)
+            if (remaining := remaining - len(data)) <= 0:
+                break
+            chunk = await _next(chunks)
+        if path:
+            self.archive.end()
+
+
+async def _next(chunks: AsyncIterator[v1.FileChunk]) -> v1.FileChunk:
+    chunk = await anext(chunks, None)
+    if chunk is None:
+        raise DataLoss("it ended early")
+    return chunk

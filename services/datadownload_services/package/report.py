@@ -1,0 +1,104 @@
+"""Writes DataDownloadReport.json. Its lists are as long as the package, so they wait on disk."""
+
+import json
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from typing import IO, Any
+
+from datadownload import v1
+from datadownload.states import enum_word, task_has_ended
+from datadownload_services.runtime.s3 import CHUNK_SIZE
+
+_LISTS = ("tasks", "files", "empty", "failures")
+_encode = json.JSONEncoder(ensure_ascii=False).encode
+
+
+class Report:
+    def __init__(self, lists: dict[str, IO[bytes]]) -> None:
+        self._lists = lists
+        self._complete = True
+        self._simulated = False
+
+    def add_task(self, task: v1.Task, *, settled: bool) -> None:
+        cut_short = task.state in (v1.TASK_STATE_CANCELLED, v1.TASK_STATE_ERROR)
+        self._complete &= settled and task_has_ended(task) and not cut_short
+        self._simulated |= task.simulated
+        self._add(
+            "tasks",
+            id=task.id,
+            state=enum_word(task),
+            succeeded=task.success_count,
+            skipped=task.skipped_count,
+            failed=task.failed_count + task.partial_count,
+            error=task.error or None,
+        )
+
+    def add_file(
+        self, task_id: str, file: v1.TaskDocument, path: str, name: str, info: v1.FileInfo
+    ) -> None:
+        self._add(
+            "files",
+            path=path,
+            originalName=name,
+            size=info.size,
+            sha256=info.sha256,
+            **_unit(task_id, file),
+            rows=info.row_count if info.HasField("row_count") else None,
+            final=info.final,
+            fetchedAt=info.fetch_time.ToJsonString(),
+        )
+
+    def add_empty(self, task_id: str, unit: v1.TaskDocument | v1.Item, *, final: bool) -> None:
+        self._add("empty", **_unit(task_id, unit), final=final)
+
+    def add_gap(self, task_id: str, gap: v1.Gap) -> None:
+        if gap.item.state == v1.ITEM_STATE_SKIPPED:
+            self.add_empty(task_id, gap.item, final=gap.item.final)
+            return
+        self._complete = False
+        failure = gap.file.last_failure if gap.HasField("file") else gap.item.last_failure
+        self._add(
+            "failures",
+            **_unit(task_id, gap.item),
+            fileName=gap.file.file.name or None,
+            stage=failure.stage,
+            reason=failure.reason,
+        )
+
+    def pieces(self) -> Iterator[bytes]:
+        flags = f'"complete": {_encode(self._complete)}, "simulated": {_encode(self._simulated)}'
+        yield b"{" + flags.encode()
+        for name, entries in self._lists.items():
+            yield f',\n "{name}": ['.encode()
+            entries.seek(0)
+            while piece := entries.read(CHUNK_SIZE):
+                yield piece
+            yield b"]"
+        yield b"}\n"
+
+    def _add(self, list_name: str, /, **entry: Any) -> None:
+        entries = self._lists[list_name]
+        entries.write(f"{',' if entries.tell() else ''}\n  {_encode(entry)}".encode())
+
+
+@contextmanager
+def new_report() -> Iterator[Report]:
+    with ExitStack() as files:
+        yield Report(
+            {
+                name: files.enter_context(tempfile.SpooledTemporaryFile(CHUNK_SIZE))
+                for name in _LISTS
+            }
+        )
+
+
+def _unit(task_id: str, unit: v1.TaskDocument | v1.Item) -> dict[str, str | None]:
+    return {
+        "taskId": task_id,
+        "kind": unit.kind or None,
+        "site": unit.site,
+        "device": unit.device or None,
+        "date": unit.date or None,
+        "subType": unit.sub_type or None,
+    }

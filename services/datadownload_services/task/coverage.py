@@ -1,0 +1,82 @@
+"""The site-by-day grid of a task's outcomes."""
+
+from collections import defaultdict
+from collections.abc import AsyncGenerator, Sequence
+from contextlib import aclosing
+from datetime import date
+
+from datadownload import v1
+from datadownload_services.kinds.days import dates_between
+from datadownload_services.runtime import logical_paths
+from datadownload_services.runtime.mongo import Record
+from datadownload_services.runtime.paging import Page, make_token
+from datadownload_services.task.items import Items
+from datadownload_services.task.orders import Orders
+from datadownload_services.task.schema import key_of
+from datadownload_services.task.states import ITEM_STATES, summed_up
+
+_BATCH = 5000
+# A page ends with the site that takes it past this many items.
+_MAX_ITEMS = 50_000
+
+
+class Coverage:
+    def __init__(self, items: Items, orders: Orders) -> None:
+        self._items = items
+        self._orders = orders
+
+    async def page(self, task: Record, request: v1.GetTaskCoverageRequest) -> v1.TaskCoverage:
+        order, page, grid = self._orders.of_task(task), Page.of(request), v1.TaskCoverage()
+        if order.has_days:
+            first, last = map(date.fromisoformat, (order.start_date, order.end_date))
+            grid.dates.extend(day.isoformat() for day in dates_between(first, last))
+        item_count, last_key = 0, ""
+        async with aclosing(self._by_site(request, page.cursor)) as sites:
+            async for of_site in sites:
+                if len(grid.sites) == page.size or item_count >= _MAX_ITEMS:
+                    grid.next_page_token = make_token(last_key)
+                    break
+                grid.sites.append(_row(of_site, grid.dates))
+                item_count += len(of_site)
+                last_key = key_of(of_site[-1])
+        return grid
+
+    async def _by_site(
+        self, request: v1.GetTaskCoverageRequest, after: str
+    ) -> AsyncGenerator[list[Record], None]:
+        # A site that failed validation has no kind, and shows under every filter.
+        query = {"kind": {"$in": [request.kind, ""]}} if request.kind else {}
+        fields = ["state", "date", "kind", "failure.reason"]
+        of_site: list[Record] = []
+        while batch := await self._items.after(request.id, after, query, _BATCH, fields):
+            for item in batch:
+                if of_site and _site_of(item) != _site_of(of_site[0]):
+                    yield of_site
+                    of_site = []
+                of_site.append(item)
+            after = key_of(batch[-1])
+        if of_site:
+            yield of_site
+
+
+def _site_of(item: Record) -> str:
+    return key_of(item).partition("/")[0]
+
+
+def _row(items: Sequence[Record], dates: Sequence[str]) -> v1.SiteCoverage:
+    states = defaultdict[str, set[str]](set)
+    for item in items:
+        states[item["date"]].add(item["state"])
+
+    def cell(day: str) -> v1.ItemState.ValueType:
+        return ITEM_STATES.value(summed_up(states[day]) if day in states else "")
+
+    first = items[0]
+    return v1.SiteCoverage(
+        site=logical_paths.split(_site_of(first))[0],
+        days=map(cell, dates),
+        undated=cell(""),
+        reason=first["failure"]["reason"]
+        if not first["kind"] and first["state"] == "failed"
+        else "",
+    )

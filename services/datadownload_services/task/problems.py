@@ -1,0 +1,34 @@
+"""What an error during a fetch means for the item or the file."""
+
+import structlog
+
+from datadownload.errors import TRANSIENT, Aborted, ApiError
+from datadownload_services.runtime.claims import ClaimLost
+from datadownload_services.runtime.outages import is_outage
+from datadownload_services.sources.source import SourceError
+from datadownload_services.task.states import Problem
+
+log = structlog.get_logger()
+
+
+def is_overtaken(error: Exception) -> bool:
+    """The round is no longer this worker's, so someone else decides what the document holds."""
+    return isinstance(error, Aborted) or (
+        isinstance(error, ApiError) and error.reason == "DOCUMENT_FROZEN"
+    )
+
+
+def problem_from(error: Exception) -> Problem:
+    """Raises the error again if it does not count as an attempt."""
+    if isinstance(error, SourceError):
+        return Problem(error.outcome, "fetch", str(error), error.retryable, error.retry_after)
+    if isinstance(error, ApiError) and error.reason == "BAD_BODY":
+        return Problem("upstream_invalid", "store", error.message)
+    if isinstance(error, TRANSIENT):
+        # A lease was granted, so the stores were up. A body that is never accepted must end.
+        return Problem("store_unavailable", "store", "the data could not be stored", retryable=True)
+    if isinstance(error, ClaimLost) or is_overtaken(error) or is_outage(error):
+        raise error
+    log.error("fetch failed", exc_info=error)
+    stage = "store" if isinstance(error, ApiError) else "fetch"
+    return Problem("internal", stage, "internal error; the worker's log has it", retryable=True)

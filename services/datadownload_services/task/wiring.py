@@ -1,0 +1,176 @@
+"""Puts TaskService and its two workers together."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from functools import partial
+
+from datadownload.v1 import stubs
+from datadownload_services.kinds.registry import Kinds, load_kinds
+from datadownload_services.runtime.background import forever, running
+from datadownload_services.runtime.claims import Claims
+from datadownload_services.runtime.outbox import Outbox
+from datadownload_services.runtime.peers import Peers
+from datadownload_services.runtime.process import Process
+from datadownload_services.runtime.server import Probe, Service
+from datadownload_services.runtime.worker import Capacity, Worker, wake_if_due
+from datadownload_services.sources.registry import Sources, connect_sources
+from datadownload_services.task.bindings import Bindings
+from datadownload_services.task.catalogue import Catalogue
+from datadownload_services.task.changes import Committer
+from datadownload_services.task.contents import Contents
+from datadownload_services.task.coverage import Coverage
+from datadownload_services.task.downloads import Downloads
+from datadownload_services.task.endings import Endings
+from datadownload_services.task.estimates import Estimates
+from datadownload_services.task.fetching import Fetching
+from datadownload_services.task.file_requests import FileRequests
+from datadownload_services.task.housekeeping import Housekeeping
+from datadownload_services.task.items import Items
+from datadownload_services.task.jobs import Jobs, Stage
+from datadownload_services.task.kind_list import kind_message
+from datadownload_services.task.lifecycle import Lifecycle
+from datadownload_services.task.list_fetching import ListFetching
+from datadownload_services.task.orders import Orders
+from datadownload_services.task.owners import Owners
+from datadownload_services.task.planning import Planning
+from datadownload_services.task.progress import Progress
+from datadownload_services.task.releases import Releases
+from datadownload_services.task.results import Results
+from datadownload_services.task.rpc import TaskRpc
+from datadownload_services.task.scheduling import Scheduler
+from datadownload_services.task.schema import Schema
+from datadownload_services.task.sites import Sites
+from datadownload_services.task.task_files import TaskFiles
+from datadownload_services.task.tasks import Tasks
+from datadownload_services.task.validation import Validation
+
+
+@dataclass(frozen=True)
+class _Shared:
+    peers: Peers
+    kinds: Kinds
+    sources: Sources
+    schema: Schema
+    tasks: Tasks
+    items: Items
+    item_claims: Claims
+    orders: Orders
+    sites: Sites
+    outbox: Outbox
+    committer: Committer
+
+
+async def _shared(process: Process) -> _Shared:
+    async def make() -> _Shared:
+        settings, clock, mongo = process.settings, process.clock, await process.mongo()
+        kinds, peers, schema = load_kinds(settings), process.peers("task"), await Schema.open(mongo)
+        sources = await process.exits.enter_async_context(
+            connect_sources(settings, kinds, await process.redis())
+        )
+        outbox = await Outbox.open(mongo, "Task", peers.accounts, clock)
+        return _Shared(
+            peers=peers,
+            kinds=kinds,
+            sources=sources,
+            schema=schema,
+            tasks=Tasks(schema),
+            items=Items(schema),
+            item_claims=Claims(schema.items, clock, settings.work.lease_ttl),
+            orders=Orders(kinds, sources),
+            sites=Sites(sources.of_sites, schema.site_cache, clock, settings.tasks.site_cache_ttl),
+            outbox=outbox,
+            committer=Committer(mongo, schema, outbox, await process.signals(), clock),
+        )
+
+    return await process.once("task", make)
+
+
+async def service(process: Process) -> Service:
+    shared, clock = await _shared(process), process.clock
+    mongo, signals, documents = (
+        await process.mongo(),
+        await process.signals(),
+        shared.peers.documents,
+    )
+    tasks, items, bindings = shared.tasks, shared.items, Bindings(shared.schema)
+    lifecycle = Lifecycle(
+        mongo,
+        shared.schema,
+        tasks,
+        shared.orders,
+        Estimates(shared.sites, documents, clock, process.settings.tasks.dry_run_sites),
+        shared.outbox,
+        await process.queue("plans"),
+        signals,
+        clock,
+    )
+    rpc = TaskRpc(
+        kinds=[kind_message(kind, shared.sources.of(kind)) for kind in shared.kinds],
+        lifecycle=lifecycle,
+        tasks=tasks,
+        progress=Progress(shared.schema.items, shared.item_claims, clock),
+        items=items,
+        coverage=Coverage(items, shared.orders),
+        bindings=bindings,
+        files=TaskFiles(tasks, bindings, documents),
+        contents=Contents(bindings, items),
+        catalogue=Catalogue(tasks, items, documents, shared.peers.file_requests),
+        signals=signals,
+    )
+    process.sweeps.append(shared.outbox.deliver)
+    probes: list[Probe] = [mongo.ping, (await process.redis()).ping]
+    return Service(stubs.TaskService.DESCRIPTOR, rpc, process.gatekeeper("task"), probes)
+
+
+@asynccontextmanager
+async def plan_worker(process: Process) -> AsyncIterator[Worker]:
+    shared, settings, clock = await _shared(process), process.settings, process.clock
+    schema, queue, peers = shared.schema, await process.queue("plans"), shared.peers
+    claims = Claims(schema.tasks, clock, settings.work.lease_ttl)
+    housekeeping = Housekeeping(schema, shared.items, shared.item_claims, clock)
+    validation = Validation(shared.orders, shared.sites, schema.site_lists, settings.tasks, clock)
+    planning = Planning(
+        shared.orders, Owners(peers.accounts), peers.documents, schema.site_lists, clock
+    )
+    stages: dict[str, Stage] = {
+        "validate": validation.step,
+        "plan": planning.step,
+        "reset": housekeeping.reset,
+        "cancel": housekeeping.cancel,
+        "unqueue": housekeeping.unqueue,
+        "delete": housekeeping.delete,
+    }
+    jobs = Jobs(stages, shared.committer, claims, queue, await process.queue("fetches"))
+    process.sweeps.append(partial(wake_if_due, claims, queue))
+    capacity = Capacity(settings.tasks.plans_per_worker)
+    async with Worker(queue, claims, capacity, claims.take_fairly, jobs.run).working() as worker:
+        yield worker
+
+
+@asynccontextmanager
+async def fetch_worker(process: Process) -> AsyncIterator[Worker]:
+    shared, settings, clock = await _shared(process), process.settings, process.clock
+    peers, claims, queue = shared.peers, shared.item_claims, await process.queue("fetches")
+    capacity = Capacity(settings.tasks.fetches_per_worker)
+    scheduler = Scheduler(shared.schema.items, claims, shared.tasks, queue, clock)
+    results = Results(shared.committer, shared.tasks, clock)
+    endings = Endings(shared.items, results, scheduler, settings.tasks, clock)
+    slots = {name: source.max_concurrent_requests for name, source in settings.sources.items()}
+    downloads = Downloads(shared.sources, slots, results, scheduler, capacity)
+    releases = Releases(peers.file_requests, scheduler)
+    fetching = Fetching(
+        kinds=shared.kinds,
+        sources=shared.sources,
+        owners=Owners(peers.accounts),
+        claims=claims,
+        releases=releases,
+        file_requests=FileRequests(peers.file_requests),
+        downloads=downloads,
+        lists=ListFetching(shared.items, peers.documents, downloads, results, endings, clock),
+        endings=endings,
+    )
+    process.sweeps.append(scheduler.wake_if_due)
+    worker = Worker(queue, claims, capacity, scheduler.take, fetching.run)
+    async with running(forever(releases.follow)), worker.working():
+        yield worker
