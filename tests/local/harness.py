@@ -110,6 +110,11 @@ class Up:
     def children(self):
         return recorded_children(self.data_dir)
 
+    def is_ready(self):
+        with suppress(httpx.TransportError):
+            return httpx.get(f"{self.url}/readyz", trust_env=False).is_success
+        return False
+
     def client(self):
         return Client(self.url, self.token)
 

@@ -120,6 +120,7 @@ def test_children_that_die_are_restarted(shared, tmp_path):
         os.kill(pid, signal.SIGKILL)
 
     wait_until(lambda: all(shared.children.get(n, pid) != pid for n, pid in killed.items()))
+    wait_until(shared.is_ready)
     assert shared.download(tmp_path / "after.zip").complete
     assert "workers ended by signal 9; restarting" in shared.output
 
