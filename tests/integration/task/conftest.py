@@ -1,0 +1,24 @@
+import pytest
+
+pytest.register_assert_rewrite("tests.integration.task.checks")
+
+
+@pytest.fixture(autouse=True)
+def _nothing_is_logged_as_an_error(logged_errors):
+    return logged_errors
+
+
+@pytest.fixture
+async def alice(stack):
+    return await stack.user()
+
+
+@pytest.fixture
+async def bob(stack):
+    return await stack.user()
+
+
+@pytest.fixture
+def site(upstream):
+    """Few points a day, since these tests are not about bodies."""
+    return upstream.add_site(minutes_per_point=240)
