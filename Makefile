@@ -7,7 +7,7 @@ INSTALLED := .venv/.installed
 STUBS := clients/datadownload/v1/__init__.py
 PROTOS := $(shell find protos)
 
-.PHONY: demo up test test-large lint format clean
+.PHONY: demo up test test-large bench chaos lint format clean
 .DELETE_ON_ERROR:
 
 demo: $(STUBS)
@@ -22,6 +22,12 @@ test: $(STUBS)
 # pytest exits with 5 when it selects no test.
 test-large: $(STUBS)
 	$(BIN)/pytest -m large $(ARGS) || test $$? -eq 5
+
+bench: $(STUBS)
+	$(BIN)/python -m benchmarks $(ARGS)
+
+chaos: $(STUBS)
+	$(BIN)/python -m tests.chaos $(ARGS)
 
 lint: $(STUBS)
 	$(BIN)/ruff check .
