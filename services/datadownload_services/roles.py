@@ -16,8 +16,10 @@ from datadownload_services.account import wiring as account
 from datadownload_services.document import wiring as document
 from datadownload_services.file_request import wiring as file_request
 from datadownload_services.package import wiring as package
+from datadownload_services.runtime import tracing
 from datadownload_services.runtime.clock import Clock, utc_now
 from datadownload_services.runtime.logs import configure_logging
+from datadownload_services.runtime.monitor import Monitor
 from datadownload_services.runtime.process import Process
 from datadownload_services.runtime.server import serving
 from datadownload_services.runtime.settings import Settings, StartupError
@@ -52,7 +54,7 @@ def run(settings: Settings, roles: Sequence[str]) -> None:
         loop.set_default_executor(ThreadPoolExecutor(_THREADS))
         for number in (signal.SIGINT, signal.SIGTERM):
             loop.add_signal_handler(number, stop.set)
-        async with running(settings, roles) as process:
+        async with running(settings, roles, stop=stop) as process:
             log.info("ready", roles=" ".join(roles))
             await (serve_gateway(process, stop) if "gateway" in roles else stop.wait())
             log.info("draining")
@@ -63,22 +65,42 @@ def run(settings: Settings, roles: Sequence[str]) -> None:
 
 @asynccontextmanager
 async def running(
-    settings: Settings, roles: Sequence[str], clock: Clock = utc_now
+    settings: Settings,
+    roles: Sequence[str],
+    clock: Clock = utc_now,
+    stop: asyncio.Event | None = None,
 ) -> AsyncIterator[Process]:
-    """Run the services and workers among `roles`."""
-    drain_timeout = settings.work.drain_timeout
+    """Run the services and workers among `roles`. They drain from `stop`, or else on leaving."""
+    drain_timeout, stop = settings.work.drain_timeout, stop or asyncio.Event()
     async with AsyncExitStack() as connections, AsyncExitStack() as exits:
+        await connections.enter_async_context(tracing.exporting(settings.tracing, _name(roles)))
         process = Process(settings, clock, connections)
         services = [await make(process) for role, make in _SERVICES.items() if role in roles]
         if services:
-            await exits.enter_async_context(serving(services, settings.grpc.listen, drain_timeout))
+            await exits.enter_async_context(serving(services, settings.grpc, drain_timeout))
         workers = [make(process) for role, make in _WORKERS.items() if role in roles]
         started = [await exits.enter_async_context(worker) for worker in workers]
         await exits.enter_async_context(process.sweeping())
+        if settings.monitor.listen:
+            monitor = Monitor(process.probes, [worker.measure for worker in started], stop)
+            await connections.enter_async_context(monitor.serving(settings.monitor.listen))
+
+        async def drain_workers() -> None:
+            await stop.wait()
+            await asyncio.gather(*(worker.drain(drain_timeout) for worker in started))
+
+        draining = asyncio.create_task(drain_workers())
         try:
             yield process
         finally:
-            await asyncio.gather(*(worker.drain(drain_timeout) for worker in started))
+            stop.set()
+            await draining
+
+
+def _name(roles: Sequence[str]) -> str:
+    """What traces call this process."""
+    groups = {ROLES: "all", SERVICE_ROLES: "services", WORKER_ROLES: "workers"}
+    return f"datadownload-{groups.get(tuple(roles)) or '+'.join(roles)}"
 
 
 async def serve_gateway(process: Process, stop: asyncio.Event) -> None:

@@ -15,6 +15,7 @@ from datadownload_services.document.artifacts import Artifact, Artifacts, Slot, 
 from datadownload_services.document.bodies import Bodies
 from datadownload_services.formats.sheet import Batch
 from datadownload_services.kinds.renderers import Body, Renderer
+from datadownload_services.runtime import metrics, tracing
 from datadownload_services.runtime.background import attempt, renewing
 from datadownload_services.runtime.files import RangeReader, read_local
 from datadownload_services.runtime.leases import ExclusiveLeases, Held
@@ -43,6 +44,7 @@ class Rendering:
         """This generation in one format. Raises Superseded if the document has moved on."""
         slot = Slot(document.id, format_name, renderer.version)
         artifact = await self._artifacts.current(slot, document.generation)
+        metrics.RENDER_CACHE.labels("hit" if artifact else "miss").inc()
         if artifact is None:
             with tempfile.TemporaryFile() as file:
                 async with self._turn(slot) as lease:
@@ -80,7 +82,7 @@ class Rendering:
     ) -> Artifact:
         await self._artifacts.reserve(slot, lease.token)
         try:
-            await self._render(document, renderer, file)
+            await self._render(document, renderer, slot.format, file)
         except Exception as error:
             if isinstance(error, Superseded) or is_outage(error):
                 raise
@@ -97,7 +99,9 @@ class Rendering:
                 raise Superseded
             return await self._artifacts.publish(slot, lease.token, document.generation, upload)
 
-    async def _render(self, document: v1.Document, renderer: Renderer, file: BinaryIO) -> None:
+    async def _render(
+        self, document: v1.Document, renderer: Renderer, format_name: str, file: BinaryIO
+    ) -> None:
         loop = asyncio.get_running_loop()
         async with self._renders, self._bodies.snapshot(document.id) as snapshot:
             if snapshot.record["generation"] != document.generation:
@@ -110,4 +114,9 @@ class Rendering:
                 renderer.write(Body(document, run), file)
                 file.flush()
 
-            await in_thread(write)
+            about = {"kind": document.unit.kind, "format": format_name}
+            with (
+                tracing.span("render", attributes=about),
+                metrics.RENDER_SECONDS.labels(**about).time(),
+            ):
+                await in_thread(write)

@@ -8,6 +8,7 @@ from datadownload.errors import Aborted, FailedPrecondition, InvalidArgument
 from datadownload.v1 import stubs
 from datadownload_services.file_request import decisions
 from datadownload_services.kinds import identity
+from datadownload_services.runtime import metrics
 from datadownload_services.runtime.background import attempt, renewing
 from datadownload_services.runtime.leases import ExclusiveLeases, Held, Taken
 from datadownload_services.runtime.signals import Signals
@@ -42,6 +43,8 @@ class Rounds:
         if held:
             granted = await self._grant([requests[n] for n in held], list(held.values()))
             replies.update(zip(held, granted, strict=True))
+        for reply in replies.values():
+            metrics.PREPARES.labels(reply.WhichOneof("decision")).inc()
         return [replies[n] for n in range(len(requests))]
 
     async def _grant(

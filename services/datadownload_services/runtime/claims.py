@@ -59,6 +59,16 @@ class Claims:
     async def any_due(self) -> bool:
         return await self._records.find_one(self.due(), ["_id"]) is not None
 
+    async def backlog(self) -> tuple[int, float]:
+        """How many records are due, and for how many seconds the oldest has been."""
+        summary = {"_id": None, "count": {"$sum": 1}, "oldest": {"$min": "$due_at"}}
+        found = await aggregate(
+            self._records, {"$match": self.due()}, {"$group": summary}, hint="due"
+        )
+        if not found:
+            return 0, 0
+        return found[0]["count"], (self._clock() - found[0]["oldest"]).total_seconds()
+
     async def take(self, scope: Query, limit: int) -> list[Record]:
         """Claim the records in `scope` that have been due the longest."""
         due = {**scope, **self.due()}

@@ -7,23 +7,27 @@ from functools import partial
 
 from redis.asyncio import Redis
 
+from datadownload_services.runtime import metrics
 from datadownload_services.runtime.background import attempt, renewing
 from datadownload_services.runtime.ids import new_token
 from datadownload_services.runtime.redis import LUA_NOW, PREFIX
 
-_ACQUIRE = """
+_ACQUIRE = (
+    LUA_NOW
+    + """
 local outcomes = {}
 for i, key in ipairs(KEYS) do
     if redis.call('HSETNX', key, 'token', ARGV[i + 1]) == 1 then
         redis.call('PEXPIRE', key, ARGV[1])
         outcomes[i] = -1
     else
-        redis.call('HSET', key, 'awaited', 1)
+        redis.call('HSETNX', key, 'awaited', now)
         outcomes[i] = tonumber(redis.call('HGET', key, 'round') or 0)
     end
 end
 return outcomes
 """
+)
 _RENEW = """
 local held = {}
 for i, key in ipairs(KEYS) do
@@ -35,12 +39,16 @@ for i, key in ipairs(KEYS) do
 end
 return held
 """
-_RELEASE = """
-if redis.call('HGET', KEYS[1], 'token') ~= ARGV[1] then return 0 end
-local awaited = redis.call('HEXISTS', KEYS[1], 'awaited')
+# Gives the milliseconds since another first asked for the lease, or -1 if none did.
+_RELEASE = (
+    LUA_NOW
+    + """
+if redis.call('HGET', KEYS[1], 'token') ~= ARGV[1] then return -1 end
+local awaited = redis.call('HGET', KEYS[1], 'awaited')
 redis.call('DEL', KEYS[1])
-return awaited
+return awaited and math.max(now - awaited, 0) or -1
 """
+)
 
 
 @dataclass(frozen=True)
@@ -63,6 +71,7 @@ class ExclusiveLeases:
         self.ttl = ttl
         self._ttl_ms = int(ttl * 1000)
         self._prefix = f"{PREFIX}{namespace}:"
+        self._waits = metrics.LEASE_WAIT_SECONDS.labels(namespace)
         self._acquire = redis.register_script(_ACQUIRE)
         self._renew = redis.register_script(_RENEW)
         self._release = redis.register_script(_RELEASE)
@@ -90,7 +99,10 @@ class ExclusiveLeases:
 
     async def release(self, lease: Held) -> bool:
         """Free a lease, and say whether anyone asked for it meanwhile."""
-        return bool(await self._release([self._prefix + lease.name], [lease.token]))
+        awaited_ms: int = await self._release([self._prefix + lease.name], [lease.token])
+        if awaited_ms >= 0:
+            self._waits.observe(awaited_ms / 1000)
+        return awaited_ms >= 0
 
 
 _JOIN = (

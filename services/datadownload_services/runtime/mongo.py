@@ -128,9 +128,9 @@ async def find(
 
 
 async def aggregate(
-    collection: Collection, *stages: Query, session: Session | None = None
+    collection: Collection, *stages: Query, session: Session | None = None, **options: Any
 ) -> list[Record]:
-    return await collection.aggregate(list(stages), session=session).to_list(None)
+    return await collection.aggregate(list(stages), session=session, **options).to_list(None)
 
 
 def matching(**fields: object) -> Record:

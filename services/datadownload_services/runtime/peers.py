@@ -8,11 +8,14 @@ import structlog
 
 from datadownload.grpc_transport import GrpcTransport, Metadata
 from datadownload.v1 import stubs
+from datadownload_services.runtime import tracing
 from datadownload_services.runtime.settings import ServiceName
 from datadownload_services.runtime.tokens import Signer
 
 REQUEST_ID_KEY = "x-request-id"
 TASK_ID_KEY = "x-task-id"
+# No header can hold it, so no request id does.
+_BEFORE_TRACE = "\n"
 
 # The id of the user whom the current call or job is for.
 acting_for: ContextVar[str] = ContextVar("acting_for", default="")
@@ -35,7 +38,7 @@ class Peers:
 
     def _metadata(self) -> Metadata:
         context = structlog.contextvars.get_contextvars()
-        return (
+        metadata = (
             (
                 "authorization",
                 f"Bearer {self._signer.service_token(self._caller, acting_for.get())}",
@@ -43,8 +46,18 @@ class Peers:
             (REQUEST_ID_KEY, context.get("request_id", "")),
             (TASK_ID_KEY, context.get("task_id", "")),
         )
+        span = tracing.traceparent()
+        return (*metadata, (tracing.TRACEPARENT, span)) if span else metadata
 
 
 def request_id() -> str:
-    """The id of the current request. A job's record keeps it for the worker's logs."""
-    return str(structlog.contextvars.get_contextvars().get("request_id", ""))
+    """Names the current request, and its span if it has one, in a job's record."""
+    name = str(structlog.contextvars.get_contextvars().get("request_id", ""))
+    span = tracing.traceparent()
+    return f"{name}{_BEFORE_TRACE}{span}" if span else name
+
+
+def split_request_id(recorded: str) -> tuple[str, str]:
+    """The id for a worker's logs, and the parent of its span."""
+    name, _, span = recorded.partition(_BEFORE_TRACE)
+    return name, span

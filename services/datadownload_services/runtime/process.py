@@ -22,6 +22,7 @@ from datadownload_services.runtime.redis import connect_redis
 from datadownload_services.runtime.s3 import ObjectStore, connect_s3
 from datadownload_services.runtime.settings import ServiceName, Settings, required
 from datadownload_services.runtime.signals import Signals
+from datadownload_services.runtime.tls import channel_credentials
 from datadownload_services.runtime.tokens import Signer
 
 T = TypeVar("T")
@@ -35,9 +36,12 @@ class Process:
         self.clock = clock
         self.exits = exits
         self.sweeps: list[Step] = []
+        # For each store in use, a step that raises while it is away.
+        self.probes: dict[str, Step] = {}
         self._shared: dict[str, Any] = {}
         targets = {name: settings.grpc.target(name) for name in get_args(ServiceName)}
-        channels = {target: open_channel(target) for target in set(targets.values())}
+        credentials = channel_credentials(settings.grpc.tls)
+        channels = {target: open_channel(target, credentials) for target in set(targets.values())}
         for channel in channels.values():
             exits.push_async_callback(channel.close, None)
         self.channels: dict[ServiceName, grpc.aio.Channel] = {
@@ -56,18 +60,26 @@ class Process:
 
     async def mongo(self) -> Mongo:
         url = required(self.settings.mongodb_url, "mongodb_url")
-        return await self._connect("mongo", lambda: connect_mongo(url))
+        mongo = await self._connect("mongo", lambda: connect_mongo(url))
+        self.probes["mongodb"] = mongo.ping
+        return mongo
 
     async def postgres(self) -> Pool:
         url = required(self.settings.postgres_url, "postgres_url")
-        return await self._connect("postgres", lambda: connect_postgres(url))
+        pool = await self._connect("postgres", lambda: connect_postgres(url))
+        self.probes["postgres"] = lambda: pool.execute("SELECT 1")
+        return pool
 
     async def redis(self) -> Redis:
         url = required(self.settings.redis_url, "redis_url")
-        return await self._connect("redis", lambda: connect_redis(url))
+        redis = await self._connect("redis", lambda: connect_redis(url))
+        self.probes["redis"] = redis.ping
+        return redis
 
     async def objects(self) -> ObjectStore:
-        return await self._connect("s3", lambda: connect_s3(self.settings.s3))
+        store = await self._connect("s3", lambda: connect_s3(self.settings.s3))
+        self.probes["s3"] = store.ping
+        return store
 
     async def queue(self, name: str) -> Queue:
         url = required(self.settings.redis_url, "redis_url")

@@ -19,7 +19,8 @@ _RECONNECT_DELAY = 0.5
 
 
 class Queue:
-    def __init__(self, broker: RedisStreamBroker) -> None:
+    def __init__(self, name: str, broker: RedisStreamBroker) -> None:
+        self.name = name
         self._broker = broker
 
     async def wake(self) -> None:
@@ -69,6 +70,6 @@ async def connect_queue(redis_url: str, name: str) -> AsyncIterator[Queue]:
         approximate=False,
     )
     try:
-        yield Queue(broker)
+        yield Queue(name, broker)
     finally:
         await broker.connection_pool.disconnect()

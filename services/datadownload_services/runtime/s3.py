@@ -104,7 +104,11 @@ class ObjectStore:
             response_headers={"response-content-disposition": content_disposition},
         )
 
-    async def ping(self) -> bool:
+    async def ping(self) -> None:
+        if not await self.has_bucket():
+            raise Unavailable("the object store has lost the bucket")
+
+    async def has_bucket(self) -> bool:
         return await self.run(partial(self.client.bucket_exists, bucket_name=self.bucket))
 
 
@@ -201,7 +205,7 @@ async def connect_s3(settings: S3Settings | None) -> AsyncIterator[ObjectStore]:
 
 async def _ensure_bucket(store: ObjectStore) -> None:
     try:
-        if not await store.ping():
+        if not await store.has_bucket():
             await store.run(partial(store.client.make_bucket, bucket_name=store.bucket))
     except S3Error as error:
         # Another replica may have got there first.

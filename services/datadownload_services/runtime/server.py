@@ -4,7 +4,7 @@ import asyncio
 import re
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
-from contextlib import aclosing, asynccontextmanager
+from contextlib import aclosing, asynccontextmanager, nullcontext
 from dataclasses import dataclass
 from typing import Any, NoReturn
 
@@ -20,12 +20,14 @@ from grpc_reflection.v1alpha import reflection
 from datadownload.errors import ERROR_DOMAIN, ApiError, Internal, Unavailable
 from datadownload.grpc_transport import STATUS_DETAILS_KEY
 from datadownload.transport import MAX_MESSAGE_BYTES
+from datadownload_services.runtime import metrics, tracing
 from datadownload_services.runtime.access import Caller, Gatekeeper
 from datadownload_services.runtime.background import every, running
 from datadownload_services.runtime.ids import new_token
 from datadownload_services.runtime.outages import is_outage
 from datadownload_services.runtime.peers import REQUEST_ID_KEY, TASK_ID_KEY, acting_for
-from datadownload_services.runtime.settings import StartupError
+from datadownload_services.runtime.settings import GrpcSettings, StartupError
+from datadownload_services.runtime.tls import server_credentials
 
 log = structlog.get_logger()
 
@@ -57,9 +59,38 @@ class Service:
     probes: Sequence[Probe]
 
 
+class _Watches:
+    """Watch streams need not end by themselves, so a drain sends their callers elsewhere."""
+
+    def __init__(self) -> None:
+        self._open: set[asyncio.Timeout] = set()
+        self._deadline: float | None = None
+
+    @asynccontextmanager
+    async def until_drain(self) -> AsyncIterator[None]:
+        limit = asyncio.timeout_at(self._deadline)
+        try:
+            async with limit:
+                self._open.add(limit)
+                yield
+        except TimeoutError:
+            if limit.expired():
+                raise Unavailable("the server is shutting down; watch again") from None
+            raise
+        finally:
+            self._open.discard(limit)
+
+    def end(self) -> None:
+        self._deadline = 0
+        for limit in self._open:
+            limit.reschedule(self._deadline)
+
+
 class _Method:
-    def __init__(self, service: Service, method: MethodDescriptor) -> None:
+    def __init__(self, service: Service, method: MethodDescriptor, watches: _Watches) -> None:
         self._method = method
+        self._name = f"{method.containing_service.name}/{method.name}"
+        self._lifetime = watches.until_drain if method.name.startswith("Watch") else nullcontext
         self._gatekeeper = service.gatekeeper
         self._handle = getattr(service.rpc, re.sub(r"(?<!^)(?=[A-Z])", "_", method.name).lower())
 
@@ -80,6 +111,7 @@ class _Method:
     async def _stream(self, request: Any, context: Context) -> None:
         async with (
             self._admitted(request, context) as caller,
+            self._lifetime(),
             aclosing(self._handle(request, caller)) as replies,
         ):
             async for reply in replies:
@@ -92,31 +124,34 @@ class _Method:
     @asynccontextmanager
     async def _admitted(self, request: Any, context: Context) -> AsyncIterator[Caller]:
         metadata = {key: str(value) for key, value in context.invocation_metadata() or ()}
-        structlog.contextvars.bind_contextvars(
-            request_id=metadata.get(REQUEST_ID_KEY, "")[:128] or new_token()
-        )
+        request_id = metadata.get(REQUEST_ID_KEY, "")[:128] or new_token()
+        structlog.contextvars.bind_contextvars(request_id=request_id)
         if task_id := metadata.get(TASK_ID_KEY):
             structlog.contextvars.bind_contextvars(task_id=task_id[:128])
         began, caller, status = time.monotonic(), Caller(), "CANCELLED"
+        parent = metadata.get(tracing.TRACEPARENT, "")
         try:
-            caller = await self._gatekeeper.admit(
-                self._method, request, metadata.get("authorization", "")
-            )
-            acting_for.set(caller.user.id)
-            yield caller
+            with tracing.span(self._name, "SERVER", parent, {"request.id": request_id}):
+                caller = await self._gatekeeper.admit(
+                    self._method, request, metadata.get("authorization", "")
+                )
+                acting_for.set(caller.user.id)
+                yield caller
             status = "OK"
         except Exception as error:
             failure = _public(error)
             status = failure.status
             await _abort(context, failure)
         finally:
+            seconds = time.monotonic() - began
+            metrics.RPC_SECONDS.labels(self._name, status).observe(seconds)
             (log.debug if caller.service else log.info)(
                 "call",
                 rpc=self._method.full_name,
                 user=caller.user.name,
                 service=caller.service,
                 status=status,
-                ms=round((time.monotonic() - began) * 1000, 1),
+                ms=round(seconds * 1000, 1),
             )
 
 
@@ -174,12 +209,16 @@ class _Health:
 
 @asynccontextmanager
 async def serving(
-    services: Sequence[Service], listen: str, drain_timeout: float
+    services: Sequence[Service], settings: GrpcSettings, drain_timeout: float
 ) -> AsyncIterator[None]:
-    server, status = grpc.aio.server(options=_OPTIONS), _Health(services)
+    listen, credentials, options = settings.listen, server_credentials(settings.tls), [*_OPTIONS]
+    if settings.max_connection_age:
+        options.append(("grpc.max_connection_age_ms", int(settings.max_connection_age * 1000)))
+    server, status, watches = grpc.aio.server(options=options), _Health(services), _Watches()
     for service in services:
         handlers = {
-            method.name: _Method(service, method).handler() for method in service.descriptor.methods
+            method.name: _Method(service, method, watches).handler()
+            for method in service.descriptor.methods
         }
         server.add_generic_rpc_handlers(
             [grpc.method_handlers_generic_handler(service.descriptor.full_name, handlers)]
@@ -190,7 +229,10 @@ async def serving(
         [*names, health.SERVICE_NAME, reflection.SERVICE_NAME], server
     )
     try:
-        server.add_insecure_port(listen)
+        if credentials:
+            server.add_secure_port(listen, credentials)
+        else:
+            server.add_insecure_port(listen)
     except RuntimeError:
         raise StartupError(f"cannot listen on {listen}: is the port in use?") from None
     await status.update()
@@ -200,4 +242,5 @@ async def serving(
             yield
     finally:
         await status.servicer.enter_graceful_shutdown()
+        watches.end()
         await server.stop(drain_timeout)

@@ -3,7 +3,7 @@
 import codecs
 import tomllib
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 from zoneinfo import ZoneInfo
 
 from pydantic import (
@@ -16,6 +16,7 @@ from pydantic import (
     PositiveInt,
     SecretStr,
     ValidationError,
+    model_validator,
 )
 from pydantic_settings import (
     BaseSettings,
@@ -40,6 +41,13 @@ def _known_encoding(name: str) -> str:
         raise ValueError(error) from None
 
 
+def _host_and_port(address: str) -> str:
+    host, _, port = address.rpartition(":")
+    if not host or not port.isdecimal() or int(port) > 65535:
+        raise ValueError("write the address as HOST:PORT")
+    return address
+
+
 class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
@@ -54,10 +62,29 @@ class S3Settings(Section):
     public_url: HttpUrl | None = None
 
 
+class TlsSettings(Section):
+    cert_file: Path | None = None
+    key_file: Path | None = None
+    # Trusted in servers, and with `mutual` in clients. Otherwise gRPC's own roots are.
+    ca_file: Path | None = None
+    mutual: bool = False
+
+    @model_validator(mode="after")
+    def _complete(self) -> Self:
+        if (self.cert_file is None) != (self.key_file is None):
+            raise ValueError("cert_file and key_file go together")
+        if self.mutual and not (self.ca_file and self.cert_file):
+            raise ValueError("mutual needs ca_file, cert_file and key_file")
+        return self
+
+
 class GrpcSettings(Section):
     listen: str = "127.0.0.1:50051"
     # A gRPC target for each service. One that is not named is expected at `listen`.
     targets: dict[ServiceName, str] = {}
+    tls: TlsSettings | None = None
+    # Callers look a name up again only when a connection ends, so this is how they find replicas.
+    max_connection_age: PositiveFloat | None = None
 
     def target(self, service: ServiceName) -> str:
         return self.targets.get(service, self.listen)
@@ -139,6 +166,16 @@ class LogSettings(Section):
     format: Literal["json", "text"] = "json"
 
 
+class MonitorSettings(Section):
+    listen: Annotated[str, AfterValidator(_host_and_port)] | None = None
+
+
+class TracingSettings(Section):
+    # Of a collector that takes OTLP over gRPC.
+    url: HttpUrl
+    sample_ratio: Annotated[float, Field(ge=0, le=1)] = 1
+
+
 class Settings(BaseSettings):
     model_config = SettingsConfigDict(
         env_prefix="DATADOWNLOAD_", env_nested_delimiter="__", extra="forbid", frozen=True
@@ -162,6 +199,8 @@ class Settings(BaseSettings):
     packages: PackageSettings = PackageSettings()
     accounts: AccountSettings = AccountSettings()
     log: LogSettings = LogSettings()
+    monitor: MonitorSettings = MonitorSettings()
+    tracing: TracingSettings | None = None
 
     @classmethod
     def settings_customise_sources(

@@ -1,6 +1,7 @@
 """The loop that every worker runs: wake, claim, work, renew, and hand back on shutdown."""
 
 import asyncio
+import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import asynccontextmanager, contextmanager
 from functools import partial
@@ -8,10 +9,12 @@ from typing import Self
 
 import structlog
 
+from datadownload_services.runtime import metrics, tracing
 from datadownload_services.runtime.background import attempt, cancel_all, renewing
 from datadownload_services.runtime.claims import ClaimLost, Claims
 from datadownload_services.runtime.mongo import Record
 from datadownload_services.runtime.outages import is_outage
+from datadownload_services.runtime.peers import split_request_id
 from datadownload_services.runtime.queue import Queue
 
 log = structlog.get_logger()
@@ -76,6 +79,13 @@ class Worker:
         if self._jobs:
             await asyncio.wait(self._jobs, timeout=timeout)
 
+    async def measure(self) -> None:
+        queue = self._queue.name
+        metrics.JOBS_RUNNING.labels(queue).set(len(self._jobs))
+        depth, age = await self._claims.backlog()
+        metrics.QUEUE_DEPTH.labels(queue).set(depth)
+        metrics.QUEUE_AGE.labels(queue).set(age)
+
     def _stop_taking(self) -> None:
         self._stop.set()
         self._capacity.changed.set()
@@ -110,17 +120,24 @@ class Worker:
         self._capacity.add(1)
 
     async def _run(self, record: Record) -> None:
+        queue, began, ending = self._queue.name, time.monotonic(), "done"
+        record["request_id"], parent = split_request_id(record.get("request_id", ""))
         try:
-            await self._work(record)
+            with tracing.span(f"process {queue}", "CONSUMER", parent, {"job.id": record["_id"]}):
+                await self._work(record)
         except (asyncio.CancelledError, ClaimLost):
+            ending = "handed_back"
             await attempt(partial(self._claims.release, record))
         except Exception as error:
             if is_outage(error):
+                ending = "postponed"
                 log.warning("work postponed", error=repr(error))
                 await attempt(partial(self._claims.release, record, _OUTAGE_DELAY))
             else:
                 # The claim is left to expire, so work that always ends here fails in the end.
+                ending = "crashed"
                 log.exception("work failed")
+        metrics.JOB_SECONDS.labels(queue, ending).observe(time.monotonic() - began)
 
 
 async def wake_if_due(claims: Claims, queue: Queue) -> None:

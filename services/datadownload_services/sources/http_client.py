@@ -16,6 +16,7 @@ from urllib.parse import quote, urlencode
 import aiohttp
 from yarl import URL
 
+from datadownload_services.runtime import metrics, tracing
 from datadownload_services.runtime.settings import HOUR, HttpSourceSettings
 from datadownload_services.sources.source import (
     Invalid,
@@ -49,8 +50,14 @@ class Route:
 
 class HttpClient:
     def __init__(
-        self, session: aiohttp.ClientSession, settings: HttpSourceSettings, throttle: Throttle
+        self,
+        session: aiohttp.ClientSession,
+        name: str,
+        settings: HttpSourceSettings,
+        throttle: Throttle,
     ) -> None:
+        self._name = name
+        self._latency = metrics.UPSTREAM_SECONDS.labels(name)
         self._session = session
         self._settings = settings
         self._throttle = throttle
@@ -102,23 +109,36 @@ class HttpClient:
     async def _request(
         self, route: Route, headers: Mapping[str, str]
     ) -> AsyncIterator[aiohttp.ClientResponse]:
-        url = URL(f"{self._base}{route}", encoded=True)
+        outcome = "cancelled"
         try:
-            async with self._session.get(
-                url, headers={**self._headers, **headers}, proxy=self._proxy
-            ) as response:
+            async with await self._send(route, headers) as response:
+                outcome = str(response.status)
                 yield response
         except TimeoutError:
+            outcome = "timeout"
             raise TimedOut(f"the upstream was silent for {self._settings.timeout:g} s") from None
         except aiohttp.ClientPayloadError:
+            outcome = "cut_off"
             raise SourceError("the upstream's reply was cut off") from None
         except aiohttp.ClientError as error:
+            outcome = "unreachable"
             raise SourceError(f"the upstream cannot be reached ({type(error).__name__})") from None
+        finally:
+            metrics.UPSTREAM_REQUESTS.labels(self._name, outcome).inc()
+
+    async def _send(self, route: Route, headers: Mapping[str, str]) -> aiohttp.ClientResponse:
+        url = URL(f"{self._base}{route}", encoded=True)
+        with tracing.span("GET", "CLIENT", attributes={"source": self._name}), self._latency.time():
+            response = await self._session.get(
+                url, headers={**self._headers, **headers}, proxy=self._proxy
+            )
+            tracing.annotate({"http.response.status_code": response.status})
+            return response
 
 
 @asynccontextmanager
 async def connect_http(
-    settings: HttpSourceSettings, throttle: Throttle
+    name: str, settings: HttpSourceSettings, throttle: Throttle
 ) -> AsyncIterator[HttpClient]:
     async with aiohttp.ClientSession(
         connector=aiohttp.TCPConnector(limit=0),
@@ -126,7 +146,7 @@ async def connect_http(
         timeout=aiohttp.ClientTimeout(connect=settings.timeout, sock_read=settings.timeout),
         read_bufsize=512 * 1024,
     ) as session:
-        yield HttpClient(session, settings, throttle)
+        yield HttpClient(session, name, settings, throttle)
 
 
 def _escaped(segment: str) -> str:

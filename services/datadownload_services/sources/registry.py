@@ -38,6 +38,6 @@ async def connect_sources(settings: Settings, kinds: Kinds, redis: Redis) -> Asy
                 per_second=chosen.max_requests_per_second,
                 ttl=settings.work.lease_ttl,
             )
-            client = await exits.enter_async_context(connect_http(chosen, throttle))
+            client = await exits.enter_async_context(connect_http(name, chosen, throttle))
             sources[name] = HttpSource(name, chosen, client)
         yield Sources(sources[settings.source], sources)

@@ -2,12 +2,14 @@
 
 import asyncio
 import random
+import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from functools import partial
 
 from redis.asyncio import Redis
 
+from datadownload_services.runtime import metrics
 from datadownload_services.runtime.background import attempt, renewing
 from datadownload_services.runtime.ids import new_token
 from datadownload_services.runtime.redis import LUA_NOW, PREFIX
@@ -38,6 +40,7 @@ class Throttle:
         self._keys = [f"{PREFIX}requests:{source}", f"{PREFIX}next-request:{source}"]
         self._limits = [slots, 1000 / per_second if per_second else 0]
         self._ttl = ttl
+        self._waits = metrics.UPSTREAM_WAIT_SECONDS.labels(source)
         self._enter = redis.register_script(_ENTER)
         self._stay = redis.register_script(_STAY)
         # Requests queue here in order, so Redis is polled only for slots of other processes.
@@ -45,7 +48,7 @@ class Throttle:
 
     @asynccontextmanager
     async def slot(self) -> AsyncIterator[None]:
-        token, ttl_ms = new_token(), int(self._ttl * 1000)
+        token, ttl_ms, began = new_token(), int(self._ttl * 1000), time.monotonic()
         async with self._local:
             while True:
                 wait_ms = await self._enter(self._keys, [token, ttl_ms, *self._limits])
@@ -55,6 +58,7 @@ class Throttle:
             try:
                 async with renewing(self._ttl, partial(self._stay, self._keys, [token, ttl_ms])):
                     await asyncio.sleep(wait_ms / 1000)
+                    self._waits.observe(time.monotonic() - began)
                     yield
             finally:
                 await attempt(lambda: self._redis.zrem(self._keys[0], token))
