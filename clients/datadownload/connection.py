@@ -101,7 +101,8 @@ class Connection:
             pem = self.certificates
             credentials = grpc.ssl_channel_credentials(pem.ca, pem.key, pem.certificate)
         metadata = [("authorization", f"Bearer {self.token}")] if self.token else []
-        return GrpcTransport(open_channel(self.address.target, credentials), lambda: metadata)
+        channel = open_channel(self.address.target, credentials)
+        return GrpcTransport(channel, lambda: metadata, verbatim=True)
 
 
 @dataclass(frozen=True)

@@ -30,6 +30,15 @@ _CHANNEL_OPTIONS = (
     ("grpc.max_reconnect_backoff_ms", 1_000),
 )
 
+# With these codes, a message that gRPC wrote itself may hold the peer's address.
+_LINK_FAULTS = {
+    grpc.StatusCode.UNAVAILABLE: "cannot be reached; try again shortly",
+    grpc.StatusCode.DEADLINE_EXCEEDED: "did not answer in time",
+    grpc.StatusCode.CANCELLED: "dropped the call",
+    grpc.StatusCode.INTERNAL: "broke off the call",
+    grpc.StatusCode.UNKNOWN: "broke off the call",
+}
+
 
 def open_channel(
     target: str, credentials: grpc.ChannelCredentials | None = None
@@ -44,19 +53,32 @@ def method_path(method: MethodDescriptor) -> str:
     return f"/{method.containing_service.full_name}/{method.name}"
 
 
-class GrpcTransport:
-    """`metadata` is asked for each call's headers, which carry the token."""
+def public_message(error: grpc.aio.AioRpcError, method: MethodDescriptor) -> str:
+    """What a server may tell its own caller about a call of its own that failed."""
+    if error.code() in _LINK_FAULTS and STATUS_DETAILS_KEY not in error.trailing_metadata():
+        return f"{method.containing_service.name} {_LINK_FAULTS[error.code()]}"
+    return error.details() or error.code().name
 
-    def __init__(self, channel: grpc.aio.Channel, metadata: Callable[[], Metadata]) -> None:
+
+class GrpcTransport:
+    """`metadata` is asked for each call's headers, which carry the token.
+
+    Servers pass errors on, so gRPC's own account of a broken link is left out unless `verbatim`.
+    """
+
+    def __init__(
+        self, channel: grpc.aio.Channel, metadata: Callable[[], Metadata], *, verbatim: bool = False
+    ) -> None:
         self._channel = channel
         self._metadata = metadata
+        self._verbatim = verbatim
 
     async def call(self, method: MethodDescriptor, request: Message, reply: type[Reply]) -> Reply:
         send = self._channel.unary_unary(method_path(method), _serialise, reply.FromString)
         try:
             return await send(request, timeout=CALL_DEADLINE, metadata=tuple(self._metadata()))
         except grpc.aio.AioRpcError as error:
-            raise _translate(error) from None
+            raise self._translate(error, method) from None
 
     async def stream(
         self, method: MethodDescriptor, request: Message, reply: type[Reply]
@@ -67,7 +89,7 @@ class GrpcTransport:
             async for message in call:
                 yield message
         except grpc.aio.AioRpcError as error:
-            raise _translate(error) from None
+            raise self._translate(error, method) from None
         finally:
             call.cancel()
 
@@ -80,7 +102,7 @@ class GrpcTransport:
         try:
             return await call
         except grpc.aio.AioRpcError as error:
-            raise _translate(error) from None
+            raise self._translate(error, method) from None
         except asyncio.CancelledError:
             if writer.done() and not writer.cancelled():
                 writer.result()
@@ -91,6 +113,15 @@ class GrpcTransport:
 
     async def close(self) -> None:
         await self._channel.close(None)
+
+    def _translate(self, error: grpc.aio.AioRpcError, method: MethodDescriptor) -> ApiError:
+        info = error_details_pb2.ErrorInfo()
+        details = error.trailing_metadata().get(STATUS_DETAILS_KEY)
+        if isinstance(details, bytes):
+            for detail in status_pb2.Status.FromString(details).details:
+                detail.Unpack(info)
+        message = (self._verbatim and error.details()) or public_message(error, method)
+        return error_class(error.code().name)(message, reason=info.reason, metadata=info.metadata)
 
 
 def start_writing(requests: AsyncIterable[Any], call: Any) -> asyncio.Task[None]:
@@ -119,14 +150,3 @@ def start_writing(requests: AsyncIterable[Any], call: Any) -> asyncio.Task[None]
 
 def _serialise(message: Message) -> bytes:
     return message.SerializeToString()
-
-
-def _translate(error: grpc.aio.AioRpcError) -> ApiError:
-    info = error_details_pb2.ErrorInfo()
-    details = error.trailing_metadata().get(STATUS_DETAILS_KEY)
-    if isinstance(details, bytes):
-        for detail in status_pb2.Status.FromString(details).details:
-            detail.Unpack(info)
-    return error_class(error.code().name)(
-        error.details() or error.code().name, reason=info.reason, metadata=info.metadata
-    )

@@ -9,7 +9,7 @@ from google.protobuf.descriptor import MethodDescriptor
 from grpc_health.v1 import health, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 
-from datadownload.grpc_transport import method_path, start_writing
+from datadownload.grpc_transport import method_path, public_message, start_writing
 from datadownload.transport import MAX_MESSAGE_BYTES
 from datadownload.v1.stubs import SERVICES
 from datadownload_gateway.health import ForwardedHealth
@@ -79,7 +79,8 @@ async def _forward(
             reply = await call
         context.set_trailing_metadata(tuple(await call.trailing_metadata()))
     except grpc.aio.AioRpcError as error:
-        await context.abort(error.code(), error.details() or "", tuple(error.trailing_metadata()))
+        text = public_message(error, method)
+        await context.abort(error.code(), text, tuple(error.trailing_metadata()))
     finally:
         call.cancel()
     return reply

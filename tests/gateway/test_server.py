@@ -5,7 +5,7 @@ import signal
 import httpx
 import pytest
 
-from datadownload import v1
+from datadownload import AsyncClient, Unavailable, v1
 from datadownload.grpc_transport import open_channel
 from datadownload_gateway.server import serve
 from tests.gateway.scripted import API, free_address, running_gateway
@@ -24,6 +24,19 @@ async def test_without_its_services_the_gateway_is_alive_but_unavailable(anonymo
         paths = ("/healthz", "/readyz", f"{API}/tasks")
         statuses = [(await anonymous.get(gateway.url + path)).status_code for path in paths]
     assert statuses == [200, 503, 503]
+
+
+@pytest.mark.parametrize("front", ["url", "grpc_listen"])
+async def test_a_service_that_is_away_is_named_without_its_address(front):
+    async with (
+        open_channel(free_address()) as channel,
+        running_gateway(channel) as gateway,
+        AsyncClient(getattr(gateway, front), "token", retry_seconds=0) as client,
+    ):
+        for call in (client.tasks.get, client.tasks.wait):
+            with pytest.raises(Unavailable) as raised:
+                await call("id")
+            assert raised.value.message == "TaskService cannot be reached; try again shortly"
 
 
 @pytest.mark.parametrize("which", ["listen", "grpc_listen"])
