@@ -12,6 +12,9 @@ from datadownload_services.package.report import Report
 from datadownload_services.runtime import logical_paths
 from datadownload_services.runtime.spool import MessageFile
 
+# A page of files is read with one BatchOpen, which takes this many.
+PAGE_SIZE = 1000
+
 
 def chosen_format(kind: Kind, wanted: str) -> str:
     """Empty for a kind that is served as stored."""
@@ -42,7 +45,7 @@ class Contents:
     async def gather(self, task_ids: Sequence[str], paths: Sequence[str]) -> None:
         before = await self._get(task_ids)
         for task_id in task_ids:
-            request = v1.ListTaskContentsRequest(id=task_id, paths=paths)
+            request = v1.ListTaskContentsRequest(id=task_id, paths=paths, page_size=PAGE_SIZE)
             while True:
                 page = await self._tasks.list_task_contents(request)
                 await asyncio.to_thread(self._keep, task_id, page)

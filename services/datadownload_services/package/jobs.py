@@ -1,14 +1,12 @@
 """What a worker does with a package, from its claim to a final state."""
 
-import time
 from datetime import timedelta
 
 import structlog
 
-from datadownload import v1
 from datadownload.errors import Aborted, ApiError
 from datadownload_services.formats.zip_writer import ZipMismatch
-from datadownload_services.package.packages import Also, Packages
+from datadownload_services.package.packages import Also, Packages, notification_message
 from datadownload_services.package.packing import Packing, Unreadable
 from datadownload_services.runtime.claims import (
     FINISHED,
@@ -29,7 +27,7 @@ log = structlog.get_logger()
 
 _MAX_ERROR = 512
 # Between two updates of the progress, which are also what notices a cancel.
-_PROGRESS_INTERVAL = 0.2
+_PROGRESS_INTERVAL = timedelta(seconds=0.2)
 
 
 class Jobs:
@@ -69,13 +67,13 @@ class Jobs:
 
     async def _build(self, package: Record) -> None:
         await self._update(package, {"$set": {"state": "running", "done": 0}})
-        last_update = time.monotonic()
+        last_update = self._clock()
 
         async def progress(done: int, total: int) -> None:
             nonlocal last_update
-            if time.monotonic() - last_update > _PROGRESS_INTERVAL:
+            if done == 0 or abs(self._clock() - last_update) > _PROGRESS_INTERVAL:
                 await self._update(package, {"$set": {"done": done, "total": total}})
-                last_update = time.monotonic()
+                last_update = self._clock()
 
         async with self._objects.upload(package["_id"]) as upload:
             count = await self._packing.pack(package, upload, progress)
@@ -97,13 +95,7 @@ class Jobs:
         async def also(ended: Record, session: Session) -> None:
             if "object" in fields:
                 await self._objects.publish(fields["object"], session)
-            notification = v1.Notification(
-                user_id=ended["owner_id"],
-                package_id=ended["_id"],
-                state=ended["state"],
-                title=ended["file_name"],
-            )
-            await self._outbox.notify(notification, session)
+            await self._outbox.notify(notification_message(ended), session)
 
         update = {"$set": fields | {"finished_at": self._clock()}, "$unset": FINISHED}
         await self._update(package, update, also)

@@ -7,13 +7,20 @@ from datadownload import routes, v1
 from datadownload.errors import Aborted, FailedPrecondition, InvalidArgument, NotFound
 from datadownload.v1 import stubs
 from datadownload_services.kinds.registry import Kinds
-from datadownload_services.package.contents import chosen_format, file_parts
-from datadownload_services.package.packages import ACTIVE, Also, Packages, package_message
+from datadownload_services.package.contents import PAGE_SIZE, chosen_format, file_parts
+from datadownload_services.package.packages import (
+    ACTIVE,
+    Also,
+    Packages,
+    notification_message,
+    package_message,
+)
 from datadownload_services.runtime.access import visible_to
 from datadownload_services.runtime.claims import FINISHED
 from datadownload_services.runtime.clock import Clock
 from datadownload_services.runtime.ids import new_id
 from datadownload_services.runtime.ledger import Ledger
+from datadownload_services.runtime.mongo import Record, Session
 from datadownload_services.runtime.outbox import Outbox
 from datadownload_services.runtime.paging import check_batch
 from datadownload_services.runtime.peers import request_id
@@ -22,6 +29,8 @@ from datadownload_services.runtime.requests import create_once
 
 MAX_PATHS = 10_000
 MAX_PATH_BYTES = 4 * 1024 * 1024
+# How far creation looks through a task's gaps before it leaves the question to a worker.
+_PAGES_SEARCHED = 20
 
 
 def zip_name(task_ids: Sequence[str], now: datetime) -> str:
@@ -53,8 +62,8 @@ class Lifecycle:
         visible = await self._tasks.batch_get_tasks(v1.BatchGetTasksRequest(ids=request.task_ids))
         if not (task_ids := [task.id for task in visible.tasks]):
             raise NotFound(f"there is no task {request.task_ids[0][:64]!r}")
-        if request.paths and (direct := await self._only_file(task_ids[0], request)):
-            return direct
+        if request.paths and (file := await self._only_file(task_ids[0], request.paths)):
+            return self._direct(task_ids[0], file, request.format)
         now = self._clock()
         package = {
             "_id": new_id(now),
@@ -82,10 +91,14 @@ class Lifecycle:
         return package_message(package)
 
     async def cancel(self, package_id: str, user: v1.User) -> v1.Package:
+        async def also(cancelled: Record, session: Session) -> None:
+            await self._audit(user, "cancel")(cancelled, session)
+            await self._outbox.notify(notification_message(cancelled), session)
+
         package = await self._packages.change(
             {"_id": package_id, "state": {"$in": ACTIVE}, **visible_to(user)},
             {"$set": {"state": "cancelled", "finished_at": self._clock()}, "$unset": FINISHED},
-            self._audit(user, "cancel"),
+            also,
         ) or await self._packages.get(package_id, user)
         if package["state"] != "cancelled":
             raise FailedPrecondition(f"the package has already ended as {package['state']}")
@@ -136,15 +149,22 @@ class Lifecycle:
                 "paths", f"are longer than {MAX_PATH_BYTES >> 20} MiB together"
             )
 
-    async def _only_file(self, task_id: str, request: v1.CreatePackageRequest) -> v1.Package | None:
-        first = await self._tasks.list_task_contents(
-            v1.ListTaskContentsRequest(id=task_id, paths=request.paths, page_size=2)
-        )
-        # With a gap in the chosen folder, only a ZIP's report can say what is missing.
-        if len(first.documents) != 1 or first.gaps:
-            return None
-        [file] = first.documents
-        format_name = chosen_format(self._kinds.get(file.kind), request.format)
+    async def _only_file(self, task_id: str, paths: Sequence[str]) -> v1.TaskDocument | None:
+        request = v1.ListTaskContentsRequest(id=task_id, paths=paths, page_size=2)
+        files: list[v1.TaskDocument] = []
+        for _ in range(_PAGES_SEARCHED):
+            page = await self._tasks.list_task_contents(request)
+            files += page.documents
+            # With a gap in a chosen folder, only a ZIP's report can say what is missing.
+            if len(files) != 1 or page.gaps:
+                break
+            if not page.next_page_token or set(paths) == {files[0].logical_path}:
+                return files[0]
+            request.page_token, request.page_size = page.next_page_token, PAGE_SIZE
+        return None
+
+    def _direct(self, task_id: str, file: v1.TaskDocument, wanted_format: str) -> v1.Package:
+        format_name = chosen_format(self._kinds.get(file.kind), wanted_format)
         opening = (
             v1.OpenTaskFileRequest(id=task_id, entry_id=file.entry_id)
             if file.entry_id
@@ -156,7 +176,7 @@ class Lifecycle:
             state=v1.PACKAGE_STATE_COMPLETE,
             file_name=file_parts(file, format_name)[-1],
             task_ids=[task_id],
-            format=request.format,
+            format=wanted_format,
             total_count=1,
             done_count=1,
             direct_url=routes.url_for(opening),

@@ -60,6 +60,15 @@ def package_message(package: Record) -> v1.Package:
     )
 
 
+def notification_message(ended: Record) -> v1.Notification:
+    return v1.Notification(
+        user_id=ended["owner_id"],
+        package_id=ended["_id"],
+        state=ended["state"],
+        title=ended["file_name"],
+    )
+
+
 class Packages:
     def __init__(self, mongo: Mongo, records: Collection, signals: Signals) -> None:
         self.records = records

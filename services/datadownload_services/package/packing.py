@@ -47,6 +47,7 @@ class Packing:
             await contents.gather(package["task_ids"], package["paths"])
             members = _Members(archive, report, MemberNames([REPORT_NAME]), package)
             done = 0
+            await progress(done, contents.file_count)
             async for batch in from_thread(contents.batches()):
                 async with aclosing(self._pack_batch(batch, members)) as packed:
                     async for _ in packed:
@@ -96,8 +97,10 @@ class _Members:
             self.report.add_empty(task_id, file, final=info.final)
         else:
             folders = [task_id] if len(self.package["task_ids"]) > 1 else []
-            path = self.names.assign([*folders, *parts])
-            self.report.add_file(task_id, file, path, file.original_name or parts[-1], info)
+            # A refresh may also have renamed a stored file. Listed files keep their distinct names.
+            name = info.name if file.original_name else parts[-1]
+            path = self.names.assign([*folders, *parts[:-1], parts[-1] if file.entry_id else name])
+            self.report.add_file(task_id, file, path, name, info)
             self.archive.begin(path, info.size, info.crc32)
         remaining = info.size
         while True:
