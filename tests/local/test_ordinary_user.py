@@ -1,6 +1,7 @@
 """When root runs the tests, the others cover root, and this one covers everybody else."""
 
 import os
+import pwd
 import shutil
 import stat
 import subprocess
@@ -21,7 +22,8 @@ pytestmark = pytest.mark.skipif(
     os.geteuid() != 0, reason="every other test already runs as an ordinary user"
 )
 
-UID = 54321
+# PostgreSQL needs a user that has a name, and root's stack already uses "nobody".
+UID = pwd.getpwnam("daemon").pw_uid
 AS_USER = {"user": UID, "group": UID, "extra_groups": []}
 
 
