@@ -4,6 +4,7 @@ import asyncio
 import ipaddress
 import json
 import re
+import ssl
 from collections.abc import AsyncGenerator, AsyncIterable, AsyncIterator
 from contextlib import aclosing, asynccontextmanager
 from typing import Any, cast
@@ -56,7 +57,11 @@ class RestTransport:
         # Each watch holds a connection, so any limit could starve other calls.
         limits = httpx.Limits(max_connections=None, max_keepalive_connections=32)
         # Given a transport, httpx ignores the proxy variables but still reads SSL_CERT_FILE.
-        direct = httpx.AsyncHTTPTransport(limits=limits) if _is_loopback(url.host) else None
+        direct = None
+        if _is_loopback(url.host):
+            # Loading the authorities is slow, so plain HTTP gets a context that trusts none.
+            verify = True if url.scheme == "https" else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+            direct = httpx.AsyncHTTPTransport(limits=limits, verify=verify)
         self._client = httpx.AsyncClient(
             # httpx would send a URL's user and password in place of the token.
             base_url=url.copy_with(userinfo=b""),

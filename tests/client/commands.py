@@ -3,6 +3,7 @@
 import asyncio
 import json
 import os
+import re
 import sys
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
@@ -40,6 +41,24 @@ class Commands:
 
     async def json(self, *arguments):
         return json.loads((await self(*arguments, "--json")).stdout)
+
+    async def table(self, *arguments):
+        """The rows of a table in ASCII, as dicts."""
+        header, *lines = (await self(*arguments)).stdout.splitlines() or [""]
+        names = list(re.finditer(r"\S+( \S+)*", header))
+        ends = [name.start() for name in names[1:]] + [None]
+        return [
+            {
+                name[0]: line[name.start() : end].strip()
+                for name, end in zip(names, ends, strict=True)
+            }
+            for line in lines
+        ]
+
+    async def fields(self, *arguments, **options):
+        """The fields of one record."""
+        lines = (await self(*arguments, **options)).stdout.splitlines()
+        return dict(re.split("  +", line, maxsplit=1) for line in lines)
 
     async def line(self, *arguments, **options):
         """The only line on standard output."""

@@ -19,7 +19,7 @@ HOSTILE = "[bold]a[/b] \x1b[31m\x9b\u202e\r\n站"
 ESCAPED = r"[bold]a[/b] \x1b[31m\x9b\u202e\r\n站"
 
 
-def waiting_task(message="the device is uploading"):
+def waiting_task(message="The device is uploading."):
     task = v1.Task(id="t1", state=v1.TASK_STATE_RUNNING, done_count=1, total_count=9)
     task.time_left.seconds = 125
     task.waiting.reason, task.waiting.message = v1.WAIT_REASON_DEVICE_UPLOAD, message
@@ -79,7 +79,7 @@ async def test_piped_progress_is_sparse_and_says_why_it_waits(backend, scripted_
     ended = v1.Task(id="t1", state=v1.TASK_STATE_COMPLETE)
     backend.script["WatchTask"] = [*steps, waiting_task(), ended]
     progress = (await scripted_cli("task", "watch", "t1")).stderr
-    assert "1 of 9 items, about 2 min 5 s left, waiting: the device is uploading" in progress
+    assert "1 of 9 items, about 2 min 5 s left. The device is uploading." in progress
     assert len(progress.splitlines()) < 10
 
 
@@ -105,7 +105,7 @@ async def test_ctrl_c_says_how_to_go_on_with_the_task(backend, scripted_cli, out
     script_download(backend)
     backend.script["WatchTask"] = [waiting_task(), asyncio.Event()]
     async with scripted_cli.process(*GET, "--format", "json", "-o", output) as process:
-        await process.stderr.readuntil(b"uploading\n")
+        await process.stderr.readuntil(b"uploading.\n")
         process.send_signal(signal.SIGINT)
         _, advice = await process.communicate()
     assert process.returncode == 130

@@ -40,7 +40,8 @@ class _Main(click.Group):
         except Unauthenticated as error:
             unset = not os.environ.get("DATADOWNLOAD_TOKEN")
             hint = "is not set" if unset else "may be wrong, expired or revoked"
-            message = f"{error} (DATADOWNLOAD_TOKEN {hint})"
+            disabled = error.reason == "USER_DISABLED"
+            message = str(error) if disabled else f"{error} (DATADOWNLOAD_TOKEN {hint})"
         except DataDownloadError as error:
             message = str(error)
         except UnicodeEncodeError as error:

@@ -27,20 +27,19 @@ def status(progress: Progress) -> str:
 
 
 def task_status(task: v1.Task) -> str:
-    parts = [f"{task.done_count:,} of {task.total_count:,} items"]
+    unplanned = task.planning and not task.total_count
+    parts = [] if unplanned else [f"{task.done_count:,} of {task.total_count:,} items"]
     if task.reused_count:
         parts.append(f"{task.reused_count:,} reused")
     if task.failed_count:
         parts.append(f"{task.failed_count:,} failed")
     if task.planning:
-        parts.append("still planning")
+        parts.append("planning" if unplanned else "still planning")
     if task.state == v1.TASK_STATE_CANCELLING:
         parts.append("cancelling")
     if task.HasField("time_left"):
         parts.append(f"about {duration(task.time_left.seconds)} left")
-    if task.HasField("waiting"):
-        parts.append(f"waiting: {task.waiting.message}")
-    return ", ".join(parts)
+    return ", ".join(parts) + (f". {task.waiting.message}" if task.HasField("waiting") else "")
 
 
 @contextmanager

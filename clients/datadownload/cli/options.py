@@ -1,6 +1,7 @@
 """Options that several commands share, and the client that they all use."""
 
 import functools
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
@@ -9,11 +10,14 @@ from typing import Any
 
 import click
 
-from datadownload import Client
+from datadownload import Client, InvalidArgument
 from datadownload.cli.tables import Listing
 
 Command = Callable[..., None]
 Decorator = Callable[[Command], Command]
+
+# Fields of the API that no parameter is named after.
+_PARAMETERS = {"selections": "kinds", "kind": "kinds"}
 
 
 @dataclass(frozen=True)
@@ -29,13 +33,30 @@ def with_client(command: Command) -> Command:
 
     @functools.wraps(command)
     def connected(**arguments: Any) -> None:
-        server: Server = click.get_current_context().obj
+        context = click.get_current_context()
+        server: Server = context.obj
         with Client(
             server.url, ca_file=server.ca_file, cert_file=server.cert_file, key_file=server.key_file
         ) as client:
-            command(client, **arguments)
+            try:
+                command(client, **arguments)
+            except InvalidArgument as error:
+                raise _blaming_option(error, context) from None
 
     return connected
+
+
+def _blaming_option(error: InvalidArgument, context: click.Context) -> InvalidArgument:
+    """The error with the option that was typed, such as --from, in place of the API's field."""
+    field = error.metadata.get("field", "")
+    outer = re.split(r"[\[.]", field.removeprefix("filter."))[0]
+    name = re.sub("[A-Z]", r"_\g<0>", outer).lower()
+    for option in context.command.params:
+        if isinstance(option, click.Option) and option.name in (name, _PARAMETERS.get(name)):
+            missing = context.params.get(option.name or "") is None
+            problem = "is needed" if missing else error.message.removeprefix(f"{field}: ")
+            return InvalidArgument.of(option.opts[-1], problem)
+    return error
 
 
 def together(*decorators: Decorator) -> Decorator:

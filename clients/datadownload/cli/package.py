@@ -75,6 +75,9 @@ def create(
     tasks = client.tasks.batch_get(task_ids)
     check_format(format, [each for task in tasks for each in task.selections], client.kinds.list())
     created = client.packages.create(task_ids, format=format, paths=paths)
+    for task_id in dict.fromkeys(task_ids):
+        if task_id not in created.task_ids:
+            note(f"Skipped task {task_id}: it was not found.")
     if output and created.direct_url:
         outcome.print_saved(output, client.packages.save(created, output=output))
         if any(task.simulated for task in tasks):

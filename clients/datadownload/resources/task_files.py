@@ -95,8 +95,12 @@ class AsyncTaskFiles:
     async def _find(self, task_id: str, file: v1.TaskDocument | str) -> v1.TaskDocument:
         if not isinstance(file, str):
             return file
+        # A ZIP in another format has the same path with another ending.
+        stem, hint = file.rpartition(".")[0], ""
         async with aclosing(self.folder(task_id, file.rpartition("/")[0])) as nodes:
             async for node in nodes:
                 if node.path == file and node.HasField("document"):
                     return node.document
-        raise NotFound(f"task {task_id} has no file {file}")
+                if stem and node.path.rpartition(".")[0] == stem:
+                    hint = f"; name {node.path}, and choose the format separately"
+        raise NotFound(f"task {task_id} has no file {file}{hint}")

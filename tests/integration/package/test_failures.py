@@ -11,6 +11,7 @@ from datadownload_services.package.archive import Archive
 from datadownload_services.package.contents import Contents
 from datadownload_services.package.jobs import Jobs
 from datadownload_services.package.packing import _Members
+from datadownload_services.runtime.s3 import ObjectWriter
 from tests.integration.package.zips import (
     DAY,
     EMS_LOG,
@@ -97,6 +98,17 @@ async def test_a_failed_render_is_named_and_the_other_files_can_be_packaged(
     assert logged_errors.pop()["event"] == "render failed"
     others = [f"{site.serial}/PowerFlow/{day}.html" for day in (DAY, LAST_DAY)]
     assert list((await zip_of(user, task, paths=others)).files) == others
+
+
+async def test_a_zip_stored_with_another_size_is_never_offered(stack, user, site):
+    task = await ended_task(user, site)
+    with paused(ObjectWriter, "confirm_size", lambda upload: "Package/" in upload.key) as stored:
+        package = await user.packages.create(task.id)
+        await stored.reached()
+        await replace_object(stack, *await objects_of(stack, package), b"PK")
+    ended = await user.packages.wait(package.id)
+    assert (ended.state, "another size" in ended.error) == (v1.PACKAGE_STATE_FAILED, True)
+    assert await traces(stack, package) == []
 
 
 async def test_a_document_deleted_from_the_catalogue_fails_the_job_by_name(stack, user, site):

@@ -1,0 +1,134 @@
+"""What one user owns, and a request about it for each RPC."""
+
+import itertools
+from contextlib import ExitStack, contextmanager
+
+from google.protobuf.message_factory import GetMessageClass
+
+from datadownload import v1
+from datadownload_services.package.packing import Packing
+from tests.integration.package.zips import DAY, EMS_LOG, ended_package, ended_task, started_task
+from tests.support.pauses import paused
+from tests.support.waiting import collect, eventually
+
+PASSWORD = "a long password"
+
+_numbers = itertools.count(1)
+
+
+class Belongings:
+    @classmethod
+    async def of(cls, owner, upstream, admin):
+        self = cls()
+        self.owner, self._upstream, self.site = owner, upstream, upstream.add_site()
+        kinds = ["power-flow", EMS_LOG, "fault-record:0"]
+        self.task = await ended_task(owner, self.site, kinds=kinds)
+        self.package = await ended_package(owner, self.task)
+        files = {file.kind: file for file in await collect(owner.tasks.documents(self.task.id))}
+        self.chart, self.log = files["power-flow"], files["ems-log"]
+        self.recording = files["fault-record"]
+        [self.item] = await collect(owner.tasks.items(self.task.id, kind="fault-record"))
+        self.unit = (await admin.documents.get(self.chart.document_id)).unit
+        await eventually(owner.notifications.unread_count)
+        return self
+
+    @contextmanager
+    def holding_work(self):
+        """Jobs that a request needs unfinished stay so within this block."""
+        with ExitStack() as self._holds:
+            yield
+
+    async def request(self, method):
+        """One that succeeds for whoever may make it. What it would use up is made anew."""
+        return GetMessageClass(method.input_type)(**await self._fields(method.name))
+
+    async def _fields(self, name):
+        owner, task = self.owner, {"id": self.task.id}
+        chart, log = ({"document_id": file.document_id} for file in (self.chart, self.log))
+        match name:
+            case "SignIn":
+                return {"name": owner.name, "password": PASSWORD}
+            case "SetPassword":
+                return {"name": owner.name, "password": PASSWORD, "current_password": PASSWORD}
+            case "CreateUser":
+                return {"name": f"newcomer-{next(_numbers)}"}
+            case "GetUser" | "UpdateUser" | "CreateToken" | "ListTokens":
+                return {"name": owner.name}
+            case "RevokeToken":
+                return {"name": owner.name, "id": (await owner.tokens.create()).id}
+            case "CreateLink":
+                return {"url": f"/api/dataDownload/packages/{self.package.id}/file"}
+
+            case "Find":
+                return {"unit": self.unit}
+            case "BatchFind":
+                return {"units": [self.unit]}
+            case "Stat" | "Open" | "ListReferringTasks":
+                return chart
+            case "ListEntries" | "ListArchiveEntries":
+                return log
+            case "OpenArchiveEntry":
+                return {**log, "path": "log/a.txt"}
+            case "DeleteDocument":
+                other = await ended_task(owner, self._upstream.add_site())
+                [file] = await collect(owner.tasks.documents(other.id))
+                return {"document_id": file.document_id, "force": True}
+            case "PurgeDocuments":
+                return {"filter": {"site": self.site.serial}}
+
+            case "CreateTask":
+                dates = {"start_date": DAY, "end_date": DAY}
+                asked = {"sites": [self.site.serial], "selections": [{"kind": "power-flow"}]}
+                return {**asked, **dates, "validate_only": True}
+            case "BatchGetTasks":
+                return {"ids": [self.task.id]}
+            case "UpdateTask":
+                return {**task, "description": "changed"}
+            case "CancelTask":
+                slow = self._upstream.add_site()
+                self._holds.enter_context(slow.gate())
+                return {"id": (await started_task(owner, slow)).id}
+            case "RetryTask":
+                return {"id": (await ended_task(owner, self._upstream.new_serial())).id}
+            case "DeleteTask":
+                return {"id": (await ended_task(owner, self.site)).id}
+            case "BatchDeleteTasks":
+                return {"ids": [(await ended_task(owner, self.site)).id]}
+            case "ListFileAttempts":
+                return {**task, "item_key": self.item.key}
+            case "OpenTaskDocument":
+                return task | chart
+            case "OpenTaskFile":
+                return {**task, "entry_id": self.recording.entry_id}
+            case "ListTaskArchiveEntries":
+                return task | log
+            case "OpenTaskArchiveEntry":
+                return {**task, **log, "path": "log/a.txt"}
+            case "GetTask" | "WatchTask" | "ListItems" | "GetTaskCoverage":
+                return task
+            case "ListTaskDocuments" | "ListTaskFolder" | "ListTaskContents":
+                return task
+
+            case "CreatePackage":
+                return {"task_ids": [self.task.id], "paths": [self.chart.logical_path]}
+            case "GetPackage" | "WatchPackage" | "OpenPackage" | "CreatePackageLink":
+                return {"id": self.package.id}
+            case "CancelPackage":
+                self._holds.enter_context(paused(Packing, "pack"))
+                return {"id": (await owner.packages.create(self.task.id)).id}
+            case "RetryPackage":
+                return {"id": (await failed_package(owner, self.site)).id}
+            case "DeletePackage":
+                return {"id": (await ended_package(owner, self.task)).id}
+        return {}
+
+
+async def failed_package(user, site):
+    """Its task was deleted before it was packed."""
+    task = await ended_task(user, site)
+    with paused(Packing, "pack", lambda _, package, *rest: task.id in package["task_ids"]):
+        package = await user.packages.create(task.id)
+        await user.tasks.delete(task.id)
+    package = await user.packages.wait(package.id)
+    assert package.state == v1.PACKAGE_STATE_FAILED
+    return package
