@@ -18,7 +18,7 @@ from datadownload_services.runtime.mongo import Mongo, Query, Record, Session
 from datadownload_services.runtime.outbox import Outbox
 from datadownload_services.runtime.signals import Signals
 from datadownload_services.task.schema import Schema
-from datadownload_services.task.states import counted_as, done_count, final_state
+from datadownload_services.task.states import counted_as, state_if_done
 
 Write = InsertOne[Record] | ReplaceOne[Record] | UpdateOne | UpdateMany | DeleteOne
 
@@ -79,8 +79,13 @@ class Committer:
         # Transactions on one task conflict, and queueing here is cheaper than running again.
         self._locks = WeakValueDictionary[str, asyncio.Lock]()
 
-    async def commit(self, condition: Query, update: Query, changes: Changes) -> Record:
-        """Raises ClaimLost, with nothing written, unless the task and the items are as expected."""
+    async def commit(
+        self, condition: Query, update: Query, changes: Changes, end_as: str = ""
+    ) -> Record:
+        """Raises ClaimLost, with nothing written, unless the task and the items are as expected.
+
+        The task ends if that was the last of its work, or in any case with `end_as`.
+        """
 
         async def steps(session: Session) -> Record:
             task = await self._schema.tasks.find_one_and_update(
@@ -92,7 +97,8 @@ class Committer:
             if task is None:
                 raise ClaimLost
             await self._write(changes, session)
-            return await self._finish_if_done(task, session)
+            state = end_as or state_if_done(task)
+            return await self._end(task, state, session) if state else task
 
         async with self._locks.setdefault(condition["_id"], asyncio.Lock()):
             task = await self._mongo.transaction(steps)
@@ -113,17 +119,11 @@ class Committer:
             if writes:
                 await collection.bulk_write(writes, session=session)
 
-    async def _finish_if_done(self, task: Record, session: Session) -> Record:
-        counts = task["counts"]
-        if task["state"] != "running" or "job" in task or done_count(counts) < counts["total"]:
-            return task
-        ending = {"state": final_state(counts, task.get("error", "")), "finished_at": self._clock()}
+    async def _end(self, task: Record, state: str, session: Session) -> Record:
+        ending = {"state": state, "finished_at": self._clock()}
         await self._schema.tasks.update_one({"_id": task["_id"]}, {"$set": ending}, session=session)
         notification = v1.Notification(
-            user_id=task["owner_id"],
-            task_id=task["_id"],
-            state=str(ending["state"]),
-            title=task["description"],
+            user_id=task["owner_id"], task_id=task["_id"], state=state, title=task["description"]
         )
         await self._outbox.notify(notification, session)
         return task | ending

@@ -1,10 +1,10 @@
-"""The stages that follow a retry, a cancel and a delete, which may each touch a million records."""
+"""The stages after a retry, a lost plan, a cancel and a delete. Each may touch many records."""
 
 from dataclasses import replace
 
 from pymongo import InsertOne, UpdateMany
 
-from datadownload_services.runtime.claims import FINISHED, Claims, held
+from datadownload_services.runtime.claims import FINISHED, WORKER_LOST, Claims, held
 from datadownload_services.runtime.clock import Clock
 from datadownload_services.runtime.mongo import EXISTS, Collection, Query, Record, find
 from datadownload_services.task.changes import Changes
@@ -12,12 +12,16 @@ from datadownload_services.task.items import Items, unit_of
 from datadownload_services.task.jobs import Job, Step
 from datadownload_services.task.schema import Schema, below, key_of
 from datadownload_services.task.site_lists import CHUNK_SIZE, chunk_of
+from datadownload_services.task.sites import STAGE
+from datadownload_services.task.states import Problem
 
 _BATCH = 5000
 _CANCEL_POLL = 0.1
 # An unsupported devType has no unit to fetch, so it stays failed.
 _TO_RETRY = {"state": {"$in": ["failed", "partial"]}, "outcome": {"$ne": "unsupported_dev_type"}}
 _FILES_AGAIN = {"$set": {"state": "pending", "attempts": 0}, "$inc": {"manual_attempts": 1}}
+_TO_VALIDATE = {"state": "pending", "kind": ""}
+_LOST = Problem("worker_lost", STAGE, WORKER_LOST)
 
 
 class Housekeeping:
@@ -29,6 +33,8 @@ class Housekeeping:
 
     async def reset(self, task: Record, job: Job) -> Step:
         """Make failures pending again. Invalid sites go into new chunks, to be validated."""
+        if not job.cursor:
+            job = replace(job, first_chunk=task["chunk_count"])
         failures = await self._items.after(task["_id"], job.cursor, _TO_RETRY, CHUNK_SIZE)
         if not failures:
             has_sites = task["chunk_count"] > job.first_chunk
@@ -54,11 +60,19 @@ class Housekeeping:
             fields["chunk_count"] = task["chunk_count"] + 1
         return Step(replace(job, cursor=key_of(failures[-1])), changes, fields)
 
+    async def abandon(self, task: Record, job: Job) -> Step:
+        """Fail the sites that a retry made pending, now that nothing will validate them."""
+        sites = await self._items.after(task["_id"], "", _TO_VALIDATE, CHUNK_SIZE)
+        changes, failed = Changes(), _LOST.failed(self._clock())
+        for item in sites:
+            changes.change_item(item, failed)
+        return Step(job if sites else None, changes)
+
     async def cancel(self, task: Record, job: Job) -> Step:
         in_flight = {"task_id": task["_id"], **self._item_claims.live()}
         if await self._schema.items.find_one(in_flight, ["_id"], hint="claimed"):
             return Step(job, pause=_CANCEL_POLL)
-        return Step(Job("unqueue"), fields={"state": "cancelled", "finished_at": self._clock()})
+        return Step(Job("unqueue"), end_as="cancelled")
 
     async def unqueue(self, task: Record, job: Job) -> Step:
         """Take a cancelled task's items out of the index that workers search."""

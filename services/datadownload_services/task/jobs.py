@@ -46,6 +46,8 @@ class Step:
     fields: Record = field(default_factory=dict)
     # The worker leaves, and the job is due again after this long.
     pause: float = 0
+    # A final state for the task, whatever its items' states.
+    end_as: str = ""
 
 
 # Gives None if the task is gone.
@@ -70,10 +72,8 @@ class Jobs:
     async def run(self, task: Record) -> None:
         structlog.contextvars.bind_contextvars(task_id=task["_id"], request_id=task["request_id"])
         if is_exhausted(task) and Job(**task["job"]).is_planning:
-            await self._commit(
-                task, Step(None, fields={"error": f"planning failed: {WORKER_LOST}"})
-            )
-            return
+            error = f"planning failed: {WORKER_LOST}"
+            task = await self._commit(task, Step(Job("abandon"), fields={"error": error}))
         until, pause = time.monotonic() + _SLICE, 0.0
         while not pause and time.monotonic() < until:
             job = Job(**task["job"])
@@ -94,7 +94,7 @@ class Jobs:
             update = {"$set": fields | step.fields | {"job": job}, "$unset": {"lost_claims": ""}}
         else:
             update = {"$set": fields | step.fields, "$unset": {"job": "", **FINISHED}}
-        task = await self._committer.commit(held(task), update, step.changes)
+        task = await self._committer.commit(held(task), update, step.changes, step.end_as)
         if step.changes.items and task["state"] == "running":
             await self._fetch_queue.wake()
         return task

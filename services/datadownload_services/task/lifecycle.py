@@ -103,10 +103,9 @@ class Lifecycle:
         return task
 
     async def retry(self, task_id: str, user: v1.User) -> Record:
-        task = await self._tasks.get(task_id, user)
-        job = Job("reset", first_chunk=task["chunk_count"])
+        job = Job("reset").due(self._clock())
         update = {
-            "$set": {"state": "pending", "request_id": request_id(), **job.due(self._clock())},
+            "$set": {"state": "pending", "request_id": request_id(), **job},
             "$unset": {"finished_at": "", "run": ""},
         }
         changed = await self._change(task_id, user, "retry", RETRYABLE, update)

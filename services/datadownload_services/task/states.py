@@ -47,9 +47,12 @@ def done_count(counts: Mapping[str, int]) -> int:
     return sum(counts.get(state, 0) for state in ("success", "partial", "failed", "skipped"))
 
 
-def final_state(counts: Mapping[str, int], error: str) -> str:
-    """The state of a task whose items have all finished."""
-    if error:
+def state_if_done(task: Record) -> str:
+    """The final state of a running task that has nothing left to plan or fetch. Otherwise empty."""
+    counts = task["counts"]
+    if task["state"] != "running" or "job" in task or done_count(counts) < counts["total"]:
+        return ""
+    if task.get("error"):
         return "error"
     failed = counts.get("failed", 0)
     if failed and failed == counts["total"]:

@@ -8,6 +8,7 @@ from datadownload_services.runtime.access import listed_for, visible_to
 from datadownload_services.runtime.ids import id_bounds
 from datadownload_services.runtime.mongo import Query, Record, find, literal_pattern
 from datadownload_services.runtime.paging import MAX_PAGE_SIZE, Page
+from datadownload_services.task.orders import check_description
 from datadownload_services.task.schema import Schema
 from datadownload_services.task.states import DELETED, TASK_STATES
 
@@ -53,7 +54,8 @@ class Tasks:
         if state := TASK_STATES.name(request.state):
             query["state"] = state
         if request.description:
-            query["description"] = {"$regex": literal_pattern(request.description), "$options": "i"}
+            pattern = literal_pattern(check_description(request.description))
+            query["description"] = {"$regex": pattern, "$options": "i"}
         bounds = id_bounds(request.created_after, request.created_before, page.cursor)
         if site := request.site.strip():
             return await self.page_among(

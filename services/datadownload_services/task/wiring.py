@@ -137,6 +137,7 @@ async def plan_worker(process: Process) -> AsyncIterator[Worker]:
         "validate": validation.step,
         "plan": planning.step,
         "reset": housekeeping.reset,
+        "abandon": housekeeping.abandon,
         "cancel": housekeeping.cancel,
         "unqueue": housekeeping.unqueue,
         "delete": housekeeping.delete,
