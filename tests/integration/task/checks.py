@@ -3,10 +3,15 @@
 import asyncio
 import tempfile
 from collections import Counter
+from collections.abc import AsyncIterator
 from datetime import date, timedelta
 from pathlib import Path
 
+import pytest
+
 from datadownload import v1
+from datadownload_services.task.jobs import Jobs
+from tests.support.pauses import paused
 from tests.support.waiting import PATIENCE, collect, eventually
 
 DAY = "2025-03-01"
@@ -122,8 +127,24 @@ async def pages(http, path, field, **parameters):
     while True:
         reply = await http.get(f"/api/dataDownload/{path}", params=parameters)
         assert reply.status_code == 200, reply.text
-        page = reply.json()["result"]
+        page = reply.json()
         found.append(page.get(field, []))
         if not page.get("nextPageToken"):
             return found
         parameters["pageToken"] = page["nextPageToken"]
+
+
+def paused_step(stage):
+    """Holds the next step of a stage once it has done its work, before it commits."""
+    return paused(Jobs, "_commit", lambda _, task, step: task["job"]["stage"] == stage)
+
+
+async def refused(error, call, match=None):
+    """The error that the call ends in. A list is read to its end."""
+    with pytest.raises(error, match=match) as raised:
+        await (collect(call) if isinstance(call, AsyncIterator) else call)
+    return raised.value
+
+
+async def ids(tasks):
+    return [task.id async for task in tasks]

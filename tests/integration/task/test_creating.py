@@ -118,6 +118,7 @@ async def test_the_kinds_are_described_with_their_subtypes_and_formats(alice):
     assert [t.name for t in kinds["fault-record"].dev_types] == ["aPower", "aGate", "MPPT", "aHub"]
 
 
+@pytest.mark.large
 async def test_100_000_sites_are_taken_and_kept_out_of_the_tasks_record(new_stack):
     async with new_stack(roles=without("plan-worker")) as stack:
         serials = [f"FLEET-{number:06}" for number in range(100_000)]

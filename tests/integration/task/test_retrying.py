@@ -91,6 +91,7 @@ async def test_a_retry_plans_the_sites_that_have_become_valid(alice, site, upstr
     assert [found.id async for found in alice.tasks.list(site=later)] == [task.id]
 
 
+@pytest.mark.large
 async def test_a_retry_covers_more_invalid_sites_than_one_batch_holds(alice, upstream):
     serials = [upstream.new_serial() for _ in range(300)]
     task = await run(alice, serials)

@@ -1,5 +1,7 @@
 import asyncio
 
+import pytest
+
 from datadownload import v1
 from tests.integration.task.checks import (
     create,
@@ -79,6 +81,7 @@ async def test_a_day_is_fetched_again_until_a_fetch_freezes_it(new_stack, site):
         assert await outcomes(user, await run(user, site, "alarm-snapshot")) == ["fetched"]
 
 
+@pytest.mark.large
 async def test_twenty_tasks_at_once_make_each_data_request_once(stack, site):
     users = [await stack.user() for _ in range(4)] * 5
     kinds = ["power-flow", "alarm-snapshot", "fault-record:0"]

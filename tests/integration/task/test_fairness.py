@@ -1,0 +1,66 @@
+"""The order of fetches, seen through a worker that has one place."""
+
+import pytest
+
+from datadownload import v1
+from tests.integration.task.checks import create, ended, reaches, run, state, waits_for
+from tests.support.stack import without
+
+
+@pytest.fixture(scope="module")
+async def narrow(new_stack):
+    async with new_stack(roles=without("fetch-worker"), tasks={"fetches_per_worker": 1}) as stack:
+        yield stack
+
+
+async def queued(user, site, day_count):
+    task = await create(user, site, last=day_count)
+    return await reaches(user, task, lambda found: found.total_count and not found.planning)
+
+
+def turns(upstream, **sites):
+    """The names of the sites, in the order of their fetches."""
+    names = {site.serial: name for name, site in sites.items()}
+    return "".join(names[r.site] for r in upstream.log if r.site in names and r.kind != "site")
+
+
+async def test_tasks_take_turns_however_large_and_old_the_first_is(narrow, upstream):
+    alice, bob = await narrow.user(), await narrow.user()
+    a, b, c = (upstream.add_site(empty=True) for _ in range(3))
+    tasks = [await queued(alice, a, 5), await queued(alice, b, 2), await queued(bob, c, 1)]
+    assert {task.waiting.reason for task in tasks} == {v1.WAIT_REASON_QUEUED}
+
+    async with narrow.replica(["fetch-worker"]):
+        for task in tasks:
+            await ended(narrow.admin, task)
+
+    assert turns(upstream, a=a, b=b, c=c) == "abcabaaa"
+
+
+async def test_the_owner_with_the_least_in_flight_goes_next(narrow, upstream):
+    alice, bob = await narrow.user(), await narrow.user()
+    held, a, b = (upstream.add_site(empty=True) for _ in range(3))
+    async with narrow.replica(["fetch-worker"]):
+        with held.gate() as gate:
+            in_flight = await create(alice, held)
+            await gate.arrived()
+            tasks = [await queued(alice, a, 2), await queued(bob, b, 3)]
+            async with narrow.replica(["fetch-worker"]):
+                for task in tasks:
+                    await ended(narrow.admin, task)
+        await ended(alice, in_flight)
+
+    assert turns(upstream, a=a, b=b) == "bbbaa"
+
+
+async def test_waiting_for_a_device_takes_up_no_place(narrow, upstream):
+    slow, quick = upstream.add_site(), upstream.add_site(empty=True)
+    uploading = slow.uploading()
+    async with narrow.replica(["fetch-worker"]):
+        waiting = await create(narrow.admin, slow, "ems-log:EmsRunLog")
+        await waits_for(narrow.admin, waiting, v1.WAIT_REASON_DEVICE_UPLOAD)
+
+        assert state(await run(narrow.admin, quick)) == "complete"
+
+        uploading.clear()
+        await ended(narrow.admin, waiting)
