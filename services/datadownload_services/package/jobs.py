@@ -80,6 +80,7 @@ class Jobs:
             await self._end(package, self._completed(upload, count))
 
     def _completed(self, upload: ObjectWriter, count: int) -> Record:
+        now = self._clock()
         return {
             "state": "complete",
             "done": count,
@@ -88,7 +89,8 @@ class Jobs:
             "size": upload.checksums.size,
             "sha256": upload.checksums.sha256,
             "crc32": upload.checksums.crc32,
-            "expires_at": self._clock() + self._file_ttl,
+            "finished_at": now,
+            "expires_at": now + self._file_ttl,
         }
 
     async def _end(self, package: Record, fields: Record) -> None:
@@ -97,7 +99,7 @@ class Jobs:
                 await self._objects.publish(fields["object"], session)
             await self._outbox.notify(notification_message(ended), session)
 
-        update = {"$set": fields | {"finished_at": self._clock()}, "$unset": FINISHED}
+        update = {"$set": {"finished_at": self._clock()} | fields, "$unset": FINISHED}
         await self._update(package, update, also)
 
     async def _update(self, package: Record, update: Record, also: Also | None = None) -> None:
