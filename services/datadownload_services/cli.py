@@ -20,6 +20,21 @@ _config_option = click.option(
     type=click.Path(dir_okay=False, path_type=Path),
     help="A TOML file of settings. DATADOWNLOAD_* variables override it.",
 )
+_data_dir_option = click.option(
+    "--data-dir",
+    type=click.Path(path_type=Path),
+    envvar="DATADOWNLOAD_DATA_DIR",
+    default=default_data_dir,
+    help="Holds the stores' data, the logs and connection.json. By default "
+    "DATADOWNLOAD_DATA_DIR, else the user's data folder, where the client looks too.",
+)
+_secrets_dir_option = click.option(
+    "--secrets-dir",
+    type=click.Path(file_okay=False, path_type=Path),
+    envvar="DATADOWNLOAD_SECRETS_DIR",
+    required=True,
+    help="Where the roles read secret settings from. By default DATADOWNLOAD_SECRETS_DIR.",
+)
 
 
 @contextmanager
@@ -31,7 +46,8 @@ def _one_line_errors() -> Iterator[None]:
 
         try:
             yield
-        except (StartupError, DataDownloadError) as error:
+        # An OSError is a disk that fills up, or a file that this user cannot write.
+        except (StartupError, DataDownloadError, OSError) as error:
             raise click.ClickException(" ".join(str(error).split())) from None
     except ModuleNotFoundError as error:
         raise click.ClickException(
@@ -46,14 +62,7 @@ def main() -> None:
 
 
 @main.command()
-@click.option(
-    "--data-dir",
-    type=click.Path(path_type=Path),
-    envvar="DATADOWNLOAD_DATA_DIR",
-    default=default_data_dir,
-    help="Holds the stores' data, the logs and connection.json. By default "
-    "DATADOWNLOAD_DATA_DIR, else the user's data folder, where the client looks too.",
-)
+@_data_dir_option
 @click.option(
     "--port",
     type=click.IntRange(1, 65535),
@@ -63,6 +72,7 @@ def main() -> None:
 @click.option("--demo", is_flag=True, help="Serve a simulated fleet.")
 @click.option("--source-url", metavar="URL", help="The base URL of your upstream.")
 @click.option("--split", is_flag=True, help="Run each service in a process of its own.")
+@click.option("--metrics", is_flag=True, help="Give each process a port for Prometheus.")
 def up(
     data_dir: Path,
     port: int | None,
@@ -70,6 +80,7 @@ def up(
     demo: bool,
     source_url: str | None,
     split: bool,
+    metrics: bool,
 ) -> None:
     """Run everything on this machine, until Ctrl-C.
 
@@ -78,11 +89,11 @@ def up(
     if demo and source_url is not None:
         raise click.UsageError("pass either --demo or --source-url, not both")
     with _one_line_errors():
-        from datadownload_services.local import foreground
+        from datadownload_services.local import foreground, stopping
         from datadownload_services.local.stack import StackOptions
 
-        options = StackOptions(data_dir, port, config_file, demo, source_url, split)
-        foreground.run_until_signalled(foreground.up(options))
+        options = StackOptions(data_dir, port, config_file, demo, source_url, split, metrics)
+        stopping.run_until_signalled(foreground.up(options))
 
 
 @main.command()
@@ -138,7 +149,96 @@ def admin_token(config_file: Path | None) -> None:
 def demo(output: Path) -> None:
     """Run one task through a temporary stack, twice, and exit."""
     with _one_line_errors():
-        from datadownload_services.local import foreground, tour
+        from datadownload_services.local import stopping, tour
 
-        if not foreground.run_until_signalled(tour.run(output)):
+        if not stopping.run_until_signalled(tour.run(output)):
             raise click.Abort
+
+
+@main.command()
+@click.argument("file", type=click.Path(dir_okay=False, path_type=Path))
+@_data_dir_option
+def backup(file: Path, data_dir: Path) -> None:
+    """Write a stopped local stack's data and passwords to FILE, a .tar.gz."""
+    if not file.parent.is_dir():
+        raise click.BadParameter(f"the folder {file.parent} does not exist", param_hint="FILE")
+    with _one_line_errors():
+        from datadownload_services.local import backups
+
+        elsewhere = backups.back_up(data_dir, file)
+    click.echo(f"Wrote {file}. It holds the stack's passwords, so keep it private.")
+    if titles := ", ".join(store.title for store in elsewhere):
+        click.echo(f"It lacks what this stack does not run itself: {titles}.", err=True)
+
+
+@main.command()
+@click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@_data_dir_option
+def restore(file: Path, data_dir: Path) -> None:
+    """Unpack the backup FILE into a data directory that holds no stack."""
+    with _one_line_errors():
+        from datadownload_services.local import backups
+
+        backups.restore(file, data_dir)
+    click.echo(f"Restored to {data_dir}. Start it with `up` and the options that it had.")
+
+
+@main.command()
+@click.argument("name", type=click.Choice(["postgres", "mongodb", "redis", "minio"]))
+@_data_dir_option
+@_secrets_dir_option
+@click.option(
+    "--listen",
+    metavar="HOST:PORT",
+    required=True,
+    help="The host is 127.0.0.1, or in a container 0.0.0.0.",
+)
+@click.option("--advertise", metavar="HOST:PORT", help="Where the roles reach it, if elsewhere.")
+@click.option(
+    "--monitor",
+    "monitor_listen",
+    metavar="HOST:PORT",
+    envvar="DATADOWNLOAD_MONITOR__LISTEN",
+    help="Where to answer /readyz. By default DATADOWNLOAD_MONITOR__LISTEN, else nowhere.",
+)
+def store(
+    name: str,
+    data_dir: Path,
+    secrets_dir: Path,
+    listen: str,
+    advertise: str | None,
+    monitor_listen: str | None,
+) -> None:
+    """Run one store, and write the settings that reach it to the secrets directory."""
+    with _one_line_errors():
+        from datadownload_services.local import single_store, stopping
+
+        stopping.run_until_signalled(
+            single_store.run(
+                name,
+                data_dir=data_dir,
+                secrets_dir=secrets_dir,
+                listen=listen,
+                advertise=advertise,
+                monitor_listen=monitor_listen,
+            )
+        )
+
+
+@main.command()
+@_secrets_dir_option
+def make_secret(secrets_dir: Path) -> None:
+    """Generate the signing secret in the secrets directory, unless it is there."""
+    with _one_line_errors():
+        from datadownload_services.local import single_store
+
+        single_store.ensure_signing_secret(secrets_dir)
+
+
+@main.command()
+def install_stores() -> None:
+    """Install the four stores from conda-forge now, rather than at their first start."""
+    with _one_line_errors():
+        from datadownload_services.local import stores
+
+        asyncio.run(stores.install_stores())

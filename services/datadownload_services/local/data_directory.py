@@ -16,6 +16,7 @@ from datadownload_services.local.progress import report
 from datadownload_services.runtime.settings import StartupError
 
 LOOPBACK = "127.0.0.1"
+STATE_FILE, STORES_FOLDER = "stack.json", "stores"
 
 # MongoDB alone allocates 300 MB of journal files when it starts.
 _MINIMUM_FREE = 500 * machine.MEGABYTE
@@ -27,7 +28,9 @@ class DataDirectory:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.connection_file = path / "connection.json"
-        self._state_file = path / "stack.json"
+        # Only a store in a container of its own listens beyond loopback.
+        self.stores_host = LOOPBACK
+        self._state_file = path / STATE_FILE
         self._credentials: dict[str, str] = {}
         self._ports: dict[str, int] = {}
         if self._state_file.exists():
@@ -35,7 +38,7 @@ class DataDirectory:
 
     def store_folder(self, name: str) -> Path:
         # The data directory may be one that others can read, and its mode is not ours to change.
-        stores = self.path / "stores"
+        stores = self.path / STORES_FOLDER
         stores.mkdir(mode=0o700, exist_ok=True)
         (stores / name).mkdir(exist_ok=True)
         return stores / name

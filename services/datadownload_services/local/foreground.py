@@ -2,45 +2,12 @@
 
 import asyncio
 import shlex
-import signal
 import sys
-from collections.abc import Coroutine
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from typing import Any
 
 from datadownload.connection import default_data_dir
 from datadownload_services.local.stack import Stack, StackOptions, running_stack
-from datadownload_services.runtime.settings import StartupError
-
-
-def run_until_signalled(work: Coroutine[Any, Any, None]) -> bool:
-    """Return whether the work came to its end, rather than being stopped."""
-    try:
-        asyncio.run(_cancel_on_signal(work))
-    except asyncio.CancelledError:
-        return False
-    except OSError as error:
-        # A disk that fills up, or a file in the data directory that this user cannot write.
-        raise StartupError(str(error)) from error
-    return True
-
-
-async def _cancel_on_signal(work: Coroutine[Any, Any, None]) -> None:
-    task = asyncio.create_task(work)
-
-    def stop() -> None:
-        # A second signal would cut the orderly stop short, and `timeout` always sends two.
-        if not task.cancelling():
-            task.cancel()
-
-    stop_signals = [signal.SIGINT, signal.SIGTERM]
-    # `nohup` asks to outlive the terminal.
-    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
-        stop_signals.append(signal.SIGHUP)
-    for number in stop_signals:
-        asyncio.get_running_loop().add_signal_handler(number, stop)
-    await task
 
 
 async def up(options: StackOptions) -> None:
@@ -67,6 +34,7 @@ def _welcome(stack: Stack) -> str:
         f"  {client} get {sites} --from {last_day - timedelta(days=6)} --to {last_day} "
         "--kind power-flow -o week.zip",
         "",
+        *([f"Prometheus's targets are in {stack.targets_file}."] if stack.targets_file else []),
         f"Logs are in {data_dir / 'logs'}. Press Ctrl-C to stop.",
     ]
     return "\n".join(lines)

@@ -3,7 +3,7 @@
 import os
 import sys
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from datadownload_services.local.data_directory import LOOPBACK, DataDirectory
@@ -27,6 +27,8 @@ class Addresses:
     services: Mapping[str, str]
     # The gateway's address for gRPC, when the services have none in common.
     forwarding: str | None
+    # Of each process's monitoring port, by its name, if there are any.
+    monitors: Mapping[str, str] = field(default_factory=dict)
 
     @classmethod
     def choose(cls, directory: DataDirectory, port: int | None, split: bool) -> "Addresses":
@@ -38,6 +40,11 @@ class Addresses:
         if not split:
             return cls(gateway, dict.fromkeys(SERVICE_ROLES, grpc), None)
         return cls(gateway, {r: f"{LOOPBACK}:{directory.port(r)}" for r in SERVICE_ROLES}, grpc)
+
+    def with_monitors(self, directory: DataDirectory) -> "Addresses":
+        names = [*(self.services if self.forwarding else ["services"]), "workers", "gateway"]
+        monitors = {name: f"{LOOPBACK}:{directory.port(f'{name}-monitor')}" for name in names}
+        return replace(self, monitors=monitors)
 
     @property
     def url(self) -> str:
@@ -70,7 +77,10 @@ class Layout:
         return [self._service(role, [role], at) for role, at in self.addresses.services.items()]
 
     def workers(self) -> Program:
-        return self._program("workers", WORKER_ROLES)
+        program = self._program("workers", WORKER_ROLES)
+        if monitor := self.addresses.monitors.get("workers"):
+            return replace(program, ready=lambda _: answers_http(f"http://{monitor}/readyz"))
+        return program
 
     def gateway(self) -> Program:
         ready = f"{self.addresses.url}/readyz"
@@ -82,6 +92,8 @@ class Layout:
 
     def _program(self, name: str, roles: Sequence[str], **settings: str) -> Program:
         config = ["--config", str(self.config_file)] if self.config_file else []
+        if monitor := self.addresses.monitors.get(name):
+            settings["DATADOWNLOAD_MONITOR__LISTEN"] = monitor
         return Program(
             name,
             [*_PYTHON, "datadownload_services", "serve", *roles, *config],

@@ -32,6 +32,7 @@ class StackOptions:
     demo: bool = False
     source_url: str | None = None
     split: bool = False
+    metrics: bool = False
 
 
 @dataclass(frozen=True)
@@ -41,12 +42,16 @@ class Stack:
     admin_token: str = field(repr=False)
     connection_file: Path
     demo_url: str | None
+    # For Prometheus, if the processes have monitoring ports.
+    targets_file: Path | None
 
 
 @asynccontextmanager
 async def running_stack(options: StackOptions) -> AsyncIterator[Stack]:
     settings = load_settings(options.config_file)
     _require_source(options, settings)
+    if settings.grpc.tls:
+        raise StartupError("`up` listens on loopback only, without TLS: use grpc.tls with `serve`")
     with claim(options.data_dir) as directory:
         # This first ends what a killed run left behind, which frees the remembered ports.
         async with supervising(directory.path) as supervisor:
@@ -77,8 +82,10 @@ async def _start(
     options: StackOptions, settings: Settings, directory: DataDirectory, supervisor: Supervisor
 ) -> Stack:
     addresses = Addresses.choose(directory, options.port, options.split)
+    if options.metrics or settings.monitor.listen:
+        addresses = addresses.with_monitors(directory)
     stores = await start_stores(directory, supervisor, stores_missing_from(settings))
-    secret = settings.secret or SecretStr(stores.environment["DATADOWNLOAD_SECRET"])
+    secret = settings.secret or SecretStr(stores.signing_secret)
 
     demo_url = None
     if options.demo:
@@ -88,7 +95,7 @@ async def _start(
         demo_url = f"http://{LOOPBACK}:{port}"
 
     variables = {
-        **stores.environment,
+        **stores.settings,
         **_source_settings(demo_url, options.source_url),
         "DATADOWNLOAD_SECRET": secret.get_secret_value(),
     }
@@ -100,7 +107,18 @@ async def _start(
 
     account = GrpcSettings(listen=addresses.services["account"])
     token = await _admin_token(settings.model_copy(update={"secret": secret, "grpc": account}))
-    return Stack(addresses.url, addresses.grpc, token, directory.connection_file, demo_url)
+    targets = _write_targets(directory, addresses)
+    return Stack(addresses.url, addresses.grpc, token, directory.connection_file, demo_url, targets)
+
+
+def _write_targets(directory: DataDirectory, addresses: Addresses) -> Path | None:
+    """In the form of Prometheus's `file_sd_configs`."""
+    if not addresses.monitors:
+        return None
+    targets = [{"targets": [at], "labels": {"process": n}} for n, at in addresses.monitors.items()]
+    path = directory.path / "prometheus-targets.json"
+    path.write_text(json.dumps(targets, indent=2))
+    return path
 
 
 def _source_settings(demo_url: str | None, source_url: str | None) -> dict[str, str]:

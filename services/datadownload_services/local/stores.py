@@ -15,46 +15,57 @@ from datadownload_services.runtime.settings import Settings
 
 @dataclass(frozen=True)
 class Store:
+    # Of its folder, port and process.
+    name: str
     title: str
     # The setting that names one to use instead.
     setting: str
     package: conda.Package
     prepare: Callable[[DataDirectory, Supervisor], Awaitable[Server]]
+    # Whether another major version cannot open its files.
+    files_follow_major: bool = False
 
 
 STORES = (
-    Store("PostgreSQL", "postgres_url", postgres.PACKAGE, postgres.prepare),
-    Store("MongoDB", "mongodb_url", mongodb.PACKAGE, mongodb.prepare),
-    Store("Redis", "redis_url", redis.PACKAGE, redis.prepare),
-    Store("MinIO", "s3", minio.PACKAGE, minio.prepare),
+    Store("postgres", "PostgreSQL", "postgres_url", postgres.PACKAGE, postgres.prepare, True),
+    Store("mongodb", "MongoDB", "mongodb_url", mongodb.PACKAGE, mongodb.prepare, True),
+    Store("redis", "Redis", "redis_url", redis.PACKAGE, redis.prepare),
+    Store("minio", "MinIO", "s3", minio.PACKAGE, minio.prepare),
 )
 
 
 @dataclass(frozen=True)
 class RunningStores:
-    # The `DATADOWNLOAD_*` variables for these stores, and the signing secret.
-    environment: dict[str, str] = field(repr=False)
+    # The `DATADOWNLOAD_*` variables for these stores.
+    settings: Mapping[str, str] = field(repr=False)
+    signing_secret: str = field(repr=False)
     # Keyed postgres, mongodb, redis and minio.
     children: Mapping[str, Child]
+
+    @property
+    def environment(self) -> dict[str, str]:
+        return {**self.settings, "DATADOWNLOAD_SECRET": self.signing_secret}
 
 
 def stores_missing_from(settings: Settings) -> list[Store]:
     return [store for store in STORES if getattr(settings, store.setting) is None]
 
 
+async def install_stores(stores: Collection[Store] = STORES) -> None:
+    for store in stores:
+        await conda.install(store.package)
+
+
 async def start_stores(
     directory: DataDirectory, supervisor: Supervisor, stores: Collection[Store]
 ) -> RunningStores:
-    for store in stores:
-        await conda.install(store.package)
+    await install_stores(stores)
     if stores:
         report(f"Starting {', '.join(store.title for store in stores)}")
     servers = [await store.prepare(directory, supervisor) for store in stores]
     children = await supervisor.start(*(server.program for server in servers))
-    environment = {"DATADOWNLOAD_SECRET": directory.credential("secret")}
-    for server in servers:
-        environment.update(server.settings)
-    return RunningStores(environment, children)
+    settings = {name: value for server in servers for name, value in server.settings.items()}
+    return RunningStores(settings, directory.credential("secret"), children)
 
 
 @asynccontextmanager

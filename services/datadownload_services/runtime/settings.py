@@ -1,7 +1,12 @@
-"""Settings, from `DATADOWNLOAD_*` variables and one TOML file. Durations are in seconds."""
+"""Settings, from `DATADOWNLOAD_*` variables, files named like them and one TOML file.
+
+Durations are in seconds.
+"""
 
 import codecs
+import os
 import tomllib
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 from zoneinfo import ZoneInfo
@@ -20,6 +25,7 @@ from pydantic import (
 )
 from pydantic_settings import (
     BaseSettings,
+    NestedSecretsSettingsSource,
     PydanticBaseSettingsSource,
     SettingsConfigDict,
     SettingsError,
@@ -36,9 +42,11 @@ class StartupError(Exception):
 
 def _known_encoding(name: str) -> str:
     try:
-        return codecs.lookup(name).name
-    except LookupError as error:
-        raise ValueError(error) from None
+        # Unlike a lookup, this refuses codecs such as base64.
+        "".encode(name)
+    except LookupError:
+        raise ValueError(f"{name!r} is not a text encoding; try utf-8, gbk or cp1252") from None
+    return codecs.lookup(name).name
 
 
 def _host_and_port(address: str) -> str:
@@ -211,7 +219,12 @@ class Settings(BaseSettings):
         dotenv_settings: PydanticBaseSettingsSource,
         file_secret_settings: PydanticBaseSettingsSource,
     ) -> tuple[PydanticBaseSettingsSource, ...]:
-        return env_settings, init_settings
+        secret_files = NestedSecretsSettingsSource(
+            file_secret_settings,
+            secrets_dir=os.environ.get("DATADOWNLOAD_SECRETS_DIR") or None,
+            secrets_dir_missing="error",
+        )
+        return env_settings, secret_files, init_settings
 
 
 def load_settings(config_file: Path | None = None) -> Settings:
@@ -222,13 +235,20 @@ def load_settings(config_file: Path | None = None) -> Settings:
             values = tomllib.loads(config_file.read_text(encoding="utf-8-sig"))
         return Settings(**values)
     except ValidationError as error:
-        # Only the key and the rule, since the value may be a secret.
-        problems = (f"{'.'.join(map(str, e['loc']))}: {e['msg']}" for e in error.errors())
-        raise StartupError(f"bad setting {'; '.join(problems)}") from None
+        raise StartupError(f"bad setting {'; '.join(_problems(error))}") from None
     except SettingsError as error:
         raise StartupError(f"bad setting: {error}") from None
     except (OSError, ValueError) as error:
         raise StartupError(f"cannot read {config_file}: {error}") from None
+
+
+def _problems(error: ValidationError) -> Iterator[str]:
+    """Only the key and the rule, since the value may be a secret."""
+    for problem in error.errors():
+        rule = problem["msg"].removeprefix("Value error, ")
+        if problem["type"] == "extra_forbidden":
+            rule = "there is no such setting"
+        yield f"{'.'.join(map(str, problem['loc']))}: {rule}"
 
 
 def required(value: SecretStr | None, key: str) -> str:

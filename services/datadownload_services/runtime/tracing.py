@@ -1,6 +1,6 @@
 """Spans, and how their context crosses calls and queues.
 
-OpenTelemetry is imported only once tracing is on, and until then nothing here does any work.
+The tracer is imported only once tracing is on, and until then nothing here does any work.
 """
 
 import asyncio

@@ -1,4 +1,4 @@
-"""Runs the simulated upstream on the loopback port given as the only argument."""
+"""Runs the simulated upstream on `[HOST:]PORT`, the only argument. The default host is loopback."""
 
 import sys
 from datetime import UTC, datetime
@@ -9,4 +9,5 @@ from datadownload_services.local.demo.server import build_app
 
 if __name__ == "__main__":
     app = build_app(lambda: datetime.now(UTC))
-    web.run_app(app, host="127.0.0.1", port=int(sys.argv[1]), shutdown_timeout=1)
+    host, _, port = sys.argv[1].rpartition(":")
+    web.run_app(app, host=host or "127.0.0.1", port=int(port), shutdown_timeout=1)

@@ -11,11 +11,12 @@ PACKAGE = Package("minio-server", "2025.01.20.14.49.07")
 
 async def prepare(directory: DataDirectory, supervisor: Supervisor) -> Server:
     folder = directory.store_folder("minio")
-    password, address = directory.credential("minio"), f"{LOOPBACK}:{directory.port('minio')}"
+    password, port = directory.credential("minio"), directory.port("minio")
+    address, listen = f"{LOOPBACK}:{port}", f"{directory.stores_host}:{port}"
     program = Program(
         "minio",
         # A relative path, because MinIO reads braces and dots in one as a pattern of drives.
-        [PACKAGE.program("minio"), "server", "--quiet", f"--address={address}", "data"],
+        [PACKAGE.program("minio"), "server", "--quiet", f"--address={listen}", "data"],
         server_environment(
             HOME=str(folder),
             MINIO_ROOT_USER=USER,

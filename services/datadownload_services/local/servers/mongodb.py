@@ -21,7 +21,6 @@ _REPLICA_SET = "datadownload"
 _UNAUTHORIZED, _AUTHENTICATION_FAILED, _NOT_YET_INITIALIZED = 13, 18, 94
 _OPEN_FILES = 64_000
 _OPTIONS = (
-    f"--bind_ip={LOOPBACK}",
     "--nounixsocket",
     "--quiet",
     f"--replSet={_REPLICA_SET}",
@@ -43,9 +42,10 @@ async def prepare(directory: DataDirectory, supervisor: Supervisor) -> Server:
     write_private(folder / "key", directory.credential("mongodb-key"))
     _raise_open_file_limit()
     paths = (f"--dbpath={folder / 'data'}", f"--keyFile={folder / 'key'}")
+    listen = (f"--bind_ip={directory.stores_host}", f"--port={port}")
     program = Program(
         "mongodb",
-        [PACKAGE.program("mongod"), f"--port={port}", *paths, *_OPTIONS],
+        [PACKAGE.program("mongod"), *listen, *paths, *_OPTIONS],
         server_environment(),
         # In a thread, because the async client leaks a socket when it is closed while connecting.
         ready=lambda _: asyncio.to_thread(_ensure_primary_and_user, port, password),

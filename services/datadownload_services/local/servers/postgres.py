@@ -21,7 +21,6 @@ from datadownload_services.runtime.settings import StartupError
 PACKAGE = Package("postgresql", "18.6")
 
 _OPTIONS = (
-    f"listen_addresses={LOOPBACK}",
     # A socket's path is limited to about 100 bytes, which a data directory can exceed.
     "unix_socket_directories=",
     # Every role has a pool of its own.
@@ -43,7 +42,8 @@ async def prepare(directory: DataDirectory, supervisor: Supervisor) -> Server:
     if not cluster.exists():
         await _create_cluster(cluster, password, supervisor)
     _remove_stale_lock(cluster)
-    options = [f"--{option}" for option in (*_OPTIONS, f"port={port}")]
+    listen = (f"listen_addresses={directory.stores_host}", f"port={port}")
+    options = [f"--{option}" for option in (*_OPTIONS, *listen)]
     program = Program(
         "postgres",
         _command("postgres", ["-D", cluster, *options]),
@@ -85,6 +85,8 @@ async def _create_cluster(cluster: Path, password: str, supervisor: Supervisor) 
         )
     finally:
         password_file.unlink()
+    # The address that it listens on decides who can connect, and all must give the password.
+    (draft / "pg_hba.conf").write_text("host all all all scram-sha-256\n")
     draft.rename(cluster)
 
 

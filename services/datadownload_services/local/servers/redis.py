@@ -18,7 +18,7 @@ async def prepare(directory: DataDirectory, supervisor: Supervisor) -> Server:
     folder = directory.store_folder("redis")
     password, port = directory.credential("redis"), directory.port("redis")
     config = (
-        f"bind {LOOPBACK}",
+        f"bind {directory.stores_host}",
         f"port {port}",
         f"requirepass {password}",
         "databases 256",

@@ -1,0 +1,22 @@
+# Two images: `app` runs any role, and `stores` adds the four stores at the local stack's versions.
+
+FROM python:3.11-slim AS build
+WORKDIR /source
+COPY . .
+RUN python -m venv /opt/datadownload \
+    && /opt/datadownload/bin/pip install --no-cache-dir --constraint requirements-dev.txt ".[server]"
+
+FROM python:3.11-slim AS base
+# A new volume takes the owner of the folder that it is mounted on.
+RUN useradd --uid 10001 --user-group --create-home datadownload \
+    && install --directory --owner=10001 --group=10001 --mode=700 /data /secrets /opt/cache
+COPY --from=build /opt/datadownload /opt/datadownload
+ENV PATH=/opt/datadownload/bin:$PATH XDG_CACHE_HOME=/opt/cache
+USER 10001:10001
+
+FROM base AS stores
+RUN datadownload-server install-stores \
+    && rm -rf /opt/cache/datadownload/packages /opt/cache/datadownload/repodata
+
+FROM base AS app
+CMD ["datadownload-server", "serve", "all"]
