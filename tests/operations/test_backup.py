@@ -42,7 +42,7 @@ def test_a_restored_stack_has_its_users_packages_and_stored_days(tmp_path):
         # Another format than before, so that the bodies are read again.
         again = client.download_task(before.task.id, output=tmp_path / "csv.zip", format="csv")
         assert again.complete
-        assert second.download(tmp_path / "after.zip").complete
+        assert second.download(tmp_path / "after.zip").task.reused_count == 2
         assert second.upstream_requests() == 0
 
         targets = json.loads((new / "prometheus-targets.json").read_text())

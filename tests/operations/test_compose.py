@@ -1,6 +1,10 @@
 import re
 
+import pytest
+from click.testing import CliRunner
+
 from datadownload import AsyncClient
+from datadownload_services.cli import main
 from datadownload_services.roles import ROLES, WORKER_ROLES
 from tests.operations.containers import ROOT, read_compose, running_containers
 from tests.operations.outside import ORDER, readiness
@@ -44,6 +48,22 @@ async def test_a_dot_env_file_names_the_upstream(tmp_path):
 
     for role in ROLES:
         assert chosen.items() <= services[role]["environment"].items()
+
+
+@pytest.mark.parametrize(
+    ("addresses", "reason"),
+    [
+        (["--listen", "6379"], "--listen must be 127.0.0.1:PORT"),
+        (["--listen", "127.0.0.1:6379", "--monitor", "9464"], "--monitor: write the address as"),
+    ],
+)
+def test_a_store_refuses_an_address_without_a_host_before_it_starts(tmp_path, addresses, reason):
+    folders = ["--data-dir", str(tmp_path / "data"), "--secrets-dir", str(tmp_path / "secrets")]
+
+    result = CliRunner().invoke(main, ["store", "redis", *addresses, *folders])
+
+    assert reason in result.stderr
+    assert not any(tmp_path.iterdir())
 
 
 async def test_the_containers_commands_deliver_a_zip_outlive_a_store_and_stop_cleanly(tmp_path):

@@ -13,7 +13,7 @@ from datadownload_services.local.progress import report
 from datadownload_services.local.stores import STORES, start_stores
 from datadownload_services.local.supervisor import supervising
 from datadownload_services.runtime.monitor import Monitor
-from datadownload_services.runtime.settings import StartupError
+from datadownload_services.runtime.settings import StartupError, host_and_port
 
 # A store is set up through loopback, so it must listen there too.
 _HOSTS = (LOOPBACK, "0.0.0.0")
@@ -32,6 +32,10 @@ async def run(
     host, _, port = listen.rpartition(":")
     if host not in _HOSTS or not port.isdecimal() or not 0 < int(port) < 65536:
         raise StartupError(f"--listen must be {' or '.join(f'{host}:PORT' for host in _HOSTS)}")
+    try:
+        monitor_listen = monitor_listen and host_and_port(monitor_listen)
+    except ValueError as error:
+        raise StartupError(f"--monitor: {error}") from None
     machine.require_usable(secrets_dir, "secrets directory")
     async with AsyncExitStack() as exits:
         directory = exits.enter_context(claim(data_dir))

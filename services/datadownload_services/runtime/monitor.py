@@ -37,8 +37,6 @@ class Monitor:
         try:
             try:
                 await web.TCPSite(runner, host.strip("[]"), int(port)).start()
-            except (ValueError, OverflowError):
-                raise StartupError(f"cannot listen on {listen}: write HOST:PORT") from None
             except OSError as error:
                 raise StartupError(f"cannot listen on {listen}: {error.strerror}") from None
             yield

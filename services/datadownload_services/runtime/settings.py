@@ -49,7 +49,7 @@ def _known_encoding(name: str) -> str:
     return codecs.lookup(name).name
 
 
-def _host_and_port(address: str) -> str:
+def host_and_port(address: str) -> str:
     host, _, port = address.rpartition(":")
     if not host or not port.isdecimal() or int(port) > 65535:
         raise ValueError("write the address as HOST:PORT")
@@ -175,7 +175,7 @@ class LogSettings(Section):
 
 
 class MonitorSettings(Section):
-    listen: Annotated[str, AfterValidator(_host_and_port)] | None = None
+    listen: Annotated[str, AfterValidator(host_and_port)] | None = None
 
 
 class TracingSettings(Section):
