@@ -7,6 +7,7 @@ import re
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager
 from typing import Any, TypeAlias, TypeVar
+from urllib.parse import urlsplit
 
 from motor.motor_asyncio import (
     AsyncIOMotorClient,
@@ -14,7 +15,7 @@ from motor.motor_asyncio import (
     AsyncIOMotorCollection,
 )
 from pymongo import IndexModel
-from pymongo.errors import ConfigurationError, PyMongoError
+from pymongo.errors import ConfigurationError, OperationFailure, PyMongoError
 
 from datadownload_services.runtime.settings import StartupError
 
@@ -27,10 +28,14 @@ Session: TypeAlias = AsyncIOMotorClientSession
 
 EXISTS = {"$exists": True}
 
+_COMMIT_RETRIES = 3
+_NO_SUCH_TRANSACTION, _TRANSIENT = 251, "TransientTransactionError"
+
 
 class Mongo:
-    def __init__(self, client: AsyncIOMotorClient[Record]) -> None:
+    def __init__(self, client: AsyncIOMotorClient[Record], app_name: str) -> None:
         self._client = client
+        self._app_name = app_name
         self._database = client.get_default_database()
 
     async def collection(self, name: str, *indexes: IndexModel) -> Collection:
@@ -54,8 +59,30 @@ class Mongo:
             return await steps(session)
 
         async with await self._client.start_session() as session:
-            result: T = await session.with_transaction(run)
-            return result
+            for _ in range(_COMMIT_RETRIES):
+                try:
+                    return await session.with_transaction(run)
+                except OperationFailure as error:
+                    # motor does not retry a transaction that was ended just before its commit.
+                    if error.code != _NO_SUCH_TRANSACTION or not error.has_error_label(_TRANSIENT):
+                        raise
+            return await session.with_transaction(run)
+
+    async def end_stalled_transactions(self, idle_for: float) -> None:
+        """MongoDB keeps the locks of a client that died or stalled for a minute or more.
+
+        Only this product's transactions on this database are ended, which needs no privilege. A
+        client that was merely slow runs its transaction again.
+        """
+        admin = self._client.admin
+        ours = {
+            "appName": self._app_name,
+            "type": "idleSession",
+            "transaction.timeInactiveMicros": {"$gt": idle_for * 1_000_000},
+        }
+        stages: list[Query] = [{"$currentOp": {"idleSessions": True}}, {"$match": ours}]
+        if stalled := await admin.aggregate(stages).to_list(None):
+            await admin.command("killSessions", [{"id": each["lsid"]["id"]} for each in stalled])
 
     async def ping(self) -> None:
         await self._database.command("ping")
@@ -64,20 +91,25 @@ class Mongo:
 @asynccontextmanager
 async def connect_mongo(url: str) -> AsyncIterator[Mongo]:
     try:
+        app_name = f"datadownload{urlsplit(url).path[:64]}"
         client: AsyncIOMotorClient[Record] = AsyncIOMotorClient(
-            url, tz_aware=True, serverSelectionTimeoutMS=10_000, socketTimeoutMS=90_000
+            url,
+            appname=app_name,
+            tz_aware=True,
+            serverSelectionTimeoutMS=10_000,
+            socketTimeoutMS=90_000,
         )
     except (PyMongoError, ValueError) as error:
         raise StartupError(f"mongodb_url is not valid: {error}") from None
     try:
-        yield await _checked(client)
+        yield await _checked(client, app_name)
     finally:
         client.close()
 
 
-async def _checked(client: AsyncIOMotorClient[Record]) -> Mongo:
+async def _checked(client: AsyncIOMotorClient[Record], app_name: str) -> Mongo:
     try:
-        mongo = Mongo(client)
+        mongo = Mongo(client, app_name)
     except ConfigurationError:
         raise StartupError(
             "mongodb_url names no database: end it in one, as in mongodb://HOST/datadownload"

@@ -24,6 +24,9 @@ _OUTAGES = (
     redis.exceptions.TimeoutError,
 )
 
+# Interrupted, CursorNotFound and CursorKilled: the session was ended, or the server restarted.
+_SESSION_ENDED = (11601, 43, 237)
+
 
 def is_outage(error: BaseException) -> bool:
     if isinstance(error, pymongo.errors.PyMongoError) and (
@@ -31,6 +34,8 @@ def is_outage(error: BaseException) -> bool:
         or error.has_error_label("TransientTransactionError")
         or error.has_error_label("UnknownTransactionCommitResult")
     ):
+        return True
+    if isinstance(error, pymongo.errors.OperationFailure) and error.code in _SESSION_ENDED:
         return True
     if isinstance(error, asyncpg.InterfaceError):
         # asyncpg has no class of its own for using a connection that the server has ended.

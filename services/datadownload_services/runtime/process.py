@@ -2,6 +2,7 @@
 
 from collections.abc import Awaitable, Callable
 from contextlib import AbstractAsyncContextManager, AsyncExitStack
+from functools import partial
 from typing import Any, TypeVar, get_args
 
 import grpc
@@ -60,9 +61,17 @@ class Process:
 
     async def mongo(self) -> Mongo:
         url = required(self.settings.mongodb_url, "mongodb_url")
-        mongo = await self._connect("mongo", lambda: connect_mongo(url))
-        self.probes["mongodb"] = mongo.ping
-        return mongo
+
+        async def connect() -> Mongo:
+            mongo = await self.exits.enter_async_context(connect_mongo(url))
+            self.probes["mongodb"] = mongo.ping
+            # Soon enough that a renewal which waits for one of their locks is still in time.
+            limit = self.settings.work.lease_ttl / 3
+            ending = every(limit / 2, partial(mongo.end_stalled_transactions, limit))
+            await self.exits.enter_async_context(running(ending))
+            return mongo
+
+        return await self.once("mongo", connect)
 
     async def postgres(self) -> Pool:
         url = required(self.settings.postgres_url, "postgres_url")
