@@ -1,5 +1,7 @@
 """Tells a store or a service that is away for a while from a fault in our own work."""
 
+import re
+
 import asyncpg
 import pymongo.errors
 import redis.exceptions
@@ -26,9 +28,15 @@ _OUTAGES = (
 
 # Interrupted, CursorNotFound and CursorKilled: the session was ended, or the server restarted.
 _SESSION_ENDED = (11601, 43, 237)
+# What the reader of a queue is told once Redis has been emptied.
+_STREAM_GONE = re.compile(r"\b(NOGROUP|UNBLOCKED)\b")
 
 
 def is_outage(error: BaseException) -> bool:
+    if isinstance(error, BaseExceptionGroup):
+        return all(map(is_outage, error.exceptions))
+    if isinstance(error, redis.exceptions.ResponseError) and _STREAM_GONE.search(str(error)):
+        return True
     if isinstance(error, pymongo.errors.PyMongoError) and (
         error.timeout
         or error.has_error_label("TransientTransactionError")
