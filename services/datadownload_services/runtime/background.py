@@ -13,6 +13,8 @@ log = structlog.get_logger()
 
 Step = Callable[[], Awaitable[object]]
 
+_CANCEL_AGAIN_AFTER = 1.0
+
 
 async def attempt(step: Step) -> None:
     """Run a step whose failure is no reason to stop, because something else makes up for it."""
@@ -39,7 +41,10 @@ async def running(*jobs: Coroutine[Any, Any, object]) -> AsyncIterator[None]:
     try:
         yield
     finally:
-        await cancel_all(tasks)
+        # On Python 3.11, a Redis call swallows a cancellation that comes just as it has written.
+        while unfinished := [task for task in tasks if task.cancel()]:
+            await asyncio.wait(unfinished, timeout=_CANCEL_AGAIN_AFTER)
+        await asyncio.gather(*tasks, return_exceptions=True)
 
 
 async def every(interval: float, step: Step) -> None:
