@@ -25,7 +25,7 @@ from datadownload_services.runtime.mongo import (
     find,
     sparse_index,
 )
-from datadownload_services.runtime.s3 import ObjectStore, ObjectWriter
+from datadownload_services.runtime.s3 import ObjectMissing, ObjectStore, ObjectWriter
 
 LEDGER_INDEX = sparse_index("due", "due_at", having="due_at")
 
@@ -34,6 +34,10 @@ _ABANDONED_FOR = timedelta(days=1)
 _SWEEP_BATCH = 500
 
 Unlink = Callable[[str], Awaitable[object]]
+
+
+def _swept() -> Aborted:
+    return Aborted("the upload stalled and was cleared away", reason="UPLOAD_SWEPT")
 
 
 class Ledger:
@@ -70,9 +74,14 @@ class Ledger:
                 partial(self._postpone, unpublished, self._lease_ttl),
             ):
                 yield writer
-        except BaseException:
+        except BaseException as error:
+            swept = isinstance(error, ObjectMissing) and not await self._records.find_one(
+                unpublished
+            )
             await attempt(writer.settle)
             await attempt(partial(self._abandon, {"_id": writer.key}))
+            if swept:
+                raise _swept() from None
             raise
 
     async def publish(
@@ -88,7 +97,7 @@ class Ledger:
             {"_id": key, "state": "uploading"}, change, session=session
         )
         if not published.matched_count:
-            raise Aborted("the upload stalled and was cleared away", reason="UPLOAD_SWEPT")
+            raise _swept()
 
     async def retire(self, query: Query, session: Session | None = None) -> None:
         """Have objects deleted once their readers have finished."""

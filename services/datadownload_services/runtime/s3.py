@@ -7,7 +7,7 @@ nor cleaned up after a crash. The version is pinned for that reason.
 import asyncio
 from collections.abc import AsyncGenerator, AsyncIterator, Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from datetime import timedelta
 from functools import partial
 from typing import TypeVar
@@ -47,7 +47,7 @@ class ObjectStore:
         try:
             return await asyncio.get_running_loop().run_in_executor(self._threads, call)
         except S3Error as error:
-            if error.code == "NoSuchKey":
+            if error.code in ("NoSuchKey", "NoSuchUpload"):
                 raise ObjectMissing from None
             if error.response.status >= 500:
                 raise Unavailable("the object store is failing") from error
@@ -94,7 +94,8 @@ class ObjectStore:
         )
         for upload in listing.uploads:
             abort = self.client._abort_multipart_upload
-            await self.run(partial(abort, self.bucket, key, str(upload.upload_id)))
+            with suppress(ObjectMissing):
+                await self.run(partial(abort, self.bucket, key, str(upload.upload_id)))
 
     def presigned_url(self, key: str, ttl: float, content_disposition: str) -> str:
         return self._public_client.presigned_get_object(
