@@ -48,4 +48,7 @@ def is_outage(error: BaseException) -> bool:
     if isinstance(error, asyncpg.InterfaceError):
         # asyncpg has no class of its own for using a connection that the server has ended.
         return "connection is closed" in str(error)
+    if isinstance(error, asyncpg.InternalClientError):
+        # The server has said that it ends the connection, which has yet to close.
+        return "another operation (2) is in progress" in str(error)
     return isinstance(error, _OUTAGES)
