@@ -1,6 +1,7 @@
 """Calls over gRPC."""
 
 import asyncio
+import logging
 from collections.abc import AsyncGenerator, AsyncIterable, Callable, Sequence
 from typing import Any
 
@@ -13,6 +14,8 @@ from datadownload.errors import ApiError, error_class
 from datadownload.transport import CALL_DEADLINE, MAX_MESSAGE_BYTES, STREAM_DEADLINE, Reply
 
 Metadata = Sequence[tuple[str, str]]
+
+log = logging.getLogger(__name__)
 
 STATUS_DETAILS_KEY = "grpc-status-details-bin"
 
@@ -41,11 +44,12 @@ _LINK_FAULTS = {
 
 
 def open_channel(
-    target: str, credentials: grpc.ChannelCredentials | None = None
+    target: str, credentials: grpc.ChannelCredentials | None = None, server_name: str | None = None
 ) -> grpc.aio.Channel:
     """Connect to a gRPC target, spreading calls over all the addresses that it resolves to."""
     if credentials:
-        return grpc.aio.secure_channel(target, credentials, _CHANNEL_OPTIONS)
+        named = [("grpc.default_authority", server_name)] if server_name else []
+        return grpc.aio.secure_channel(target, credentials, [*_CHANNEL_OPTIONS, *named])
     return grpc.aio.insecure_channel(target, _CHANNEL_OPTIONS)
 
 
@@ -56,6 +60,7 @@ def method_path(method: MethodDescriptor) -> str:
 def public_message(error: grpc.aio.AioRpcError, method: MethodDescriptor) -> str:
     """What a server may tell its own caller about a call of its own that failed."""
     if error.code() in _LINK_FAULTS and STATUS_DETAILS_KEY not in error.trailing_metadata():
+        log.debug("%s failed: %s", method.full_name, error.details())
         return f"{method.containing_service.name} {_LINK_FAULTS[error.code()]}"
     return error.details() or error.code().name
 

@@ -22,7 +22,11 @@ _OPTIONS = (
 )
 
 
-def build_front(listen: str, channels: Mapping[str, grpc.aio.Channel]) -> grpc.aio.Server:
+def build_front(
+    listen: str,
+    credentials: grpc.ServerCredentials | None,
+    channels: Mapping[str, grpc.aio.Channel],
+) -> grpc.aio.Server:
     """A server that is bound, and not yet started."""
     server = grpc.aio.server(options=_OPTIONS)
     services = [service for service in SERVICES if service.full_name in channels]
@@ -35,7 +39,10 @@ def build_front(listen: str, channels: Mapping[str, grpc.aio.Channel]) -> grpc.a
     names = [*(s.full_name for s in services), health.SERVICE_NAME, reflection.SERVICE_NAME]
     reflection.enable_server_reflection(names, server)
     try:
-        server.add_insecure_port(listen)
+        if credentials:
+            server.add_secure_port(listen, credentials)
+        else:
+            server.add_insecure_port(listen)
     except RuntimeError:
         raise OSError(
             f"the gateway cannot listen for gRPC on {listen}: "

@@ -27,6 +27,7 @@ async def serve(
     channels: Mapping[str, grpc.aio.Channel],
     stop: asyncio.Event,
     drain_timeout: float,
+    grpc_credentials: grpc.ServerCredentials | None = None,
 ) -> None:
     """Serve until `stop` is set, then give calls in flight `drain_timeout` seconds to end.
 
@@ -35,7 +36,7 @@ async def serve(
     """
     http = _HttpServer(build_app(channels, stop))
     with _bind(listen) as listener:
-        front = build_front(grpc_listen, channels) if grpc_listen else None
+        front = build_front(grpc_listen, grpc_credentials, channels) if grpc_listen else None
         async with http.running(listener) as serving:
             try:
                 if front:

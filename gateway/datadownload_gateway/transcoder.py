@@ -27,6 +27,7 @@ from datadownload_gateway.refusals import BodyTooLarge, VerbNotAllowed
 # gRPC metadata takes printable ASCII, and about 8 kB in all. Anything else is no token of ours.
 _TOKEN = re.compile(r"[!-~]{1,7000}")
 _TOKEN_CHECK_TIMEOUT = 2.0
+_TRACEPARENT = re.compile(r"[0-9a-f-]{55}")
 
 
 def is_public(route: Route) -> bool:
@@ -97,6 +98,8 @@ class Transcoder:
         metadata = [(REQUEST_ID_HEADER, http.state.request_id)]
         if token:
             metadata.append(("authorization", f"Bearer {token}"))
+        if _TRACEPARENT.fullmatch(parent := http.headers.get("traceparent", "")):
+            metadata.append(("traceparent", parent))
         return GrpcTransport(self._channels[service.full_name], lambda: metadata)
 
     async def _refuse_bad_token(self, http: Request, token: str) -> None:

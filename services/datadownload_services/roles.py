@@ -23,6 +23,7 @@ from datadownload_services.runtime.monitor import Monitor
 from datadownload_services.runtime.process import Process
 from datadownload_services.runtime.server import serving
 from datadownload_services.runtime.settings import Settings, StartupError
+from datadownload_services.runtime.tls import server_credentials
 from datadownload_services.task import wiring as task
 
 log = structlog.get_logger()
@@ -105,10 +106,12 @@ def _name(roles: Sequence[str]) -> str:
 
 async def serve_gateway(process: Process, stop: asyncio.Event) -> None:
     settings, channels = process.settings, process.channels
+    tls = (settings.gateway.grpc_tls or settings.grpc.tls) if settings.gateway.grpc_listen else None
     try:
         await gateway.serve(
             listen=settings.gateway.listen,
             grpc_listen=settings.gateway.grpc_listen,
+            grpc_credentials=server_credentials(tls),
             channels={
                 stubs.AccountService.DESCRIPTOR.full_name: channels["account"],
                 stubs.DocumentService.DESCRIPTOR.full_name: channels["document"],

@@ -34,6 +34,7 @@ async def test_a_download_shows_in_calls_requests_renders_and_jobs(monitored, si
     assert grown("upstream_requests_total", source="default", outcome="200") == 3
     assert grown("upstream_seconds_count") == grown("upstream_wait_seconds_count") == 5
     assert grown("prepares_total", decision="fetch") == 4
+    assert grown("items_total", ending="fetched") == grown("items_total", ending="reused") == 2
     assert grown("render_seconds_count", kind="power-flow", format="csv") == 2
     assert grown("render_cache_total", result="miss") == 2
     assert grown("render_cache_total", result="hit") >= 2

@@ -7,6 +7,7 @@ from datadownload_services.runtime.settings import StartupError
 from tests.local.harness import run_server
 from tests.operations.outside import ORDER
 from tests.operations.replicas import calling, running_replica, who_answers
+from tests.support.stack import free_address
 
 
 class Authority:
@@ -75,6 +76,33 @@ async def test_every_role_works_over_mutual_tls(new_stack, ours, site, tmp_path)
 
     assert by_gateway.complete
     assert direct.complete
+
+
+async def test_a_role_can_be_told_which_name_to_expect(ours):
+    async with (
+        running_replica(tls=ours.issue("services.test")) as replica,
+        calling(f"ipv4:{replica.address}", tls=ours.trust, server_name="services.test") as tasks,
+    ):
+        assert await who_answers(tasks) == replica.address
+
+
+@pytest.mark.parametrize("own", [False, True], ids=["inherited", "own"])
+async def test_the_gateways_grpc_port_has_tls_too(new_stack, ours, theirs, own):
+    address, (shown, other) = free_address(), (theirs, ours) if own else (ours, theirs)
+    gateway = {"grpc_listen": address} | ({"grpc_tls": theirs.issue("127.0.0.1")} if own else {})
+    async with new_stack(
+        roles=["account", "gateway"], grpc={"tls": ours.issue("127.0.0.1")}, gateway=gateway
+    ) as stack:
+
+        async def me(scheme, **files):
+            url = f"{scheme}://{address}"
+            async with AsyncClient(url, stack.admin_token, retry_seconds=0, **files) as client:
+                return await client.users.get("me")
+
+        assert (await me("grpcs", **shown.trust)).admin
+        for scheme, files in (("grpc", {}), ("grpcs", other.trust)):
+            with pytest.raises(Unavailable):
+                await me(scheme, **files)
 
 
 async def test_files_that_cannot_serve_stop_the_start_and_are_named(ours, tmp_path):

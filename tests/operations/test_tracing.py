@@ -101,3 +101,15 @@ async def test_a_callers_trace_is_joined_whatever_the_ratio_and_has_no_error_tex
     assert span.status == Status(code=Status.STATUS_CODE_ERROR, message="NotFound")
     assert "private" not in str(span)
     assert {span.trace_id.hex() for span in collector.spans.values()} == {TRACE}
+
+
+async def test_a_rest_callers_trace_is_joined(traced):
+    async with traced(sample_ratio=0) as (stack, collector):
+        for parent in (f"00-{TRACE}-{SPAN}-01", "nonsense"):
+            reply = await stack.http(stack.admin_token).get(
+                "/api/dataDownload/tasks", headers={"traceparent": parent}
+            )
+            assert reply.status_code == 200
+
+    (span,) = collector.named("TaskService/ListTasks")
+    assert (span.trace_id.hex(), span.parent_span_id.hex()) == (TRACE, SPAN)

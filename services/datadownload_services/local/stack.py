@@ -50,7 +50,7 @@ class Stack:
 async def running_stack(options: StackOptions) -> AsyncIterator[Stack]:
     settings = load_settings(options.config_file)
     _require_source(options, settings)
-    if settings.grpc.tls:
+    if settings.grpc.tls or settings.gateway.grpc_tls:
         raise StartupError("`up` listens on loopback only, without TLS: use grpc.tls with `serve`")
     with claim(options.data_dir) as directory:
         # This first ends what a killed run left behind, which frees the remembered ports.

@@ -32,3 +32,4 @@ def configure_logging(settings: LogSettings) -> None:
         structlog.stdlib.ProcessorFormatter(processor=renderer, foreign_pre_chain=common)
     )
     logging.basicConfig(level=logging.WARNING, handlers=[libraries], force=True)
+    logging.getLogger("datadownload").setLevel(settings.level.upper())

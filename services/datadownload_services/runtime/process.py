@@ -42,7 +42,10 @@ class Process:
         self._shared: dict[str, Any] = {}
         targets = {name: settings.grpc.target(name) for name in get_args(ServiceName)}
         credentials = channel_credentials(settings.grpc.tls)
-        channels = {target: open_channel(target, credentials) for target in set(targets.values())}
+        channels = {
+            target: open_channel(target, credentials, settings.grpc.server_name)
+            for target in set(targets.values())
+        }
         for channel in channels.values():
             exits.push_async_callback(channel.close, None)
         self.channels: dict[ServiceName, grpc.aio.Channel] = {

@@ -49,6 +49,8 @@ class ObjectStore:
         except S3Error as error:
             if error.code in ("NoSuchKey", "NoSuchUpload"):
                 raise ObjectMissing from None
+            if error.code == "InvalidRange":
+                raise DataLoss("a stored file is shorter than it should be") from None
             if error.response.status >= 500:
                 raise Unavailable("the object store is failing") from error
             raise

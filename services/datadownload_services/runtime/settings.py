@@ -91,6 +91,8 @@ class GrpcSettings(Section):
     # A gRPC target for each service. One that is not named is expected at `listen`.
     targets: dict[ServiceName, str] = {}
     tls: TlsSettings | None = None
+    # What the services' certificates must name, if not the host of each target.
+    server_name: str | None = None
     # Callers look a name up again only when a connection ends, so this is how they find replicas.
     max_connection_age: PositiveFloat | None = None
 
@@ -102,6 +104,8 @@ class GatewaySettings(Section):
     listen: str = "127.0.0.1:8080"
     # Also forward gRPC from this address, so that separate services share one.
     grpc_listen: str | None = None
+    # For that address, if it is to differ from `grpc.tls`.
+    grpc_tls: TlsSettings | None = None
 
 
 class HttpSourceSettings(Section):

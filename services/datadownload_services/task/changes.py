@@ -12,6 +12,7 @@ from weakref import WeakValueDictionary
 from pymongo import DeleteOne, InsertOne, ReplaceOne, ReturnDocument, UpdateMany, UpdateOne
 
 from datadownload import v1
+from datadownload_services.runtime import metrics
 from datadownload_services.runtime.claims import ClaimLost, held
 from datadownload_services.runtime.clock import Clock
 from datadownload_services.runtime.mongo import Mongo, Query, Record, Session
@@ -102,6 +103,7 @@ class Committer:
 
         async with self._locks.setdefault(condition["_id"], asyncio.Lock()):
             task = await self._mongo.transaction(steps)
+        _count_endings(changes.counts)
         await self._signals.send(topic(task["_id"]))
         return task
 
@@ -127,3 +129,15 @@ class Committer:
         )
         await self._outbox.notify(notification, session)
         return task | ending
+
+
+def _count_endings(counts: Counter[str]) -> None:
+    reused = counts["counts.reused"]
+    endings = Counter(
+        reused=reused,
+        fetched=counts["counts.success"] + counts["counts.skipped"] - reused,
+        failed=counts["counts.failed"] + counts["counts.partial"],
+    )
+    # A retry takes failures back, which a counter cannot show.
+    for ending, count in (+endings).items():
+        metrics.ITEMS.labels(ending).inc(count)

@@ -48,14 +48,7 @@ async def job_left(stack, package):
     await eventually(lambda: stack.mongo("PackageUpload").find_one(query))
 
 
-UNMAPPED = pytest.mark.xfail(strict=True, reason="ObjectStore.run does not map S3's InvalidRange")
-
-
-@pytest.mark.parametrize(
-    "damaged",
-    [None, b"other!", pytest.param(b"sec", marks=UNMAPPED)],
-    ids=["gone", "altered", "cut"],
-)
+@pytest.mark.parametrize("damaged", [None, b"other!", b"sec"], ids=["gone", "altered", "cut"])
 async def test_an_unreadable_file_fails_the_job_by_name_until_it_is_repaired(
     stack, user, site, damaged, tmp_path
 ):

@@ -166,7 +166,7 @@ async def test_clean_shutdowns_hand_work_back_without_counting(new_stack, site):
     assert (item.outcome, item.automatic_attempts) == ("fetched", 1)
 
 
-async def test_emptying_redis_loses_no_work(own_stack, upstream, site, logged_errors):
+async def test_emptying_redis_loses_no_work(own_stack, upstream, site):
     user, other = own_stack.admin, upstream.add_site(empty=True)
     other.fail(429, times=1, retry_after=30)
     delayed = await waits_for(user, await create(user, other), v1.WAIT_REASON_RETRY)
@@ -182,8 +182,4 @@ async def test_emptying_redis_loses_no_work(own_stack, upstream, site, logged_er
 
     assert [(state(task), task.file_count) for task in tasks] == [
         ("complete", count) for count in (0, 2, 1, 0)
-    ]
-    # Each worker logs the loss of its consumer group, and then declares it again.
-    logged_errors[:] = [
-        e for e in logged_errors if not e.get("step", "").startswith("Queue.listen")
     ]
