@@ -8,11 +8,15 @@ core             no tasks or workers, a clock free to move (support/core.py); al
 logged_errors    what the services log as errors; any left in the list fail the test
 """
 
+import signal
 from functools import partial
 
 import pytest
 
 pytest.register_assert_rewrite("tests.support")
+
+# A shell's background job ignores SIGINT, and so would the programs that tests interrupt.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 # Fixtures import what they need, so that tests without servers do not load them.
 

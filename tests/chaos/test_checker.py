@@ -1,0 +1,68 @@
+"""The checker must be able to fail."""
+
+import pytest
+
+from datadownload_services.roles import ROLES
+from tests.chaos.expiry import expire_leases
+from tests.chaos.orders import Order, open_day, past_day
+from tests.support.waiting import eventually
+
+LAYOUT = {"all": ROLES}
+
+
+def headings(problems):
+    return {problem.partition(":")[0] for problem in problems}
+
+
+@pytest.mark.parametrize(
+    ("fenced", "found"),
+    [(False, {"stale file", "frozen body changed"}), (True, set())],
+    ids=["unfenced", "fenced"],
+)
+async def test_a_stalled_writer_does_harm_only_without_fencing(
+    cluster, checker, user, site, fenced, found
+):
+    await cluster.members["all"].kill()
+    await cluster.members["all"].start(fenced=fenced)
+
+    for kind, day in (("mqtt-log", open_day()), ("ems-log", past_day())):
+        order = Order((site,), (kind,), day)
+        with cluster.trap("lease-checked", "hold") as trap:
+            stalled = await user.ask(order)
+            await eventually(trap.is_sprung)
+            await expire_leases(cluster.stack)
+            overtaking = await user.get(order)
+            [file] = await user.files(overtaking.id)
+            await user.read(overtaking.id, file)
+        await user.ended(stalled)
+
+    assert headings(await checker.problems()) == found
+
+
+async def test_a_count_that_has_drifted_is_found(cluster, checker, user, site):
+    task = await user.get(Order((site,), ("power-flow",), past_day()))
+
+    await cluster.stack.mongo("Task").update_one({"_id": task.id}, {"$inc": {"counts.files": 1}})
+
+    assert await checker.problems() == [f"wrong task: {task.id}: file_count is 2, not 1"]
+
+
+async def test_a_body_that_is_not_the_upstreams_is_found(cluster, checker, user, site):
+    [file] = await user.files((await user.get(Order((site,), ("power-flow",), past_day()))).id)
+
+    await cluster.stack.postgres.execute(
+        "UPDATE data_download_power_flow_point SET soc = 100 WHERE document_id = $1 AND seq = 7",
+        file.document_id,
+    )
+
+    assert headings(await checker.problems()) == {"wrong file"}
+
+
+async def test_an_object_that_nothing_points_to_is_found(cluster, checker):
+    objects, key = cluster.stack.objects, "DataDownloadBinary/stray"
+    await objects.run(lambda: objects.client._put_object(objects.bucket, key, b"x"))
+
+    problems = await checker.problems(patience=0)
+    await objects.remove(key)
+
+    assert f"orphaned object: {key}" in problems
