@@ -1,6 +1,7 @@
 """Runs any set of roles in one process."""
 
 import asyncio
+import gc
 import signal
 from collections.abc import AsyncIterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -45,6 +46,8 @@ ROLES = (*SERVICE_ROLES, *WORKER_ROLES, "gateway")
 
 # Most of these threads wait, for a cursor or a chunk, so their number does not follow the cores.
 _THREADS = 64
+# Python's 700 would collect several times within each batch of rows, which holds no cycle.
+_OBJECTS_PER_COLLECTION = 20_000
 
 
 def run(settings: Settings, roles: Sequence[str]) -> None:
@@ -56,11 +59,14 @@ def run(settings: Settings, roles: Sequence[str]) -> None:
         for number in (signal.SIGINT, signal.SIGTERM):
             loop.add_signal_handler(number, stop.set)
         async with running(settings, roles, stop=stop) as process:
+            # What start-up made stays, so the collector need not walk it again and again.
+            gc.freeze()
             log.info("ready", roles=" ".join(roles))
             await (serve_gateway(process, stop) if "gateway" in roles else stop.wait())
             log.info("draining")
 
     configure_logging(settings.log)
+    gc.set_threshold(_OBJECTS_PER_COLLECTION)
     uvloop.run(serve())
 
 

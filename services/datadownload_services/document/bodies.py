@@ -1,27 +1,20 @@
-"""Structured bodies and their state: every PostgreSQL query."""
+"""Structured bodies and their state, in PostgreSQL."""
 
 import asyncio
-from collections.abc import AsyncGenerator, AsyncIterator, Iterator, Sequence
+from collections.abc import AsyncGenerator, AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
-from itertools import repeat
-from typing import Any
-from uuid import UUID
 
 import asyncpg
 
 from datadownload import v1
-from datadownload.errors import DataLoss, InvalidArgument
+from datadownload.errors import DataLoss
+from datadownload_services.document.loading import Loading
 from datadownload_services.document.records import Stored, Target, writable
 from datadownload_services.formats.sheet import Batch
-from datadownload_services.kinds.days import tzinfo_of
-from datadownload_services.kinds.tables import Table, TableLoader
 from datadownload_services.runtime.clock import Clock
 from datadownload_services.runtime.postgres import POOL_SIZE, Connection, Pool
 from datadownload_services.runtime.spool import Spool
-from datadownload_services.runtime.threads import from_thread
-
-Columns = dict[str, Sequence[Any]]
 
 _WRITER = "data-download-writer"
 _READ_ROWS, _READ_BYTES = 2000, 4 * 1024 * 1024
@@ -46,6 +39,7 @@ class Bodies:
     def __init__(self, pool: Pool, clock: Clock, write_timeout: float) -> None:
         self._pool = pool
         self._clock = clock
+        self._loading = Loading()
         self._write_timeout = write_timeout
         # Long writes must leave connections for renders and for the quick lookups.
         self._writers = asyncio.Semaphore(POOL_SIZE // 4)
@@ -79,10 +73,7 @@ class Bodies:
         async with self._writing(target) as (connection, found):
             before = writable(found, round_id)
             await _delete_rows(connection, target, before)
-            copied = 0
-            async for table, columns in from_thread(_converted(target, body)):
-                count = await _copy(connection, target, table, columns)
-                copied += count if table.counted else 0
+            copied = await self._loading.load(connection, target, body)
             if copied != summary.row_count:
                 raise DataLoss(f"stored {copied} rows of {summary.row_count}")
             return await _update_state(
@@ -178,53 +169,12 @@ def _by_id(rows: Sequence[asyncpg.Record]) -> dict[str, Stored]:
     return {row["document_id"].hex: dict(row) for row in rows}
 
 
-def _converted(target: Target, body: Spool) -> Iterator[tuple[Table, Columns]]:
-    zone = tzinfo_of(target.unit.zone.name)
-    loaders = {table.name: TableLoader(table, zone) for table in target.kind.tables}
-    for part in body.parts():
-        name = str(part.WhichOneof("part"))
-        if name not in loaders:
-            raise InvalidArgument.of("part", f"{target.kind.name} has no {name}")
-        yield loaders[name].table, loaders[name].columns(getattr(part, name))
-
-
 async def _delete_rows(connection: Connection, target: Target, before: Stored) -> None:
     if before["state"] != "missing":
         for table in target.kind.tables:
             await connection.execute(
                 f"DELETE FROM {table.sql_name} WHERE document_id = $1", target.id
             )
-
-
-async def _copy(connection: Connection, target: Target, table: Table, columns: Columns) -> int:
-    async def copy() -> int:
-        try:
-            status = await connection.copy_records_to_table(
-                table.sql_name,
-                columns=["document_id", *columns],
-                records=zip(repeat(UUID(target.id)), *columns.values(), strict=False),
-            )
-        except (asyncpg.IntegrityConstraintViolationError, asyncpg.ProgramLimitExceededError):
-            problem = f"a row of {table.name.replace('_', ' ')} has a missing, repeated or huge key"
-            raise InvalidArgument(problem, reason="BAD_BODY") from None
-        return int(status.removeprefix("COPY "))
-
-    if not table.payloads:
-        return await copy()
-    try:
-        async with connection.transaction():
-            return await copy()
-    except asyncpg.DataError:
-        # Some valid JSON, such as "\u0000", does not fit in jsonb. Only PostgreSQL knows which.
-        for name in table.payloads:
-            columns[name] = await connection.fetchval(
-                """
-                SELECT array_agg(CASE WHEN pg_input_is_valid(raw, 'jsonb') THEN raw END ORDER BY n)
-                FROM unnest($1::text[]) WITH ORDINALITY AS payloads (raw, n)
-                """,
-                columns[name],
-            )
-        return await copy()
 
 
 async def _update_state(connection: Connection, target: Target, **fields: object) -> Stored:

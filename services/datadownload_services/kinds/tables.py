@@ -56,17 +56,17 @@ class TableLoader:
             elif name in self.table.utc_times:
                 columns |= {f"{name}_raw": values, f"{name}_utc": utc_times(values)}
             elif name in self.table.payloads:
-                columns |= {f"{name}_raw": values, name: [_json_text(raw) for raw in values]}
+                columns |= {f"{name}_raw": values, name: [_if_json(raw) for raw in values]}
             else:
                 columns[name] = values
         return columns
 
 
-def _json_text(raw: bytes | None) -> str | None:
+def _if_json(raw: bytes | None) -> bytes | None:
     if not raw:
         return None
     try:
         orjson.loads(raw)
     except orjson.JSONDecodeError:
         return None
-    return raw.decode()
+    return raw

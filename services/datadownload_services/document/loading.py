@@ -1,0 +1,89 @@
+"""Copies a body's rows into its kind's tables."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
+from typing import Any
+
+import asyncpg
+
+from datadownload.errors import InvalidArgument
+from datadownload_services.document.records import Target
+from datadownload_services.kinds.days import tzinfo_of
+from datadownload_services.kinds.tables import Table, TableLoader
+from datadownload_services.runtime.copy_format import copy_data
+from datadownload_services.runtime.postgres import Connection
+from datadownload_services.runtime.spool import Spool
+from datadownload_services.runtime.threads import from_thread, in_thread
+
+Columns = dict[str, Sequence[Any]]
+
+
+class Loading:
+    def __init__(self) -> None:
+        self._types: dict[str, Mapping[str, str]] = {}
+
+    async def load(self, connection: Connection, target: Target, body: Spool) -> int:
+        """Returns the number of rows that count as the document's."""
+        for table in target.kind.tables:
+            if table.name not in self._types:
+                query = await connection.prepare(f"SELECT * FROM {table.sql_name}")
+                self._types[table.name] = {a.name: a.type.name for a in query.get_attributes()}
+
+        def encoded() -> Iterator[tuple[Table, Columns, bytes]]:
+            for table, columns in _converted(target, body):
+                yield table, columns, self._encode(table, columns)
+
+        count = 0
+        async for table, columns, data in from_thread(encoded()):
+            copy = self._copy_payloads if table.payloads else _copy
+            copied = await copy(connection, table, columns, data)
+            count += copied if table.counted else 0
+        return count
+
+    def _encode(self, table: Table, columns: Columns) -> bytes:
+        types = self._types[table.name]
+        return copy_data([(types[name], values) for name, values in columns.items()])
+
+    async def _copy_payloads(
+        self, connection: Connection, table: Table, columns: Columns, data: bytes
+    ) -> int:
+        try:
+            async with connection.transaction():
+                return await _copy(connection, table, columns, data)
+        except asyncpg.DataError:
+            # Some valid JSON, such as "\u0000", does not fit in jsonb. Only PostgreSQL knows which.
+            for name in table.payloads:
+                columns[name] = await connection.fetchval(
+                    """
+                    SELECT array_agg(
+                        CASE WHEN pg_input_is_valid(convert_from(raw, 'UTF8'), 'jsonb') THEN raw END
+                        ORDER BY n)
+                    FROM unnest($1::bytea[]) WITH ORDINALITY AS payloads (raw, n)
+                    """,
+                    columns[name],
+                )
+            data = await in_thread(partial(self._encode, table, columns))
+            return await _copy(connection, table, columns, data)
+
+
+def _converted(target: Target, body: Spool) -> Iterator[tuple[Table, Columns]]:
+    zone, document_id = tzinfo_of(target.unit.zone.name), bytes.fromhex(target.id)
+    loaders = {table.name: TableLoader(table, zone) for table in target.kind.tables}
+    for part in body.parts():
+        name = str(part.WhichOneof("part"))
+        if name not in loaders:
+            raise InvalidArgument.of("part", f"{target.kind.name} has no {name}")
+        columns = loaders[name].columns(getattr(part, name))
+        yield loaders[name].table, columns | {"document_id": [document_id] * len(columns["seq"])}
+
+
+async def _copy(connection: Connection, table: Table, columns: Columns, data: bytes) -> int:
+    try:
+        # asyncpg would take bytes for a path.
+        status = await connection.copy_to_table(
+            table.sql_name, source=memoryview(data), columns=list(columns), format="binary"
+        )
+    except (asyncpg.IntegrityConstraintViolationError, asyncpg.ProgramLimitExceededError):
+        problem = f"a row of {table.name.replace('_', ' ')} has a missing, repeated or huge key"
+        raise InvalidArgument(problem, reason="BAD_BODY") from None
+    return int(status.removeprefix("COPY "))
