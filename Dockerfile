@@ -3,6 +3,8 @@
 FROM python:3.11-slim AS build
 WORKDIR /source
 COPY . .
+# The build gets Node from conda-forge. With CI set, it fails rather than leave the web app out.
+ENV CI=true
 RUN python -m venv /opt/datadownload \
     && /opt/datadownload/bin/pip install --no-cache-dir --constraint requirements-dev.txt ".[server]"
 

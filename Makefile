@@ -6,6 +6,8 @@ BIN := .venv/bin
 INSTALLED := .venv/.installed
 STUBS := clients/datadownload/v1/__init__.py
 PROTOS := $(shell find protos)
+WEB := gateway/datadownload_gateway/static/index.html
+WEB_SOURCE := $(shell find gateway/web/src) $(wildcard gateway/web/*.*)
 
 .PHONY: demo up test test-large bench chaos lint format clean
 .DELETE_ON_ERROR:
@@ -13,14 +15,14 @@ PROTOS := $(shell find protos)
 demo: $(STUBS)
 	$(BIN)/datadownload-server demo $(ARGS)
 
-up: $(STUBS)
+up: $(STUBS) $(WEB)
 	$(BIN)/datadownload-server up --demo $(ARGS)
 
-test: $(STUBS)
+test: $(STUBS) $(WEB)
 	$(BIN)/pytest $(ARGS)
 
 # pytest exits with 5 when it selects no test.
-test-large: $(STUBS)
+test-large: $(STUBS) $(WEB)
 	$(BIN)/pytest -m large $(ARGS) || test $$? -eq 5
 
 bench: $(STUBS)
@@ -35,13 +37,16 @@ lint: $(STUBS)
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/python scripts/lint_protos.py
+	$(BIN)/python scripts/web_app.py lint
 
 format: $(STUBS)
 	$(BIN)/ruff check --fix-only .
 	$(BIN)/ruff format .
+	$(BIN)/python scripts/web_app.py format
 
 clean:
 	rm -rf .venv build dist demo.zip $(dir $(STUBS)) .hypothesis
+	rm -rf $(dir $(WEB)) gateway/web/node_modules gateway/web/generated
 	rm -rf .import_linter_cache .mypy_cache .pytest_cache .ruff_cache
 	find . -name __pycache__ -type d -prune -exec rm -rf {} +
 
@@ -53,3 +58,6 @@ $(INSTALLED): pyproject.toml requirements-dev.txt
 
 $(STUBS): $(PROTOS) scripts/generate_stubs.py | $(INSTALLED)
 	$(BIN)/python scripts/generate_stubs.py
+
+$(WEB): $(WEB_SOURCE) | $(INSTALLED)
+	$(BIN)/python scripts/web_app.py build

@@ -1,5 +1,6 @@
-"""Hatch build hook: generates the stubs, which are not committed."""
+"""Hatch build hook: generates the stubs and builds the web app, neither of which is committed."""
 
+import runpy
 import subprocess
 import sys
 from pathlib import Path
@@ -7,7 +8,18 @@ from typing import Any
 
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
+# What the code that installs Node from conda-forge imports.
+_TO_INSTALL_NODE = ("platformdirs", "py-rattler", "pydantic")
 
-class GenerateStubs(BuildHookInterface):
+
+class Generate(BuildHookInterface):
+    def dependencies(self) -> list[str]:
+        if runpy.run_path(str(Path(self.root, "scripts/web_app.py")))["has_node"]():
+            return []
+        project = self.metadata.core
+        every = (*project.dependencies, *project.optional_dependencies["server"])
+        return [requirement for requirement in every if requirement.startswith(_TO_INSTALL_NODE)]
+
     def initialize(self, version: str, build_data: dict[str, Any]) -> None:
-        subprocess.run([sys.executable, Path(self.root, "scripts/generate_stubs.py")], check=True)
+        for command in (["scripts/generate_stubs.py"], ["scripts/web_app.py", "build"]):
+            subprocess.run([sys.executable, *command], cwd=self.root, check=True)

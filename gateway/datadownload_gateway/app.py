@@ -6,12 +6,14 @@ from collections.abc import Mapping
 import grpc
 import orjson
 from starlette.applications import Starlette
+from starlette.exceptions import HTTPException
 from starlette.middleware import Middleware
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
 from datadownload.errors import Unavailable
+from datadownload_gateway import sessions, web_app
 from datadownload_gateway.envelope import Envelope
 from datadownload_gateway.health import not_serving
 from datadownload_gateway.openapi import openapi_document
@@ -21,8 +23,11 @@ from datadownload_gateway.transcoder import Transcoder
 OPENAPI_PATH = "/api/openapi.json"
 
 
-def build_app(channels: Mapping[str, grpc.aio.Channel], stop: asyncio.Event) -> Starlette:
+def build_app(
+    channels: Mapping[str, grpc.aio.Channel], stop: asyncio.Event, download_origin: str | None
+) -> Starlette:
     document = orjson.dumps(openapi_document())
+    transcoder = Transcoder(channels, stop)
 
     async def index(request: Request) -> Response:
         return JSONResponse({"name": "DataDownload", "openapi": OPENAPI_PATH})
@@ -41,11 +46,15 @@ def build_app(channels: Mapping[str, grpc.aio.Channel], stop: asyncio.Event) -> 
         return JSONResponse({"status": "ready"})
 
     async def wrong_verb(request: Request, error: Exception) -> Response:
-        return error_response(VerbNotAllowed(request.method, ("GET", "HEAD")), request.method)
+        assert isinstance(error, HTTPException)
+        allowed = dict(error.headers or {})["Allow"].split(", ")
+        return error_response(VerbNotAllowed(request.method, allowed), request.method)
 
     app = Starlette(
         routes=[
-            Route("/", index),
+            *web_app.routes(download_origin),
+            sessions.route(transcoder),
+            Route("/api", index),
             Route(OPENAPI_PATH, openapi),
             Route("/healthz", alive),
             Route("/readyz", ready),
@@ -53,7 +62,7 @@ def build_app(channels: Mapping[str, grpc.aio.Channel], stop: asyncio.Event) -> 
         middleware=[Middleware(Envelope)],
         exception_handlers={405: wrong_verb},
     )
-    app.router.default = Transcoder(channels, stop)
+    app.router.default = transcoder
     # Behind a proxy, such a redirect would lose the path prefix.
     app.router.redirect_slashes = False
     return app

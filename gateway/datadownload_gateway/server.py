@@ -28,13 +28,14 @@ async def serve(
     stop: asyncio.Event,
     drain_timeout: float,
     grpc_credentials: grpc.ServerCredentials | None = None,
+    download_origin: str | None = None,
 ) -> None:
     """Serve until `stop` is set, then give calls in flight `drain_timeout` seconds to end.
 
     `channels` maps each service's full name to a channel, which the caller closes. Raises OSError
     if an address cannot be bound. Cancelling this stops the gateway without a drain.
     """
-    http = _HttpServer(build_app(channels, stop))
+    http = _HttpServer(build_app(channels, stop, download_origin))
     with _bind(listen) as listener:
         front = build_front(grpc_listen, grpc_credentials, channels) if grpc_listen else None
         async with http.running(listener) as serving:

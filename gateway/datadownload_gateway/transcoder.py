@@ -18,7 +18,7 @@ from datadownload.errors import ApiError, InvalidArgument, NotFound, Unauthentic
 from datadownload.grpc_transport import GrpcTransport
 from datadownload.routes import ReplyShape, Route
 from datadownload.v1 import access_pb2, stubs
-from datadownload_gateway import bodies
+from datadownload_gateway import bodies, cookie
 from datadownload_gateway.envelope import REQUEST_ID_HEADER
 from datadownload_gateway.events import send_events
 from datadownload_gateway.files import send_file
@@ -49,8 +49,7 @@ class Transcoder:
         parameters = routes.split_query(scope["query_string"].decode(errors="surrogateescape"))
         is_file = route.shape is ReplyShape.FILE
         signature = _take(parameters, routes.SIGNATURE_PARAMETER) if is_file else None
-        token = _bearer(http) if signature is None else signature
-        token = token if _TOKEN.fullmatch(token) else ""
+        token = _credential(http) if signature is None else signature
 
         request = route.new_request()
         try:
@@ -92,11 +91,14 @@ class Transcoder:
             body = await bodies.encode(await transport.call(route.method, request, reply))
             await Response(body, media_type="application/json")(http.scope, http.receive, send)
 
+    def accounts(self, http: Request, token: str) -> stubs.AccountService:
+        return stubs.AccountService(self._transport(stubs.AccountService.DESCRIPTOR, http, token))
+
     def _transport(self, service: ServiceDescriptor, http: Request, token: str) -> GrpcTransport:
         if service.full_name not in self._channels:
             raise Unavailable(f"the gateway has no address for {service.full_name}")
         metadata = [(REQUEST_ID_HEADER, http.state.request_id)]
-        if token:
+        if _TOKEN.fullmatch(token):
             metadata.append(("authorization", f"Bearer {token}"))
         if _TRACEPARENT.fullmatch(parent := http.headers.get("traceparent", "")):
             metadata.append(("traceparent", parent))
@@ -104,12 +106,11 @@ class Transcoder:
 
     async def _refuse_bad_token(self, http: Request, token: str) -> None:
         """A request that does not parse never reaches the service that would have refused it."""
-        if not token:
+        if not _TOKEN.fullmatch(token):
             raise Unauthenticated("send a token as `Authorization: Bearer TOKEN`")
         try:
-            accounts = self._transport(stubs.AccountService.DESCRIPTOR, http, token)
             async with asyncio.timeout(_TOKEN_CHECK_TIMEOUT):
-                await stubs.AccountService(accounts).get_user(v1.GetUserRequest(name="me"))
+                await self.accounts(http, token).get_user(v1.GetUserRequest(name="me"))
         except (ApiError, TimeoutError) as error:
             if isinstance(error, Unauthenticated):
                 raise
@@ -124,9 +125,9 @@ def _find_route(verb: str, path: str) -> Route:
     return candidates[verb]
 
 
-def _bearer(http: Request) -> str:
+def _credential(http: Request) -> str:
     scheme, _, token = http.headers.get("authorization", "").partition(" ")
-    return token.strip() if scheme.lower() == "bearer" else ""
+    return token.strip() if scheme.lower() == "bearer" else cookie.read(http).token
 
 
 def _take(parameters: list[tuple[str, str]], name: str) -> str | None:

@@ -127,12 +127,23 @@ async def serve_gateway(process: Process, stop: asyncio.Event) -> None:
             },
             stop=stop,
             drain_timeout=settings.work.drain_timeout,
+            download_origin=settings.download_origin(),
         )
     except OSError as error:
         raise StartupError(str(error)) from None
 
 
 async def issue_admin_token(settings: Settings) -> str:
-    async with AsyncExitStack() as connections:
-        accounts = Process(settings, utc_now, connections).peers("operator").accounts
+    async with _as_operator(settings) as accounts:
         return (await accounts.issue_admin_token(v1.IssueAdminTokenRequest())).token
+
+
+async def issue_sign_in_code(settings: Settings) -> str:
+    async with _as_operator(settings) as accounts:
+        return (await accounts.issue_sign_in_code(v1.IssueSignInCodeRequest())).code
+
+
+@asynccontextmanager
+async def _as_operator(settings: Settings) -> AsyncIterator[stubs.AccountService]:
+    async with AsyncExitStack() as connections:
+        yield Process(settings, utc_now, connections).peers("operator").accounts

@@ -36,6 +36,7 @@ RPCS = {
     "AccountService.SignIn": ANYONE,
     "AccountService.Authenticate": INTERNAL,
     "AccountService.IssueAdminToken": INTERNAL,
+    "AccountService.IssueSignInCode": INTERNAL,
     "AccountService.CreateUser": ADMINS,
     "AccountService.GetUser": PERSONAL,
     "AccountService.ListUsers": ADMINS,

@@ -11,8 +11,8 @@ DOCUMENT = openapi_document()
 PATHS, SCHEMAS = DOCUMENT["paths"], DOCUMENT["components"]["schemas"]
 
 
-async def test_the_root_points_to_the_document(anonymous):
-    pointer = (await anonymous.get("/")).json()["openapi"]
+async def test_the_root_of_the_api_points_to_the_document(anonymous):
+    pointer = (await anonymous.get("/api")).json()["openapi"]
     assert (await anonymous.get(pointer)).json() == DOCUMENT
 
 

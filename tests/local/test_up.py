@@ -13,6 +13,7 @@ import psutil
 import pytest
 
 from datadownload import verify
+from datadownload_gateway import cookie, web_app
 from datadownload_services.local import conda, stores
 from tests.local.harness import (
     STORES,
@@ -70,6 +71,18 @@ def test_it_prints_the_address_and_keeps_the_token_private(shared):
     logs = [log.read_text() for log in (shared.data_dir / "logs").iterdir()]
     for secret in (shared.token, *remembered(shared.data_dir)["credentials"].values()):
         assert secret not in str([shared.output, commands, logs])
+
+
+def test_the_printed_link_signs_in_once(shared):
+    if not web_app.is_built():
+        pytest.skip("the web app is not built")
+    [link] = [line for line in shared.output.splitlines() if line.startswith(f"{shared.url}/#/")]
+    sign_in = {"json": {"code": link.rpartition("/")[2]}, "headers": {cookie.CSRF_HEADER: "1"}}
+
+    with httpx.Client(base_url=shared.url, trust_env=False) as browser:
+        assert "<title>DataDownload</title>" in browser.get(link).text
+        assert [browser.post("/api/session", **sign_in).status_code for _ in "12"] == [204, 401]
+        assert browser.get("/api/dataDownload/users/me").json()["admin"]
 
 
 def test_the_roles_run_in_three_children(shared):

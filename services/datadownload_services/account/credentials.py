@@ -13,6 +13,7 @@ from datadownload.errors import (
 from datadownload_services.account import rules
 from datadownload_services.account.events import SIGN_IN, SIGN_IN_FAILED, AuditLog
 from datadownload_services.account.passwords import Passwords
+from datadownload_services.account.sign_in_codes import SignInCodes
 from datadownload_services.account.tokens import Tokens
 from datadownload_services.account.users import Users, user_message
 from datadownload_services.runtime.access import AGENT_USER
@@ -21,7 +22,8 @@ from datadownload_services.runtime.settings import DAY
 
 _FIRST_ADMIN = "admin"
 _OPERATOR = v1.User(name="(operator)")
-_WRONG = "the name or the password is wrong"
+_WRONG = partial(Unauthenticated, "the name or the password is wrong", reason="WRONG_PASSWORD")
+_BY_CODE = "by a one-time code"
 _MAX_LABEL = 200
 _MAX_TTL_DAYS = 36_500
 
@@ -32,6 +34,7 @@ class Credentials:
         mongo: Mongo,
         users: Users,
         tokens: Tokens,
+        codes: SignInCodes,
         passwords: Passwords,
         audit: AuditLog,
         sign_in_ttl: float,
@@ -39,6 +42,7 @@ class Credentials:
         self._mongo = mongo
         self._users = users
         self._tokens = tokens
+        self._codes = codes
         self._passwords = passwords
         self._audit = audit
         self._sign_in_ttl = timedelta(seconds=sign_in_ttl)
@@ -61,7 +65,7 @@ class Credentials:
         stored = record.get("password") if record and not user.disabled else None
         if not await self._passwords.matches(name.lower(), password, stored):
             await self._audit.note(user, SIGN_IN_FAILED, user.name)
-            raise Unauthenticated(_WRONG)
+            raise _WRONG()
 
         async def steps(session: Session) -> v1.IssuedToken:
             # A write, so that a password change either comes first or ends this sign-in too.
@@ -69,11 +73,26 @@ class Credentials:
                 {"_id": user.id, "password": stored}, {"$inc": {"sign_ins": 1}}, session=session
             )
             if not unchanged.matched_count:
-                raise Unauthenticated(_WRONG)
+                raise _WRONG()
             await self._audit.note(user, SIGN_IN, user.name, session=session)
             return await self._tokens.issue(user.id, "sign_in", "", self._sign_in_ttl, session)
 
         return await self._mongo.transaction(steps)
+
+    async def sign_in_with_code(self, code: str) -> v1.IssuedToken:
+        async def steps(session: Session) -> v1.IssuedToken | None:
+            enabled = {"_id": await self._codes.use(code, session), "disabled": False}
+            record = await self._users.records.find_one(enabled, session=session)
+            if record is None:
+                await self._audit.note(v1.User(), SIGN_IN_FAILED, "", _BY_CODE, session)
+                return None
+            user = user_message(record)
+            await self._audit.note(user, SIGN_IN, user.name, _BY_CODE, session)
+            return await self._tokens.issue(user.id, "sign_in", "", self._sign_in_ttl, session)
+
+        if token := await self._mongo.transaction(steps):
+            return token
+        raise Unauthenticated("the code is unknown, used or expired", reason="BAD_SIGN_IN_CODE")
 
     async def set_password(self, request: v1.SetPasswordRequest, caller: v1.User) -> None:
         user = await self._users.named(request.name, caller)
@@ -127,5 +146,14 @@ class Credentials:
             token = await self._tokens.issue(admin["_id"], "operator", "operator", None, session)
             await self._audit.note(_OPERATOR, "token.create", admin["name"], token.id, session)
             return token
+
+        return await self._mongo.transaction(steps)
+
+    async def issue_sign_in_code(self) -> v1.SignInCode:
+        admin = await self._users.ensure(_FIRST_ADMIN, admin=True, disabled=False)
+
+        async def steps(session: Session) -> v1.SignInCode:
+            await self._audit.note(_OPERATOR, "sign_in_code.create", admin["name"], session=session)
+            return await self._codes.issue(admin["_id"], session)
 
         return await self._mongo.transaction(steps)

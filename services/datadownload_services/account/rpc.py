@@ -31,6 +31,8 @@ class AccountRpc:
         self._signer = signer
 
     async def sign_in(self, request: v1.SignInRequest, _: Caller) -> v1.IssuedToken:
+        if request.code:
+            return await self._credentials.sign_in_with_code(request.code)
         return await self._credentials.sign_in(request.name, request.password)
 
     async def authenticate(self, request: v1.AuthenticateRequest, _: Caller) -> v1.User:
@@ -40,6 +42,11 @@ class AccountRpc:
         self, request: v1.IssueAdminTokenRequest, _: Caller
     ) -> v1.IssuedToken:
         return await self._credentials.issue_admin_token()
+
+    async def issue_sign_in_code(
+        self, request: v1.IssueSignInCodeRequest, _: Caller
+    ) -> v1.SignInCode:
+        return await self._credentials.issue_sign_in_code()
 
     async def create_user(self, request: v1.CreateUserRequest, caller: Caller) -> v1.User:
         return user_message(await self._users.create(request, caller.user))

@@ -44,7 +44,7 @@ class Tokens:
         now, secret = self._clock(), USER_TOKEN_PREFIX + secrets.token_urlsafe(32)
         record: Record = {
             "_id": new_id(now),
-            "hash": _hash(secret),
+            "hash": digest(secret),
             "user_id": user_id,
             "origin": origin,
             "label": label,
@@ -59,7 +59,7 @@ class Tokens:
     async def holder(self, secret: str, users: Collection) -> Record | None:
         """The user of a live token, in one round trip since every call needs it."""
         join = {"from": users.name, "localField": "user_id", "foreignField": "_id", "as": "users"}
-        match = {"hash": _hash(secret), **self._live()}
+        match = {"hash": digest(secret), **self._live()}
         found = await aggregate(self._tokens, {"$match": match}, {"$lookup": join})
         return next((user for token in found for user in token["users"]), None)
 
@@ -86,7 +86,7 @@ class Tokens:
         return {"expires_at": {"$not": {"$lte": self._clock()}}}
 
 
-def _hash(secret: str) -> str:
+def digest(secret: str) -> str:
     # 256 random bits cannot be guessed, so a fast hash is enough.
     return hashlib.sha256(secret.encode()).hexdigest()
 

@@ -5,6 +5,7 @@ from datadownload_services.account.credentials import Credentials
 from datadownload_services.account.events import AuditLog, Notifications
 from datadownload_services.account.passwords import Passwords
 from datadownload_services.account.rpc import AccountRpc
+from datadownload_services.account.sign_in_codes import SignInCodes
 from datadownload_services.account.tokens import Tokens
 from datadownload_services.account.users import USER_INDEX, Users
 from datadownload_services.kinds.registry import load_kinds
@@ -20,7 +21,8 @@ async def service(process: Process) -> Service:
     records = await mongo.collection("User", USER_INDEX)
     users = Users(mongo, records, load_kinds(settings), passwords, audit, clock)
     await users.ensure(AGENT_USER, admin=False)
-    credentials = Credentials(mongo, users, tokens, passwords, audit, settings.accounts.sign_in_ttl)
+    codes, sign_in_ttl = await SignInCodes.open(mongo, clock), settings.accounts.sign_in_ttl
+    credentials = Credentials(mongo, users, tokens, codes, passwords, audit, sign_in_ttl)
     return Service(
         stubs.AccountService.DESCRIPTOR,
         AccountRpc(users, tokens, credentials, audit, notifications, process.signer),

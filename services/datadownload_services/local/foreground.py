@@ -7,6 +7,7 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from datadownload.connection import default_data_dir
+from datadownload_gateway import web_app
 from datadownload_services.local.stack import Stack, StackOptions, running_stack
 
 
@@ -25,6 +26,9 @@ def _welcome(stack: Stack) -> str:
     lines = [
         f"DataDownload is ready at {stack.url} (gRPC at {stack.grpc}).",
         *(["Its data is simulated."] if stack.demo_url else []),
+        "",
+        *_web_lines(stack),
+        "",
         f"The admin's token is in {stack.connection_file}, where the client finds it:",
         "",
     ]
@@ -38,3 +42,12 @@ def _welcome(stack: Stack) -> str:
         f"Logs are in {data_dir / 'logs'}. Press Ctrl-C to stop.",
     ]
     return "\n".join(lines)
+
+
+def _web_lines(stack: Stack) -> list[str]:
+    if not web_app.is_built():
+        return [f"Warning: {web_app.NOT_BUILT}."]
+    return [
+        "This link signs you in to the web app as admin. It works once, within an hour:",
+        web_app.sign_in_link(stack.url, stack.sign_in_code),
+    ]

@@ -40,6 +40,7 @@ class Stack:
     url: str
     grpc: str
     admin_token: str = field(repr=False)
+    sign_in_code: str = field(repr=False)
     connection_file: Path
     demo_url: str | None
     # For Prometheus, if the processes have monitoring ports.
@@ -106,9 +107,11 @@ async def _start(
     await supervisor.start(layout.workers(), layout.gateway())
 
     account = GrpcSettings(listen=addresses.services["account"])
-    token = await _admin_token(settings.model_copy(update={"secret": secret, "grpc": account}))
+    token, code = await _admit(settings.model_copy(update={"secret": secret, "grpc": account}))
     targets = _write_targets(directory, addresses)
-    return Stack(addresses.url, addresses.grpc, token, directory.connection_file, demo_url, targets)
+    return Stack(
+        addresses.url, addresses.grpc, token, code, directory.connection_file, demo_url, targets
+    )
 
 
 def _write_targets(directory: DataDirectory, addresses: Addresses) -> Path | None:
@@ -133,8 +136,9 @@ def _source_settings(demo_url: str | None, source_url: str | None) -> dict[str, 
     return {}
 
 
-async def _admin_token(settings: Settings) -> str:
+async def _admit(settings: Settings) -> tuple[str, str]:
+    """The admin's token, and a code for the browser."""
     try:
-        return await roles.issue_admin_token(settings)
+        return await roles.issue_admin_token(settings), await roles.issue_sign_in_code(settings)
     except ApiError as error:
         raise StartupError(f"cannot issue the admin's token: {error}") from error

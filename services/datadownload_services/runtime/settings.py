@@ -106,6 +106,8 @@ class GatewaySettings(Section):
     grpc_listen: str | None = None
     # For that address, if it is to differ from `grpc.tls`.
     grpc_tls: TlsSettings | None = None
+    # Where presigned links point, for a gateway that is not given the `s3` settings.
+    download_origin: HttpUrl | None = None
 
 
 class HttpSourceSettings(Section):
@@ -213,6 +215,13 @@ class Settings(BaseSettings):
     log: LogSettings = LogSettings()
     monitor: MonitorSettings = MonitorSettings()
     tracing: TracingSettings | None = None
+
+    def download_origin(self) -> str | None:
+        """Where browsers fetch packages from, if not from the gateway."""
+        url = self.gateway.download_origin
+        if url is None and self.s3 and self.packages.presigned_links:
+            url = self.s3.public_url or self.s3.url
+        return f"{url.scheme}://{url.host}:{url.port}" if url else None
 
     @classmethod
     def settings_customise_sources(

@@ -66,6 +66,7 @@ def item_message(item: Record) -> v1.Item:
         last_failure=_failure(item),
         file_count=item.get("file_count", 0),
         failed_file_count=item.get("failed_file_count", 0),
+        logical_path=item.get("path", ""),
     )
 
 

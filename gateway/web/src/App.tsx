@@ -1,0 +1,77 @@
+import { Navigate, Route, Routes, useParams } from "react-router";
+import { Account } from "./accounts/Account";
+import { Audit } from "./accounts/Audit";
+import { SignIn, SignInByLink } from "./accounts/SignIn";
+import { Users } from "./accounts/Users";
+import { MeContext, useSession } from "./api/session";
+import { Catalogue } from "./catalogue/Catalogue";
+import { DownloadList } from "./downloads/DownloadList";
+import { useText } from "./i18n";
+import { Shell } from "./shell/Shell";
+import { NewTask } from "./tasks/NewTask";
+import { TaskList } from "./tasks/TaskList";
+import { TaskPage } from "./tasks/TaskPage";
+import { Empty, Loaded } from "./ui/Loaded";
+import { Page } from "./ui/Page";
+
+export function App() {
+  return (
+    <Routes>
+      <Route path="sign-in/:code" element={<SignInByLink />} />
+      <Route path="*" element={<Guarded />} />
+    </Routes>
+  );
+}
+
+function Guarded() {
+  return (
+    <Loaded query={useSession()}>
+      {(me) =>
+        me ? (
+          <MeContext value={me}>
+            <Shell>
+              <Pages admin={me.admin} />
+            </Shell>
+          </MeContext>
+        ) : (
+          <SignIn />
+        )
+      }
+    </Loaded>
+  );
+}
+
+function Pages({ admin }: { admin: boolean }) {
+  return (
+    <Routes>
+      <Route index element={<Navigate to="/tasks" replace />} />
+      <Route path="tasks" element={<TaskList />} />
+      <Route path="tasks/new" element={<NewTask />} />
+      <Route path="tasks/:id" element={<OneTask />} />
+      <Route path="downloads" element={<DownloadList />} />
+      <Route path="account" element={<Account />} />
+      {admin && (
+        <>
+          <Route path="files" element={<Catalogue />} />
+          <Route path="users" element={<Users />} />
+          <Route path="audit" element={<Audit />} />
+        </>
+      )}
+      <Route path="*" element={<NoSuchPage />} />
+    </Routes>
+  );
+}
+
+function OneTask() {
+  const { id = "" } = useParams();
+  return <TaskPage key={id} id={id} />;
+}
+
+function NoSuchPage() {
+  const t = useText();
+  return (
+    <Page title={t.shell.notFound}>
+      <Empty>{t.shell.noSuchPage}</Empty>
+    </Page>
+  );
+}

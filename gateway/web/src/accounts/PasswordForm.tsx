@@ -1,0 +1,52 @@
+import { Button, PasswordInput, Stack } from "@mantine/core";
+import { notifications } from "@mantine/notifications";
+import { useState } from "react";
+import { api } from "../api/client";
+import { signIn, useMe } from "../api/session";
+import type { User } from "../api/types";
+import { useText } from "../i18n";
+import { useAction } from "../ui/actions";
+import { submitting } from "../ui/forms";
+
+export function PasswordForm({ user: { id, name, hasPassword } }: { user: User }) {
+  const t = useText();
+  const own = useMe().id === id;
+  const [changes, setChanges] = useState(0);
+  const change = useAction(async (body: { password: string; currentPassword: string }) => {
+    await api.POST("/users/{name}:setPassword", { params: { path: { name } }, body });
+    // The change has ended all of the user's sign-ins, this one too.
+    if (own) await signIn({ name, password: body.password });
+    setChanges(changes + 1);
+    notifications.show({ message: t.account.passwordSet });
+  });
+  return (
+    <Stack
+      key={changes}
+      component="form"
+      gap="xs"
+      onSubmit={submitting((field) =>
+        change.mutate({ password: field("new"), currentPassword: field("current") }),
+      )}
+    >
+      {own && hasPassword && (
+        <PasswordInput
+          name="current"
+          label={t.account.currentPassword}
+          autoComplete="current-password"
+          required
+        />
+      )}
+      <PasswordInput
+        name="new"
+        label={t.account.newPassword}
+        description={t.account.passwordRule}
+        autoComplete="new-password"
+        minLength={10}
+        required
+      />
+      <Button type="submit" variant="default" loading={change.isPending} mr="auto">
+        {t.account.setPassword}
+      </Button>
+    </Stack>
+  );
+}

@@ -1,0 +1,95 @@
+import {
+  keepPreviousData,
+  MutationCache,
+  QueryCache,
+  QueryClient,
+  useQuery,
+} from "@tanstack/react-query";
+import { useState } from "react";
+import { ApiError, api, reply } from "./client";
+import { isActive } from "./states";
+import type { Package, Task } from "./types";
+
+export const POLL_MS = 2000;
+export const SESSION = ["session"];
+
+export function checkSession(error: Error) {
+  if (error instanceof ApiError && error.status === 401) {
+    void queries.invalidateQueries({ queryKey: SESSION });
+  }
+}
+
+// The library pauses polling while the tab is hidden.
+export const queries: QueryClient = new QueryClient({
+  queryCache: new QueryCache({ onError: checkSession }),
+  mutationCache: new MutationCache({ onError: checkSession }),
+  defaultOptions: {
+    queries: {
+      networkMode: "always",
+      refetchOnReconnect: true,
+      retryDelay: 400,
+      retry: (failures, error) => failures < 2 && error instanceof ApiError && error.isTransient,
+    },
+    mutations: { networkMode: "always" },
+  },
+});
+
+/** For one task or package. The first polls come sooner, since a small one ends at once. */
+export function whileActive({
+  state,
+}: {
+  state: { data?: Task | Package; dataUpdateCount: number };
+}) {
+  return state.data && isActive(state.data)
+    ? Math.min(250 * 2 ** state.dataUpdateCount, POLL_MS)
+    : false;
+}
+
+/** Reload what is on the screen. Queries that say `static` are left alone. */
+export function refresh() {
+  return queries.invalidateQueries();
+}
+
+export interface Pages {
+  number: number;
+  previous?: () => void;
+  next?: () => void;
+}
+
+/** One page of a list. It goes back to the first page when `key` changes, and at no other time. */
+export function usePaged<Page extends { nextPageToken: string }>(
+  key: readonly unknown[],
+  load: (pageToken: string) => Promise<Page>,
+  options: { pollWhile?: (page: Page) => boolean; unchanging?: boolean } = {},
+) {
+  const list = JSON.stringify(key);
+  const [place, setPlace] = useState({ list, tokens: [] as string[] });
+  if (place.list !== list) setPlace({ list, tokens: [] });
+  const tokens = place.list === list ? place.tokens : [];
+  const token = tokens.at(-1) ?? "";
+  const query = useQuery({
+    queryKey: [...key, token],
+    queryFn: () => load(token),
+    placeholderData: keepPreviousData,
+    staleTime: options.unchanging ? "static" : 0,
+    gcTime: options.unchanging ? 0 : undefined,
+    refetchInterval: ({ state }) =>
+      state.data && options.pollWhile?.(state.data) ? POLL_MS : false,
+  });
+  const following = query.isPlaceholderData ? "" : query.data?.nextPageToken;
+  const pages: Pages = {
+    number: tokens.length + 1,
+    previous: tokens.length ? () => setPlace({ list, tokens: tokens.slice(0, -1) }) : undefined,
+    next: following ? () => setPlace({ list, tokens: [...tokens, following] }) : undefined,
+  };
+  return { query, pages };
+}
+
+export function useKinds() {
+  return useQuery({
+    queryKey: ["kinds"],
+    queryFn: async () =>
+      (await reply(api.GET("/kinds", { params: { query: { pageSize: 1000 } } }))).kinds,
+    staleTime: "static",
+  });
+}

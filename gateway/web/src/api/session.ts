@@ -1,0 +1,38 @@
+import { useQuery } from "@tanstack/react-query";
+import { createContext, useContext } from "react";
+import { ApiError, api, gatewayUrl, reply, send } from "./client";
+import { queries, SESSION } from "./queries";
+import type { User } from "./types";
+
+export const MeContext = createContext<User | null>(null);
+
+export function useMe() {
+  return useContext(MeContext) as User;
+}
+
+/** The signed-in user, or null. */
+export function useSession() {
+  return useQuery({
+    queryKey: SESSION,
+    queryFn: () =>
+      reply(api.GET("/users/{name}", { params: { path: { name: "me" } } })).catch((error) => {
+        if (error instanceof ApiError && error.status === 401) return null;
+        throw error;
+      }),
+  });
+}
+
+export function signIn(credentials: { name: string; password: string } | { code: string }) {
+  return changeSession({ method: "POST", body: JSON.stringify(credentials) });
+}
+
+export function signOut() {
+  return changeSession({ method: "DELETE" });
+}
+
+async function changeSession(change: RequestInit) {
+  await send(new Request(gatewayUrl("api/session"), change));
+  // Nothing that one user has loaded may show for the next.
+  queries.removeQueries({ predicate: ({ queryKey }) => queryKey[0] !== SESSION[0] });
+  await queries.invalidateQueries({ queryKey: SESSION });
+}

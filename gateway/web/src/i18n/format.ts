@@ -1,0 +1,28 @@
+// These forms read the same in both languages.
+
+export function count(value: number) {
+  return value.toLocaleString("en");
+}
+
+/** YYYY-MM-DD in the browser's zone. */
+export function day(date: Date) {
+  return date.toLocaleDateString("sv");
+}
+
+export function moment(time: string | undefined) {
+  return time ? new Date(time).toLocaleString("sv") : "";
+}
+
+export function bytes(size: number | string) {
+  const power = Math.min(Math.floor(Math.log10(Math.max(Number(size), 1)) / 3), 4);
+  const unit = ["B", "kB", "MB", "GB", "TB"][power];
+  return `${(Number(size) / 1000 ** power).toFixed(power ? 1 : 0)} ${unit}`;
+}
+
+/** "3600s" in its largest fitting unit, rounded up. */
+export function duration(text: string, locale: string) {
+  const seconds = Number.parseFloat(text);
+  const [unit, length] =
+    seconds < 90 ? ["second", 1] : seconds < 5400 ? ["minute", 60] : ["hour", 3600];
+  return Math.ceil(seconds / length).toLocaleString(locale, { style: "unit", unit });
+}

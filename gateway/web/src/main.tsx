@@ -1,0 +1,40 @@
+import "@mantine/core/styles.css";
+import "@mantine/notifications/styles.css";
+import "./app.css";
+import "./preview/preview.css";
+import "./tasks/tasks.css";
+import { MantineProvider } from "@mantine/core";
+import { ModalsProvider } from "@mantine/modals";
+import { Notifications } from "@mantine/notifications";
+import { QueryClientProvider } from "@tanstack/react-query";
+import { StrictMode } from "react";
+import { createRoot } from "react-dom/client";
+import { HashRouter } from "react-router";
+import { App } from "./App";
+import { queries } from "./api/queries";
+import { LanguageProvider, useText } from "./i18n";
+import { themeFor, variables } from "./theme";
+
+function Themed() {
+  const theme = themeFor(useText());
+  return (
+    <MantineProvider theme={theme} cssVariablesResolver={variables} defaultColorScheme="auto">
+      <ModalsProvider>
+        <Notifications />
+        <App />
+      </ModalsProvider>
+    </MantineProvider>
+  );
+}
+
+createRoot(document.getElementById("root") as HTMLElement).render(
+  <StrictMode>
+    <QueryClientProvider client={queries}>
+      <HashRouter>
+        <LanguageProvider>
+          <Themed />
+        </LanguageProvider>
+      </HashRouter>
+    </QueryClientProvider>
+  </StrictMode>,
+);

@@ -1,0 +1,58 @@
+import { Box, Button, Group, Menu, Text } from "@mantine/core";
+import { ChevronDown } from "lucide-react";
+import { type ReactNode, useEffect } from "react";
+import { Link, NavLink } from "react-router";
+import { signOut, useMe } from "../api/session";
+import { discardTransfers, resumeTransfers } from "../downloads/transfers";
+import { useText } from "../i18n";
+import icon from "../icon.svg";
+import { useAction } from "../ui/actions";
+import { Bell } from "./Bell";
+import { Preferences } from "./Preferences";
+
+export function Shell({ children }: { children: ReactNode }) {
+  const t = useText();
+  const me = useMe();
+  const leave = useAction(() => discardTransfers().then(signOut));
+  useEffect(() => void resumeTransfers(me.id), [me.id]);
+  const forAdmins = me.admin ? (["files", "users", "audit"] as const) : [];
+  return (
+    <>
+      <Group component="header" px="md" py={8} gap="xs" className="header">
+        <Group gap={8} mr="sm">
+          <img src={icon} alt="" width={22} height={22} />
+          <Text fw={700} visibleFrom="xs">
+            DataDownload
+          </Text>
+        </Group>
+        <Group component="nav" gap={2} className="nav">
+          {(["tasks", "downloads", ...forAdmins] as const).map((page) => (
+            <NavLink key={page} to={`/${page}`} className="nav-link">
+              {t[page].title}
+            </NavLink>
+          ))}
+        </Group>
+        <Group gap={6} ml="auto" wrap="nowrap">
+          <Preferences />
+          <Bell />
+          <Menu position="bottom-end" withInitialFocusPlaceholder={false}>
+            <Menu.Target>
+              <Button variant="default" maw={160} rightSection={<ChevronDown size={14} />}>
+                {me.name}
+              </Button>
+            </Menu.Target>
+            <Menu.Dropdown>
+              <Menu.Item component={Link} to="/account">
+                {t.account.title}
+              </Menu.Item>
+              <Menu.Item onClick={() => leave.mutate()}>{t.account.signOut}</Menu.Item>
+            </Menu.Dropdown>
+          </Menu>
+        </Group>
+      </Group>
+      <Box component="main" p="md">
+        {children}
+      </Box>
+    </>
+  );
+}

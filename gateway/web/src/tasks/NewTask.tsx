@@ -1,0 +1,170 @@
+import { Button, FileInput, Group, Stack, Text, Textarea, TextInput } from "@mantine/core";
+import { useLocalStorage } from "@mantine/hooks";
+import { useMutation } from "@tanstack/react-query";
+import { useMemo, useState } from "react";
+import { useNavigate } from "react-router";
+import { api, newRequestId, reply } from "../api/client";
+import { useKinds } from "../api/queries";
+import type { CreateTaskRequest, Kind, Selection } from "../api/types";
+import { useText } from "../i18n";
+import { day } from "../i18n/format";
+import { submitting } from "../ui/forms";
+import { Loaded, Problem } from "../ui/Loaded";
+import { Page } from "../ui/Page";
+import { Estimate } from "./Estimate";
+import { isIncomplete, KindPicker } from "./KindPicker";
+
+export function NewTask() {
+  return (
+    <Page title={useText().newTask.title}>
+      <Loaded query={useKinds()}>{(kinds) => <Form kinds={kinds} />}</Loaded>
+    </Page>
+  );
+}
+
+function presets() {
+  const now = new Date();
+  const [year, month, today] = [now.getFullYear(), now.getMonth(), now.getDate()];
+  const on = (inMonth: number, date: number) => day(new Date(year, inMonth, date));
+  return {
+    yesterday: { startDate: on(month, today - 1), endDate: on(month, today - 1) },
+    week: { startDate: on(month, today - 7), endDate: on(month, today - 1) },
+    thisMonth: { startDate: on(month, 1), endDate: on(month, today) },
+    lastMonth: { startDate: on(month - 1, 1), endDate: on(month, 0) },
+  };
+}
+
+/** The file goes as it is, since the server knows what a list of serials may look like. */
+function asBase64(file: File) {
+  return new Promise<string>((resolve, reject) => {
+    const reader = new FileReader();
+    reader.onload = () => resolve(String(reader.result).split(",")[1] ?? "");
+    reader.onerror = () => reject(reader.error);
+    reader.readAsDataURL(file);
+  });
+}
+
+function Form({ kinds }: { kinds: Kind[] }) {
+  const t = useText();
+  const navigate = useNavigate();
+  const [typed, setTyped] = useState("");
+  const upload = useMutation({
+    mutationFn: async (file: File | null) => (file ? asBase64(file) : ""),
+  });
+  const [dates, setDates] = useState(presets().week);
+  const [description, setDescription] = useState("");
+  const [strict, setStrict] = useState(false);
+  const [remembered, setSelections] = useLocalStorage<Selection[]>({
+    key: "datadownload-selections",
+    defaultValue: [],
+    getInitialValueInEffect: false,
+    sync: false,
+  });
+  const sitesFile = upload.data ?? "";
+  const order = useMemo(() => {
+    const selections = remembered.filter(({ kind }) => kinds.some(({ name }) => name === kind));
+    return { sites: [typed], sitesFile, ...dates, upToToday: true, selections };
+  }, [typed, sitesFile, dates, remembered, kinds]);
+  const chosen = order.selections.map(
+    (one) => [kinds.find(({ name }) => name === one.kind) as Kind, one] as const,
+  );
+  const datesMatter = !chosen.length || chosen.some(([kind]) => kind.daily);
+  const noSite = !typed.trim() && !sitesFile;
+  const badDates = datesMatter && !(dates.startDate && dates.startDate <= dates.endDate);
+  const ready =
+    !noSite && !badDates && chosen.length > 0 && !chosen.some((pair) => isIncomplete(...pair));
+
+  // Sending the same form again, after a reply was lost, gives the same task.
+  const body = useMemo(
+    () => ({ ...order, description, requestId: newRequestId() }),
+    [order, description],
+  );
+  const create = useMutation({
+    mutationFn: (body: CreateTaskRequest) => reply(api.POST("/tasks", { body })),
+    onSuccess: ({ id }) => navigate(`/tasks/${id}`),
+  });
+  const submit = () => {
+    setStrict(true);
+    if (ready && !upload.isPending) create.mutate(body);
+  };
+  return (
+    <form className="new-task" noValidate onSubmit={submitting(submit)}>
+      <Stack gap="sm">
+        <Textarea
+          label={t.newTask.serials}
+          description={t.newTask.serialsHelp}
+          classNames={{ input: "mono" }}
+          rows={7}
+          resize="vertical"
+          spellCheck={false}
+          autoFocus
+          value={typed}
+          onChange={(event) => setTyped(event.target.value)}
+          error={strict && noSite && t.newTask.needSite}
+        />
+        <FileInput
+          label={t.newTask.file}
+          description={t.newTask.fileHelp}
+          placeholder={t.newTask.chooseFile}
+          accept=".txt,.csv,text/plain"
+          clearable
+          clearButtonProps={{ "aria-label": t.newTask.removeFile }}
+          onChange={upload.mutate}
+          error={upload.error?.message}
+        />
+        <Stack gap={6}>
+          <Group gap="xs" align="start">
+            {(["startDate", "endDate"] as const).map((end) => (
+              <TextInput
+                key={end}
+                type="date"
+                w={150}
+                label={end === "startDate" ? t.common.from : t.common.to}
+                disabled={!datesMatter}
+                value={dates[end]}
+                onChange={(event) => setDates({ ...dates, [end]: event.target.value })}
+                error={strict && badDates && end === "endDate" && t.newTask.needDates}
+              />
+            ))}
+          </Group>
+          <Group gap={4}>
+            {Object.entries(presets()).map(([name, range]) => (
+              <Button
+                key={name}
+                variant="default"
+                size="compact-xs"
+                fw={400}
+                disabled={!datesMatter}
+                onClick={() => setDates(range)}
+              >
+                {t.newTask.presets[name as keyof typeof t.newTask.presets]}
+              </Button>
+            ))}
+          </Group>
+          <Text size="xs" c="dimmed">
+            {t.newTask.datesHelp}
+          </Text>
+        </Stack>
+        <TextInput
+          label={t.tasks.description}
+          maxLength={2000}
+          value={description}
+          onChange={(event) => setDescription(event.target.value)}
+        />
+      </Stack>
+      <Stack gap="sm">
+        <KindPicker
+          kinds={kinds}
+          value={order.selections}
+          onChange={setSelections}
+          strict={strict}
+        />
+        <Estimate order={ready ? order : undefined} />
+        {create.error && create.variables === body && <Problem error={create.error} />}
+        <Button type="submit" size="sm" loading={create.isPending} mr="auto">
+          {t.newTask.create}
+        </Button>
+      </Stack>
+    </form>
+  );
+}

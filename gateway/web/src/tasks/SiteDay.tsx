@@ -1,0 +1,156 @@
+import { Group, Stack, Text } from "@mantine/core";
+import type { ReactNode } from "react";
+import { api, reply } from "../api/client";
+import { useKinds, usePaged } from "../api/queries";
+import type { Item } from "../api/types";
+import { named, useText } from "../i18n";
+import { moment } from "../i18n/format";
+import { FileLink } from "../preview/FileLink";
+import { Content } from "../preview/Preview";
+import { viewOf } from "../preview/types";
+import { Pager } from "../ui/DataTable";
+import { SidePanel } from "../ui/Dialog";
+import { Empty, Loaded } from "../ui/Loaded";
+import { StateBadge } from "../ui/StateBadge";
+import { Folder, readablePath } from "./Folder";
+import { itemText } from "./words";
+
+export interface Place {
+  site: string;
+  /** Empty for the site's items that have no date. */
+  date: string;
+}
+
+interface Props {
+  taskId: string;
+  place: Place;
+  /** Empty for all. */
+  kind: string;
+  onClose(): void;
+  /** Shown above the items. */
+  children?: ReactNode;
+}
+
+/** All that a task got for one site on one day. */
+export function SiteDay({ taskId, place, kind, onClose, children }: Props) {
+  const t = useText();
+  const undatedKinds = useKinds().data?.filter(({ daily }) => !daily) ?? [];
+  const list = (query: object) =>
+    reply(
+      api.GET("/tasks/{id}/items", {
+        params: { path: { id: taskId }, query: { ...place, ...query } },
+      }),
+    );
+  const { query, pages } = usePaged(
+    ["parts", taskId, "day", place, kind, undatedKinds],
+    async (pageToken) => {
+      if (place.date) return list({ kind, pageToken });
+      // No filter says "without a date". A site's failed check is its first item.
+      const filters = [{ pageSize: 1 }, ...undatedKinds.map(({ name }) => ({ kind: name }))];
+      const found = (await Promise.all(filters.map(list))).flatMap(({ items }) => items);
+      const items = new Map(found.filter(({ date }) => !date).map((item) => [item.key, item]));
+      return { items: [...items.values()], nextPageToken: "" };
+    },
+  );
+  return (
+    <SidePanel title={`${place.site} · ${place.date || t.coverage.undated}`} onClose={onClose}>
+      {children}
+      <Loaded query={query}>
+        {({ items }) =>
+          !items.length ? (
+            <Empty>{t.states.unspecified}</Empty>
+          ) : (
+            items
+              .toSorted((a, b) => Number(isChart(b)) - Number(isChart(a)))
+              .map((item) => <OneItem key={item.key} taskId={taskId} item={item} />)
+          )
+        }
+      </Loaded>
+      <Pager pages={pages} />
+    </SidePanel>
+  );
+}
+
+function isChart(item: Item) {
+  return viewOf(item.logicalPath) === "page";
+}
+
+function OneItem({ taskId, item }: { taskId: string; item: Item }) {
+  const t = useText();
+  const { kind, documentId, logicalPath, lastFailure } = item;
+  const rendered = useKinds().data?.find(({ name }) => name === kind)?.formats.length;
+  const file = {
+    taskId,
+    documentId,
+    kind,
+    name: readablePath(logicalPath.split("/").at(-1) ?? ""),
+  };
+  const notes = [
+    item.outcome !== "no_data" && named(t.outcomes, item.outcome),
+    item.rowCount > 0 && t.preview.rows(item.rowCount),
+    item.fileCount > 0 && !item.final && t.preview.mayChange,
+  ];
+  return (
+    <Stack gap={2} component="section" aria-label={itemText(item, t)}>
+      <Group gap="0 12px">
+        <Text fw={600} className="wrap">
+          {itemText(item, t)}
+        </Text>
+        <StateBadge state={item.state} />
+        <Text size="xs" c="dimmed">
+          {notes.filter(Boolean).join(" · ")}
+        </Text>
+      </Group>
+      {lastFailure && hasFailure(item) && item.outcome !== "files_failed" && (
+        <div className="error wrap">
+          {moment(lastFailure.time)} · {lastFailure.reason}
+        </div>
+      )}
+      {item.failedFileCount > 0 && <FailedFiles taskId={taskId} itemKey={item.key} />}
+      {item.fileCount > 0 &&
+        (rendered ? (
+          <div className="tree-row">
+            <FileLink file={file} title={readablePath(logicalPath)} />
+          </div>
+        ) : (
+          <Folder taskId={taskId} path={logicalPath} />
+        ))}
+      {item.fileCount > 0 && isChart(item) && (
+        <Stack h={570}>
+          <Content file={file} />
+        </Stack>
+      )}
+    </Stack>
+  );
+}
+
+/** An item that got its data in the end still remembers its last failure. */
+export function hasFailure({ state }: Item) {
+  return state !== "ITEM_STATE_SUCCESS" && state !== "ITEM_STATE_SKIPPED";
+}
+
+function FailedFiles({ taskId, itemKey }: { taskId: string; itemKey: string }) {
+  const { query, pages } = usePaged(["parts", taskId, "attempts", itemKey], (pageToken) =>
+    reply(
+      api.GET("/tasks/{id}/fileAttempts", {
+        params: { path: { id: taskId }, query: { itemKey, pageToken, pageSize: 1000 } },
+      }),
+    ),
+  );
+  return (
+    <>
+      <Loaded query={query}>
+        {({ fileAttempts }) =>
+          fileAttempts
+            .filter(({ state }) => state === "ITEM_STATE_FAILED")
+            .map(({ file, lastFailure }) => (
+              <div key={file?.ids.join()} className="tree-row error wrap">
+                {file?.name} · {lastFailure?.reason}
+              </div>
+            ))
+        }
+      </Loaded>
+      <Pager pages={pages} />
+    </>
+  );
+}

@@ -1,0 +1,43 @@
+import { Button, Group, Text } from "@mantine/core";
+import { useState } from "react";
+import { isActive } from "../api/states";
+import type { Task } from "../api/types";
+import { PackageButton } from "../downloads/PackageButton";
+import { useText } from "../i18n";
+import { Empty } from "../ui/Loaded";
+import { Folder } from "./Folder";
+
+export function TaskFiles({ task }: { task: Task }) {
+  const t = useText();
+  const [paths, setPaths] = useState<ReadonlySet<string>>(new Set());
+  if (!task.fileCount)
+    return <Empty>{isActive(task) ? t.tasks.noFilesYet : t.tasks.noFiles}</Empty>;
+  const set = (changed: string[], on: boolean) => {
+    const isWithin = (path: string) => changed.some((outer) => `${path}/`.startsWith(`${outer}/`));
+    setPaths(new Set([...[...paths].filter((path) => !isWithin(path)), ...(on ? changed : [])]));
+  };
+  return (
+    <>
+      <Group gap="xs" className="toolbar">
+        {paths.size ? (
+          <>
+            <PackageButton tasks={[task]} paths={[...paths]}>
+              {t.tasks.downloadSelection}
+            </PackageButton>
+            <Button variant="default" onClick={() => setPaths(new Set())}>
+              {t.common.clearSelection}
+            </Button>
+            <Text size="xs">{t.common.selected(paths.size)}</Text>
+          </>
+        ) : (
+          <Text size="xs" c="dimmed">
+            {t.tasks.filesHelp}
+          </Text>
+        )}
+      </Group>
+      <section className="panel" aria-label={t.common.files}>
+        <Folder taskId={task.id} path="" picks={{ paths, set }} />
+      </section>
+    </>
+  );
+}

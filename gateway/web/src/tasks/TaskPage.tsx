@@ -1,0 +1,133 @@
+import { Button, Group, Tabs, Textarea } from "@mantine/core";
+import { useDidUpdate } from "@mantine/hooks";
+import { useQuery } from "@tanstack/react-query";
+import { useState } from "react";
+import { useNavigate, useSearchParams } from "react-router";
+import { ApiError, api, reply } from "../api/client";
+import { queries, whileActive } from "../api/queries";
+import { isActive, isIn } from "../api/states";
+import type { Task } from "../api/types";
+import { PackageButton } from "../downloads/PackageButton";
+import { useText } from "../i18n";
+import { count } from "../i18n/format";
+import { ActionButton, useAction } from "../ui/actions";
+import { Dialog } from "../ui/Dialog";
+import { submitting } from "../ui/forms";
+import { Empty, Loaded } from "../ui/Loaded";
+import { Page } from "../ui/Page";
+import { Coverage } from "./Coverage";
+import { Items } from "./Items";
+import { Summary } from "./Summary";
+import { TaskFiles } from "./TaskFiles";
+
+export function TaskPage({ id }: { id: string }) {
+  const t = useText();
+  const query = useQuery({
+    queryKey: ["task", id],
+    queryFn: () => reply(api.GET("/tasks/{id}", { params: { path: { id } } })),
+    refetchInterval: whileActive,
+  });
+  if (query.error instanceof ApiError && query.error.status === 404) {
+    return (
+      <Page title={t.shell.notFound}>
+        <Empty>{t.tasks.gone}</Empty>
+      </Page>
+    );
+  }
+  return <Loaded query={query}>{(task) => <Details task={task} />}</Loaded>;
+}
+
+function Details({ task }: { task: Task }) {
+  const t = useText();
+  const [search, setSearch] = useSearchParams();
+  // Only the task is polled. Its parts, which cost more, load again when it has moved on.
+  useDidUpdate(() => {
+    void queries.invalidateQueries(
+      { queryKey: ["parts", task.id] },
+      { cancelRefetch: !isActive(task) },
+    );
+  }, [task.state, task.doneCount, task.totalCount, task.fileCount, task.finishTime]);
+  return (
+    <Page title={task.description || t.tasks.unnamed(task.id)} actions={<Actions task={task} />}>
+      <Summary task={task} />
+      <Tabs
+        keepMounted={false}
+        value={search.get("tab") ?? "coverage"}
+        onChange={(tab) => tab && setSearch({ tab }, { replace: true })}
+      >
+        <Tabs.List mb="sm">
+          <Tabs.Tab value="coverage">{t.coverage.title}</Tabs.Tab>
+          <Tabs.Tab value="files">
+            {t.common.files} <span className="dimmed">{count(task.fileCount)}</span>
+          </Tabs.Tab>
+          <Tabs.Tab value="items">
+            {t.items.title} <span className="dimmed">{count(task.totalCount)}</span>
+          </Tabs.Tab>
+        </Tabs.List>
+        <Tabs.Panel value="coverage" className="stack">
+          <Coverage task={task} />
+        </Tabs.Panel>
+        <Tabs.Panel value="files" className="stack">
+          <TaskFiles task={task} />
+        </Tabs.Panel>
+        <Tabs.Panel value="items" className="stack">
+          <Items task={task} />
+        </Tabs.Panel>
+      </Tabs>
+    </Page>
+  );
+}
+
+function Actions({ task }: { task: Task }) {
+  const t = useText();
+  const navigate = useNavigate();
+  const [editing, setEditing] = useState(false);
+  const at = { params: { path: { id: task.id } } };
+  const describe = useAction((description: string) =>
+    api.PATCH("/tasks/{id}", { ...at, body: { description } }).then(() => setEditing(false)),
+  );
+  const remove = async () => {
+    await api.DELETE("/tasks/{id}", at);
+    await navigate("/tasks");
+  };
+  return (
+    <>
+      <Button variant="default" onClick={() => setEditing(true)}>
+        {t.tasks.describe}
+      </Button>
+      {isIn(task, "pending", "running") && (
+        <ActionButton ask={t.tasks.askCancel} run={() => api.POST("/tasks/{id}:cancel", at)}>
+          {t.tasks.cancel}
+        </ActionButton>
+      )}
+      {isIn(task, "failed", "partial_success") && (
+        <ActionButton run={() => api.POST("/tasks/{id}:retry", at)}>{t.tasks.retry}</ActionButton>
+      )}
+      {!isActive(task) && (
+        <ActionButton ask={t.tasks.askDelete(1)} run={remove}>
+          {t.common.delete}
+        </ActionButton>
+      )}
+      {task.fileCount > 0 && <PackageButton tasks={[task]}>{t.tasks.downloadAll}</PackageButton>}
+      {editing && (
+        <Dialog title={t.tasks.describe} onClose={() => setEditing(false)}>
+          <form className="stack" onSubmit={submitting((field) => describe.mutate(field("text")))}>
+            <Textarea
+              name="text"
+              label={t.tasks.description}
+              defaultValue={task.description}
+              maxLength={2000}
+              rows={4}
+              data-autofocus
+            />
+            <Group justify="end">
+              <Button type="submit" loading={describe.isPending}>
+                {t.common.save}
+              </Button>
+            </Group>
+          </form>
+        </Dialog>
+      )}
+    </>
+  );
+}

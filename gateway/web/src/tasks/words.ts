@@ -1,0 +1,27 @@
+// A task and its parts, put into words.
+
+import type { Item, Selection, Task } from "../api/types";
+import { named } from "../i18n";
+import type { Text } from "../i18n/en";
+import { count } from "../i18n/format";
+
+export function sitesText({ firstSites, siteCount }: Task, most = 2) {
+  const shown = firstSites.slice(0, most);
+  const rest = siteCount - shown.length;
+  return shown.join(", ") + (rest > 0 ? ` +${count(rest)}` : "");
+}
+
+export function datesText({ startDate, endDate }: Task) {
+  return startDate === endDate ? startDate : `${startDate} – ${endDate}`;
+}
+
+export function selectionText({ kind, subTypes, devTypes }: Selection, t: Text) {
+  const parts = [...subTypes, ...devTypes.map((type) => `devType ${type}`)];
+  return named(t.kinds, kind) + (parts.length ? ` (${parts.join(", ")})` : "");
+}
+
+export function itemText({ kind, subType, device }: Item, t: Text) {
+  return [kind ? named(t.kinds, kind) : t.items.siteCheck, subType, device]
+    .filter(Boolean)
+    .join(" · ");
+}

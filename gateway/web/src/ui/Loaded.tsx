@@ -1,0 +1,48 @@
+import { Alert, Button, Center, Loader, Stack, Text } from "@mantine/core";
+import type { UseQueryResult } from "@tanstack/react-query";
+import type { ReactNode } from "react";
+import { useText } from "../i18n";
+import { errorText } from "./actions";
+
+/** What was loaded stays on the screen if a later poll fails. */
+export function Loaded<T>(props: { query: UseQueryResult<T>; children: (data: T) => ReactNode }) {
+  const { data, error, refetch } = props.query;
+  return (
+    <>
+      {error && <Problem error={error} retry={() => void refetch()} />}
+      {data !== undefined ? props.children(data) : !error && <Loading />}
+    </>
+  );
+}
+
+export function Loading() {
+  return (
+    <Center p="lg" role="progressbar" aria-label={useText().common.loading}>
+      <Loader size="sm" />
+    </Center>
+  );
+}
+
+export function Problem({ error, retry }: { error: Error; retry?: () => void }) {
+  const t = useText();
+  return (
+    <Alert color="red" p="xs" style={{ flex: "none" }}>
+      <Stack gap="xs" align="start">
+        <span className="wrap">{errorText(error, t)}</span>
+        {retry && (
+          <Button variant="default" onClick={retry}>
+            {t.common.tryAgain}
+          </Button>
+        )}
+      </Stack>
+    </Alert>
+  );
+}
+
+export function Empty({ children }: { children: ReactNode }) {
+  return (
+    <Text className="panel" c="dimmed" ta="center" p="xl">
+      {children}
+    </Text>
+  );
+}

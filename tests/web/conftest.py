@@ -1,0 +1,78 @@
+"""The web app in Chromium, on the shared stack.
+
+browser    one for all tests. CHROMIUM names the program, if it is not on PATH.
+visit      `page = await visit("/tasks")` opens the app as `user`, in a profile of its own
+
+A page that throws, breaks its content policy or asks another origin for anything fails its test.
+"""
+
+import os
+import shutil
+from contextlib import AsyncExitStack
+
+import pytest
+from playwright.async_api import async_playwright, expect
+
+from datadownload_gateway import cookie, web_app
+from tests.support.waiting import PATIENCE
+
+# The first starts a page in half the time.
+_PROGRAMS = ("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome")
+
+
+def _missing(reason):
+    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
+
+
+@pytest.fixture(scope="package")
+async def browser():
+    names = [os.environ["CHROMIUM"]] if "CHROMIUM" in os.environ else _PROGRAMS
+    program = next(filter(None, map(shutil.which, names)), None)
+    if not program:
+        _missing("no Chromium was found: install it, or set CHROMIUM to its path")
+    if not web_app.is_built():
+        _missing("the web app is not built: `python scripts/web_app.py build` says why")
+    expect.set_options(timeout=PATIENCE * 1000)
+    async with async_playwright() as playwright:
+        flags = ["--disable-gpu", "--disable-quic", "--no-proxy-server"]
+        async with await playwright.chromium.launch(executable_path=program, args=flags) as running:
+            yield running
+
+
+@pytest.fixture
+async def user(stack):
+    return await stack.user()
+
+
+@pytest.fixture
+def site(upstream):
+    return upstream.add_site()
+
+
+@pytest.fixture
+async def visit(browser, stack, user, logged_errors):
+    problems = []
+
+    async def open_page(path, *, who=user, url=stack.url, also=(), **options):
+        """With `who=None`, nobody is signed in. `also` has other origins that the page may use."""
+        options = {"locale": "en-US", "viewport": {"width": 1360, "height": 860}, **options}
+        context = await browser.new_context(reduced_motion="reduce", **options)
+        contexts.push_async_callback(context.close)
+        if who:
+            place = {"name": cookie.NAME, "domain": "127.0.0.1", "path": "/api"}
+            await context.add_cookies([{**place, "value": f".{who.token}", "sameSite": "Strict"}])
+        own = (url, f"blob:{url}", "data:", *also)
+        context.on("request", lambda sent: sent.url.startswith(own) or problems.append(sent.url))
+        page = await context.new_page()
+        page.on("pageerror", problems.append)
+        page.on("console", lambda line: _is_violation(line) and problems.append(line.text))
+        await page.goto(f"{url}/#{path}")
+        return page
+
+    async with AsyncExitStack() as contexts:
+        yield open_page
+    assert not problems
+
+
+def _is_violation(line):
+    return "Content Security Policy" in line.text and "/assets/" in line.location["url"]

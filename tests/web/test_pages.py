@@ -1,0 +1,168 @@
+"""Every page, as axe sees it, each in one of the languages, widths and themes.
+
+The large run takes each page in all of them, and leaves screenshots in build/screenshots.
+"""
+
+import itertools
+import re
+from pathlib import Path
+
+import pytest
+from playwright.async_api import expect
+
+from tests.acceptance.belongings import failed_package
+from tests.integration.package.zips import (
+    DAY,
+    EMS_LOG,
+    NEXT_DAY,
+    ended_package,
+    ended_task,
+    started_task,
+)
+from tests.web.steps import button, dialog, field
+
+ROOT = Path(__file__).parents[2]
+AXE = ROOT / "gateway/web/node_modules/axe-core/axe.min.js"
+SIZES = {"wide": {"width": 1360, "height": 860}, "narrow": {"width": 390, "height": 800}}
+LOOKS = list(itertools.product(("en", "zh-CN"), SIZES, ("light", "dark")))
+KINDS = ["power-flow", "mqtt-log:201", EMS_LOG, "fault-record:0", "update-log"]
+
+SETTLED = """() => !document.querySelector(".mantine-Loader-root")
+    && document.getAnimations().every((animation) => animation.playState !== "running")"""
+VIOLATIONS = """async () => (await axe.run({ iframes: false, resultTypes: ["violations"] }))
+    .violations.filter(({ impact }) => impact === "serious" || impact === "critical")
+    .flatMap(({ id, nodes }) => nodes.map((at) => `${id}: ${at.html} ${at.failureSummary}`))"""
+
+
+async def speak(page, language):
+    html = page.locator("html")
+    if await html.get_attribute("lang") != language:
+        # A dialog may be in the way of a real click.
+        await page.get_by_text(re.compile("^(中文|English)$")).dispatch_event("click")
+    await expect(html).to_have_attribute("lang", language)
+
+
+async def dress(page, language, size, scheme):
+    await page.set_viewport_size(SIZES[size])
+    await page.emulate_media(color_scheme=scheme)
+    await speak(page, language)
+    await expect(page.locator("html")).to_have_attribute("data-mantine-color-scheme", scheme)
+    await page.evaluate(
+        "new Promise((go) => requestAnimationFrame(() => requestAnimationFrame(go)))"
+    )
+    await page.wait_for_function(SETTLED)
+
+
+async def a_days_work(user, upstream, last_day):
+    sites = [upstream.add_site(serial=upstream.new_serial("10060005A02X")) for _ in range(4)]
+    sites[1].fail(503, date=NEXT_DAY)
+    recording = sites[0].content("fault-record", DAY, device=sites[0].device(0))[2]
+    sites[0].fail(500, ids=recording.ids)
+    sites.append(upstream.add_site(serial=upstream.new_serial("10060005A02X"), empty=True))
+    task = await ended_task(user, *sites, upstream.new_serial(), kinds=KINDS, end=last_day)
+    await user.tasks.describe(task.id, "Batteries that trip on cold mornings")
+    await ended_package(user, await ended_task(user, sites[2]))
+    await failed_package(user, sites[3])
+    return task, sites
+
+
+async def pages(page, user, task, sites, running):
+    """Goes to each in turn, and gives its name."""
+
+    async def go(path, text):
+        await page.evaluate("(path) => { location.hash = path }", path)
+        await expect(page.get_by_role("main")).to_contain_text(text)
+
+    async def press(control, text):
+        await control.click()
+        await expect(dialog(page)).to_contain_text(text)
+
+    await go("/tasks", "Partial success")
+    yield "tasks"
+    await field(page, "Select all on this page").check()
+    await press(page.get_by_role("button", name="Notifications"), "Mark all as read")
+    yield "tasks-selected-and-bell"
+    await page.keyboard.press("Escape")
+    await go("/tasks/new", "Estimate")
+    await field(page, "Site serials").fill(f"{sites[2].serial}\n{sites[3].serial}\nTYPO-1")
+    for kind in ("Power flow", "EMS log", "Fault records", "MQTT log"):
+        await field(page, kind).check()
+    await field(page, "cmdType").first.press_sequentially("201,")
+    await expect(page.get_by_text("Unknown site")).to_be_visible()
+    yield "new-task"
+    await go(f"/tasks/{running.id}", "Running")
+    yield "task-running"
+    await go(f"/tasks/{task.id}", "knows no site")
+    yield "task-coverage"
+    await press(page.get_by_role("gridcell", name=f"{sites[0].serial} {DAY}"), "wave")
+    yield "task-day"
+    await press(button(page, f"{DAY}.xlsx"), "12 rows")
+    await dialog(page).get_by_role("grid").press("ArrowDown")
+    yield "preview-sheet"
+    await page.keyboard.press("Escape")
+    await press(button(page, "EmsRunLog.tar.gz"), "50 lines")
+    await field(page, "Search").fill("03-10")
+    await expect(page.locator("mark").first).to_be_visible()
+    yield "preview-archive"
+    await page.keyboard.press("Escape")
+    await press(button(page, f"{DAY}.html"), "fetched")
+    yield "preview-chart"
+    await go(f"/tasks/{task.id}?tab=items", "Attempts")
+    yield "task-items"
+    await go(f"/tasks/{task.id}?tab=files", "Select all")
+    for folder in (sites[0].serial, "MqttLog"):
+        await button(page, folder).click()
+    await field(page, f"Select {sites[0].serial}/MqttLog").check()
+    yield "task-files"
+    await press(button(page, "Download selection"), "Complete")
+    yield "package"
+    await go("/downloads", "Expires")
+    yield "downloads"
+    await press(button(page, "Delete").first, "Its tasks stay")
+    yield "question"
+    await button(page, "Go back").click()
+    await go(f"/files?site={sites[0].serial}", "Frozen")
+    yield "files"
+    await press(button(page, "Fault records").first, "Force delete")
+    yield "document"
+    await page.keyboard.press("Escape")
+    await press(button(page, "Delete matching"), "in all")
+    yield "purge"
+    await go(f"/users?name={user.name}", "Enabled")
+    yield "users"
+    await press(button(page.get_by_role("table"), user.name), "Revoke")
+    yield "user"
+    await go(f"/audit?user={user.name}", "task.create")
+    yield "audit"
+    await go("/account", "Revoke")
+    yield "account"
+    await go("/tasks/gone", "has been deleted")
+    yield "not-found"
+    await button(page, user.name).click()
+    await page.get_by_role("menuitem", name="Sign out").click()
+    await expect(button(page, "Sign in")).to_be_visible()
+    yield "sign-in"
+
+
+@pytest.mark.timeout(900)
+@pytest.mark.parametrize("every_look", [False, pytest.param(True, marks=pytest.mark.large)])
+async def test_no_page_has_a_serious_violation_or_spills(visit, stack, upstream, every_look):
+    user, slow, problems = await stack.user(admin=True), upstream.add_site(), {}
+    task, sites = await a_days_work(user, upstream, "2025-04-09" if every_look else NEXT_DAY)
+    in_turn = itertools.cycle(LOOKS)
+    with slow.gate(date=lambda date: date > NEXT_DAY):
+        running = await started_task(user, slow, end="2025-03-16")
+        page = await visit("/", who=user)
+        await page.evaluate(AXE.read_text())
+        async for name in pages(page, user, task, sites, running):
+            for look in LOOKS if every_look else [next(in_turn)]:
+                await dress(page, *look)
+                title = "_".join((name, *look))
+                if every_look:
+                    await page.screenshot(path=ROOT / f"build/screenshots/{title}.png")
+                problems |= dict.fromkeys(await page.evaluate(VIOLATIONS), title)
+                if await page.evaluate("document.documentElement.scrollWidth > innerWidth"):
+                    problems[f"{title} spills sideways"] = title
+            await speak(page, "en")
+
+    assert not problems, "\n".join(f"{title}: {problem}" for problem, title in problems.items())
