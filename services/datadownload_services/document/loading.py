@@ -79,9 +79,12 @@ def _converted(target: Target, body: Spool) -> Iterator[tuple[Table, Columns]]:
 
 async def _copy(connection: Connection, table: Table, columns: Columns, data: bytes) -> int:
     try:
-        # asyncpg would take bytes for a path.
+        # asyncpg would take bytes for a path. It takes any buffer, which its stubs leave out.
         status = await connection.copy_to_table(
-            table.sql_name, source=memoryview(data), columns=list(columns), format="binary"
+            table.sql_name,
+            source=memoryview(data),  # type: ignore[arg-type]
+            columns=list(columns),
+            format="binary",
         )
     except (asyncpg.IntegrityConstraintViolationError, asyncpg.ProgramLimitExceededError):
         problem = f"a row of {table.name.replace('_', ' ')} has a missing, repeated or huge key"
