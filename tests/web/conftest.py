@@ -24,7 +24,7 @@ def _missing(reason):
     (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="session")
 async def browser():
     names = [os.environ["CHROMIUM"]] if "CHROMIUM" in os.environ else _PROGRAMS
     program = next(filter(None, map(shutil.which, names)), None)

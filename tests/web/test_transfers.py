@@ -91,7 +91,7 @@ async def test_a_download_outlasts_a_reload_and_an_expired_link(visit, hasty, si
     await button(page, "Download").click()
     await dammed()
 
-    dam.held = []
+    dam.held, dam.level = [], 2 * parts // 3
     await page.reload()
     await dammed()
     waiting, dam.level = dam.held, parts
@@ -105,6 +105,24 @@ async def test_a_download_outlasts_a_reload_and_an_expired_link(visit, hasty, si
     assert sha256_of(await (await started.value).path()) == package.sha256
     offsets = ["", *(f" from byte {index * PART}" for index in range(1, parts))]
     await eventually(ranges_sent, equals=Counter(package.file_name + at for at in offsets))
+
+
+async def test_a_second_tab_waits_for_the_first_and_takes_over(visit, small):
+    user, package = small
+    first, dam, asked = await visit("/downloads", who=user), Dam(1), []
+    await first.route(FILE, dam.handle)
+    await button(first, "Download").click()
+    await eventually(lambda: stored_parts(first), equals=1)
+    second = await first.context.new_page()
+    second.on("request", lambda sent: "range" in sent.headers and asked.append(sent))
+    await second.goto(first.url)
+    await expect(second.get_by_role("button", name="Pause")).to_be_visible()
+    assert not asked
+
+    async with second.expect_download() as started:
+        await first.close()
+
+    assert (sha256_of(await (await started.value).path()), len(asked)) == (package.sha256, 1)
 
 
 async def test_a_short_part_and_a_dropped_one_are_fetched_again(visit, small):

@@ -1,7 +1,8 @@
 import { Box, Button, Group, Menu, Text } from "@mantine/core";
+import { useDidUpdate } from "@mantine/hooks";
 import { ChevronDown } from "lucide-react";
 import { type ReactNode, useEffect } from "react";
-import { Link, NavLink } from "react-router";
+import { Link, NavLink, useLocation } from "react-router";
 import { signOut, useMe } from "../api/session";
 import { discardTransfers, resumeTransfers } from "../downloads/transfers";
 import { useText } from "../i18n";
@@ -15,6 +16,7 @@ export function Shell({ children }: { children: ReactNode }) {
   const me = useMe();
   const leave = useAction(() => discardTransfers().then(signOut));
   useEffect(() => void resumeTransfers(me.id), [me.id]);
+  useDidUpdate(() => void scrollTo(0, 0), [useLocation().pathname]);
   const forAdmins = me.admin ? (["files", "users", "audit"] as const) : [];
   return (
     <>

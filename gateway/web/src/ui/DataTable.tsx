@@ -35,8 +35,13 @@ export function DataTable<Row>({ label, rows, rowKey, empty, pages, ...props }: 
           <Table highlightOnHover verticalSpacing={5} fz="xs">
             <Table.Thead>
               <Table.Tr>
-                {columns.map(({ name, header = name, right, narrow }) => (
-                  <Table.Th key={name} ta={right ? "right" : undefined} w={narrow ? 1 : undefined}>
+                {columns.map(({ name, header = name, right, narrow, pinned }) => (
+                  <Table.Th
+                    key={name}
+                    ta={right ? "right" : undefined}
+                    w={narrow ? 1 : undefined}
+                    data-pinned={pinned}
+                  >
                     {header ?? <VisuallyHidden>{name}</VisuallyHidden>}
                   </Table.Th>
                 ))}
