@@ -13,7 +13,7 @@ FROM python:3.11-slim AS base
 RUN useradd --uid 10001 --user-group --create-home datadownload \
     && install --directory --owner=10001 --group=10001 --mode=700 /data /secrets /opt/cache
 COPY --from=build /opt/datadownload /opt/datadownload
-ENV PATH=/opt/datadownload/bin:$PATH XDG_CACHE_HOME=/opt/cache
+ENV PATH=/opt/datadownload/bin:$PATH XDG_CACHE_HOME=/opt/cache MALLOC_ARENA_MAX=2
 USER 10001:10001
 
 FROM base AS stores

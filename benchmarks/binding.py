@@ -10,7 +10,7 @@ from benchmarks.work import Work
 
 
 async def measure(upstream: str) -> AsyncIterator[Result]:
-    work = Work.new(40, 500, "power-flow", prefix="QUIET")
+    work = Work.new(10, 500, "power-flow", prefix="QUIET")
     async with running_product(upstream) as product:
         with measuring(product) as usage:
             _, seconds = await product.fetch(work)

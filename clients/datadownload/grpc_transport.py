@@ -22,6 +22,8 @@ STATUS_DETAILS_KEY = "grpc-status-details-bin"
 _SERVICE_CONFIG = '{"loadBalancingConfig": [{"round_robin": {}}]}'
 _CHANNEL_OPTIONS = (
     ("grpc.enable_http_proxy", 0),
+    # Otherwise channels to one address share a connection.
+    ("grpc.use_local_subchannel_pool", 1),
     ("grpc.max_receive_message_length", MAX_MESSAGE_BYTES),
     ("grpc.service_config", _SERVICE_CONFIG),
     # Notice a server that hangs, without waiting for a stream's deadline.

@@ -27,6 +27,7 @@ blocking client, must run in a thread or a subprocess, since the servers need th
 
 import asyncio
 import itertools
+import os
 import random
 import socket
 from contextlib import AsyncExitStack, asynccontextmanager
@@ -49,7 +50,9 @@ DEFAULTS = {
 
 _SERVICES = {role: role.replace("-", "_") for role in product.SERVICE_ROLES}
 _numbers, _stack_numbers = itertools.count(1), itertools.count(1)
-_ports = iter(random.SystemRandom().sample(range(10_000, 20_000), 2000))
+# Each of pytest's processes has ports of its own, so that none is taken during a restart.
+_process = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw"))
+_ports = iter(random.SystemRandom().sample(range(10_000 + _process % 8, 26_000, 8), 2000))
 
 
 class _Settings(Settings):
@@ -89,7 +92,7 @@ class Stack:
         if "gateway" in self._roles:
             await self._running.enter_async_context(_gateway(self.process))
         if "account" in self._roles:
-            # A new channel shares its predecessor's connection, which may be waiting to reconnect.
+            # A sweep may have tried this channel before the server listened.
             await self.process.channels["account"].channel_ready()
             if not self.admin:
                 accounts = self.process.peers("operator").accounts

@@ -5,6 +5,8 @@ from contextlib import AbstractAsyncContextManager
 from dataclasses import asdict, dataclass
 from datetime import datetime, timedelta
 
+from pymongo import UpdateOne
+
 from datadownload_services.runtime.batcher import Batcher
 from datadownload_services.runtime.clock import Clock
 from datadownload_services.runtime.ledger import Ledger
@@ -17,7 +19,7 @@ from datadownload_services.runtime.mongo import (
     index,
     sparse_index,
 )
-from datadownload_services.runtime.s3 import ObjectWriter
+from datadownload_services.runtime.object_writer import ObjectWriter
 
 SLOT_INDEXES = (
     index("document", "document_id"),
@@ -63,6 +65,7 @@ class Artifacts:
         self._clock = clock
         self._ttl = timedelta(seconds=ttl)
         self._find_slot = Batcher(self._find_slots)
+        self._update_slot = Batcher(self._update_slots)
 
     async def current(self, slot: Slot, generation: int) -> Artifact | None:
         record = await self._find_slot(slot.key)
@@ -77,14 +80,20 @@ class Artifacts:
 
     async def reserve(self, slot: Slot, lease_token: str) -> None:
         """Call this before reading the body, so that any later write clears the reservation."""
-        await self._slots.update_one(
-            {"_id": slot.key},
-            {
-                "$set": {"renderer": lease_token},
-                "$setOnInsert": {"document_id": slot.document_id, "generation": 0},
-            },
-            upsert=True,
+        await self._update_slot(
+            UpdateOne(
+                {"_id": slot.key},
+                {
+                    "$set": {"renderer": lease_token},
+                    "$setOnInsert": {"document_id": slot.document_id, "generation": 0},
+                },
+                upsert=True,
+            )
         )
+
+    async def _update_slots(self, updates: list[UpdateOne]) -> list[None]:
+        await self._slots.bulk_write(updates)
+        return [None] * len(updates)
 
     def upload(self, slot: Slot) -> AbstractAsyncContextManager[ObjectWriter]:
         return self.objects.upload(slot.document_id)

@@ -22,8 +22,9 @@ from datadownload_services.runtime.ledger import Ledger
 from datadownload_services.runtime.s3 import ObjectMissing
 
 _ATTEMPTS = 5
-# Files that a batch looks up, renders and begins to read ahead of the one being sent.
-_READ_AHEAD = 16
+# A batch looks up, renders and begins to read files ahead of the one being sent. It starts them a
+# wave at a time, so that they share their round trips to the stores.
+_WAVE = 12
 _GONE = (BeingDeleted, ObjectMissing)
 
 
@@ -76,16 +77,19 @@ class Reading:
     async def open_all(self, requests: Iterable[v1.OpenRequest], user: v1.User) -> FileStream:
         async def begin(stream: FileStream) -> v1.FileChunk:
             try:
-                return await anext(stream)
+                chunk = await anext(stream)
             except NoData as nothing:
                 return v1.FileChunk(info=nothing.info)
+            if len(chunk.data) == chunk.info.size:
+                await stream.aclose()
+            return chunk
 
         streams = (self.open(request, user) for request in requests)
         ahead: deque[tuple[FileStream, asyncio.Task[v1.FileChunk]]] = deque()
         try:
             while True:
-                for stream in islice(streams, _READ_AHEAD - len(ahead)):
-                    ahead.append((stream, asyncio.create_task(begin(stream))))
+                if len(ahead) <= _WAVE:
+                    ahead.extend((s, asyncio.create_task(begin(s))) for s in islice(streams, _WAVE))
                 if not ahead:
                     return
                 stream, first = ahead[0]

@@ -17,6 +17,7 @@ from datadownload_services.formats.sheet import Batch
 from datadownload_services.kinds.renderers import Body, Renderer
 from datadownload_services.runtime import metrics, tracing
 from datadownload_services.runtime.background import attempt, renewing
+from datadownload_services.runtime.batcher import Batcher
 from datadownload_services.runtime.files import RangeReader, read_local
 from datadownload_services.runtime.leases import ExclusiveLeases, Held
 from datadownload_services.runtime.outages import is_outage
@@ -34,6 +35,7 @@ class Rendering:
         self._bodies = bodies
         self._artifacts = artifacts
         self._leases = leases
+        self._acquire = Batcher(leases.acquire)
         self._signals = signals
         self._renders = asyncio.Semaphore(POOL_SIZE // 4)
 
@@ -64,7 +66,7 @@ class Rendering:
     async def _turn(self, slot: Slot) -> AsyncIterator[Held]:
         topic = f"render:{slot.document_id}"
         with self._signals.listen(topic) as released:
-            while not isinstance(lease := (await self._leases.acquire([slot.key]))[0], Held):
+            while not isinstance(lease := await self._acquire(slot.key), Held):
                 await released.wait()
 
         async def release() -> None:

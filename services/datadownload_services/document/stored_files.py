@@ -1,6 +1,8 @@
 """Writes documents that are files: upload to a new key, then switch the pointer atomically."""
 
+import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import nullcontext
 
 from datadownload import v1
 from datadownload.errors import InvalidArgument
@@ -10,10 +12,14 @@ from datadownload_services.document.records import Stored, Target, check_summary
 from datadownload_services.runtime.ledger import Ledger
 from datadownload_services.runtime.mongo import Mongo, Record, Session
 from datadownload_services.runtime.outbox import Outbox
+from datadownload_services.runtime.s3 import CHUNK_SIZE
 from datadownload_services.runtime.spool import BodyDigest
 
 # Changes the entries, given the document's record, and returns further fields for that record.
 Change = Callable[[Stored, Session], Awaitable[Record]]
+
+# Each holds a few parts in memory. The others wait, on their senders' disks.
+_LARGE_UPLOADS = 2
 
 
 class StoredFiles:
@@ -25,13 +31,15 @@ class StoredFiles:
         self._entries = entries
         self._objects = objects
         self._outbox = outbox
+        self._large_uploads = asyncio.Semaphore(_LARGE_UPLOADS)
 
     async def put(
         self, target: Target, header: v1.PutHeader, parts: AsyncIterator[v1.BodyPart]
     ) -> Stored:
         first = await anext(parts, None)
         if first and first.HasField("file"):
-            return await self._put_file(target, header, first.file, parts)
+            async with self._large_uploads if header.summary.size > CHUNK_SIZE else nullcontext():
+                return await self._put_file(target, header, first.file, parts)
         digest, files = BodyDigest(), list[v1.ListedFile]()
         while first:
             if target.kind.storage != v1.STORAGE_TYPE_FILE_LIST or not first.HasField("listing"):

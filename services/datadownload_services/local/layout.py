@@ -18,6 +18,8 @@ DEFAULT_PORT = 8080
 _PYTHON = (sys.executable, "-P", "-m")
 # To close connections and hand work back, once the drain is over.
 _STOP_MARGIN = 15
+# glibc would give threads many heaps, each of which keeps the buffers that it has freed.
+_FEW_HEAPS = {"MALLOC_ARENA_MAX": "2"}
 
 
 @dataclass(frozen=True)
@@ -94,10 +96,11 @@ class Layout:
         config = ["--config", str(self.config_file)] if self.config_file else []
         if monitor := self.addresses.monitors.get(name):
             settings["DATADOWNLOAD_MONITOR__LISTEN"] = monitor
+        inherited = {**_FEW_HEAPS, **os.environ, **_no_proxy()}
         return Program(
             name,
             [*_PYTHON, "datadownload_services", "serve", *roles, *config],
-            {**os.environ, **_no_proxy(), **self.settings, **self.addresses.settings(), **settings},
+            inherited | {**self.settings, **self.addresses.settings(), **settings},
             stop_timeout=self.drain_timeout + _STOP_MARGIN,
         )
 

@@ -9,7 +9,8 @@ from datadownload.report import REPORT_NAME
 from datadownload_services.formats.zip_writer import ZipWriter, is_compressed
 from datadownload_services.package.report import Report
 from datadownload_services.runtime.checksums import Checksums
-from datadownload_services.runtime.s3 import CHUNK_SIZE, ObjectWriter
+from datadownload_services.runtime.object_writer import ObjectWriter
+from datadownload_services.runtime.s3 import CHUNK_SIZE
 from datadownload_services.runtime.threads import from_thread, in_thread
 
 

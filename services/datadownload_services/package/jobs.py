@@ -18,10 +18,10 @@ from datadownload_services.runtime.claims import (
 from datadownload_services.runtime.clock import Clock
 from datadownload_services.runtime.ledger import Ledger
 from datadownload_services.runtime.mongo import Record, Session
+from datadownload_services.runtime.object_writer import ObjectWriter
 from datadownload_services.runtime.outages import is_outage
 from datadownload_services.runtime.outbox import Outbox
 from datadownload_services.runtime.peers import acting_for
-from datadownload_services.runtime.s3 import ObjectWriter
 
 log = structlog.get_logger()
 

@@ -15,7 +15,7 @@ from datadownload_services.package.contents import Batch, Contents, chosen_forma
 from datadownload_services.package.report import Report, new_report
 from datadownload_services.runtime.clock import Clock
 from datadownload_services.runtime.mongo import Record
-from datadownload_services.runtime.s3 import ObjectWriter
+from datadownload_services.runtime.object_writer import ObjectWriter
 from datadownload_services.runtime.spool import MessageFile
 from datadownload_services.runtime.threads import from_thread
 

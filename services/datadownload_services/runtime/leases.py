@@ -9,6 +9,7 @@ from redis.asyncio import Redis
 
 from datadownload_services.runtime import metrics
 from datadownload_services.runtime.background import attempt, renewing
+from datadownload_services.runtime.batcher import Batcher
 from datadownload_services.runtime.ids import new_token
 from datadownload_services.runtime.redis import LUA_NOW, PREFIX
 
@@ -105,12 +106,23 @@ class ExclusiveLeases:
         return awaited_ms >= 0
 
 
-_JOIN = (
+_MOVE = (
     LUA_NOW
     + """
-if ARGV[3] == 'new' and redis.call('EXISTS', KEYS[2]) == 1 then return 0 end
-redis.call('ZADD', KEYS[1], now + ARGV[2], ARGV[1])
-return redis.call('PEXPIRE', KEYS[1], ARGV[2])
+local done = {}
+for i = 1, #KEYS / 2 do
+    local readers, deleting = KEYS[2 * i - 1], KEYS[2 * i]
+    local token, move = ARGV[2 * i], ARGV[2 * i + 1]
+    if move == 'leave' then
+        done[i] = redis.call('ZREM', readers, token)
+    elseif move == 'join' and redis.call('EXISTS', deleting) == 1 then
+        done[i] = 0
+    else
+        redis.call('ZADD', readers, now + ARGV[1], token)
+        done[i] = redis.call('PEXPIRE', readers, ARGV[1])
+    end
+end
+return done
 """
 )
 _EXCLUDE = (
@@ -130,21 +142,26 @@ class ReaderLeases:
     """Any number of readers share an object, until its deletion shuts new ones out."""
 
     def __init__(self, redis: Redis, ttl: float) -> None:
-        self._redis = redis
         self._ttl = ttl
-        self._join = redis.register_script(_JOIN)
+        self._move_script = redis.register_script(_MOVE)
+        self._move = Batcher(self._move_all)
         self._exclude = redis.register_script(_EXCLUDE)
 
     @asynccontextmanager
     async def shared(self, name: str) -> AsyncIterator[None]:
-        keys, token, ttl_ms = self._keys(name), new_token(), int(self._ttl * 1000)
-        if not await self._join(keys, [token, ttl_ms, "new"]):
+        token = new_token()
+        if not await self._move((name, token, "join")):
             raise BeingDeleted
         try:
-            async with renewing(self._ttl, partial(self._join, keys, [token, ttl_ms, "inside"])):
+            async with renewing(self._ttl, partial(self._move, (name, token, "stay"))):
                 yield
         finally:
-            await attempt(lambda: self._redis.zrem(keys[0], token))
+            await attempt(partial(self._move, (name, token, "leave")))
+
+    async def _move_all(self, moves: list[tuple[str, str, str]]) -> list[int]:
+        keys = [key for name, _, _ in moves for key in self._keys(name)]
+        arguments = [word for _, token, move in moves for word in (token, move)]
+        return list(await self._move_script(keys, [int(self._ttl * 1000), *arguments]))
 
     async def exclude(self, name: str, duration: float) -> int:
         """Keep new readers out, and count those inside."""

@@ -25,7 +25,8 @@ from datadownload_services.runtime.mongo import (
     find,
     sparse_index,
 )
-from datadownload_services.runtime.s3 import ObjectMissing, ObjectStore, ObjectWriter
+from datadownload_services.runtime.object_writer import ObjectWriter
+from datadownload_services.runtime.s3 import ObjectMissing, ObjectStore
 
 LEDGER_INDEX = sparse_index("due", "due_at", having="due_at")
 

@@ -42,15 +42,13 @@ class Process:
         self._shared: dict[str, Any] = {}
         targets = {name: settings.grpc.target(name) for name in get_args(ServiceName)}
         credentials = channel_credentials(settings.grpc.tls)
-        channels = {
-            target: open_channel(target, credentials, settings.grpc.server_name)
-            for target in set(targets.values())
-        }
-        for channel in channels.values():
-            exits.push_async_callback(channel.close, None)
+        # One each even at one address, so that no token check queues behind a large upload.
         self.channels: dict[ServiceName, grpc.aio.Channel] = {
-            name: channels[target] for name, target in targets.items()
+            name: open_channel(target, credentials, settings.grpc.server_name)
+            for name, target in targets.items()
         }
+        for channel in self.channels.values():
+            exits.push_async_callback(channel.close, None)
 
     @property
     def signer(self) -> Signer:

@@ -1,5 +1,7 @@
 """The object store. minio is synchronous, so its calls run in threads.
 
+Reads are the exception: a package makes one for each file, and a thread costs more than the read.
+
 minio keeps its multipart calls private, and its public upload can be neither fed piece by piece
 nor cleaned up after a crash. The version is pinned for that reason.
 """
@@ -10,24 +12,26 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, suppress
 from datetime import timedelta
 from functools import partial
+from http import HTTPStatus
 from typing import TypeVar
 
+import aiohttp
 import urllib3
 from minio import Minio
-from minio.datatypes import Part
 from minio.error import InvalidResponseError, S3Error, ServerError
 from pydantic import HttpUrl
+from yarl import URL
 
 from datadownload.errors import DataLoss, Unavailable
-from datadownload_services.runtime.checksums import Checksums
 from datadownload_services.runtime.settings import S3Settings, StartupError
 
 T = TypeVar("T")
 
 CHUNK_SIZE = 1024 * 1024
-# With S3's 10,000 parts, an object can reach 156 GiB.
-PART_SIZE = 16 * CHUNK_SIZE
 _THREADS = 32
+_READ_RETRY_DELAYS = (0, 0.4, 0.8)
+_READ_SIGNATURE_TTL = timedelta(minutes=15)
+_TOO_SHORT = "a stored file is shorter than it should be"
 
 
 class ObjectMissing(Exception):
@@ -36,12 +40,17 @@ class ObjectMissing(Exception):
 
 class ObjectStore:
     def __init__(
-        self, settings: S3Settings, http: urllib3.PoolManager, threads: ThreadPoolExecutor
+        self,
+        settings: S3Settings,
+        http: urllib3.PoolManager,
+        threads: ThreadPoolExecutor,
+        reader: aiohttp.ClientSession,
     ) -> None:
         self.bucket = settings.bucket
         self.client = _client(settings, settings.url, http)
         self._public_client = _client(settings, settings.public_url or settings.url, http)
         self._threads = threads
+        self._reader = reader
 
     async def run(self, call: Callable[[], T]) -> T:
         try:
@@ -49,8 +58,6 @@ class ObjectStore:
         except S3Error as error:
             if error.code in ("NoSuchKey", "NoSuchUpload"):
                 raise ObjectMissing from None
-            if error.code == "InvalidRange":
-                raise DataLoss("a stored file is shorter than it should be") from None
             if error.response.status >= 500:
                 raise Unavailable("the object store is failing") from error
             raise
@@ -59,28 +66,27 @@ class ObjectStore:
 
     async def read(self, key: str, offset: int, length: int) -> AsyncGenerator[bytes, None]:
         """Stream part of an object, resuming if the store hangs up on a slow reader."""
-        end = offset + length
+        end, delays = offset + length, iter(_READ_RETRY_DELAYS)
         while offset < end:
-            response, chunk = await self.run(partial(self._open, key, offset, end - offset))
-            if not chunk:
-                raise DataLoss("a stored file is shorter than it should be")
             try:
-                while chunk:
-                    offset += len(chunk)
-                    yield chunk
-                    more = partial(response.read, CHUNK_SIZE)
-                    chunk = await self.run(more) if offset < end else b""
-            except Unavailable:
-                continue
-            finally:
-                response.close()
-                response.release_conn()
+                async with await self._get(key, offset, end) as response:
+                    await _check_read(response, end - offset)
+                    while offset < end:
+                        chunk = await response.content.readexactly(min(CHUNK_SIZE, end - offset))
+                        offset, delays = offset + len(chunk), iter(_READ_RETRY_DELAYS)
+                        yield chunk
+            except (aiohttp.ClientError, asyncio.IncompleteReadError, TimeoutError, Unavailable):
+                if (delay := next(delays, None)) is None:
+                    # The cause would put the signed address in a log.
+                    raise Unavailable("the object store cannot be reached") from None
+                await asyncio.sleep(delay)
 
-    def _open(self, key: str, offset: int, length: int) -> tuple[urllib3.BaseHTTPResponse, bytes]:
-        response = self.client.get_object(
-            bucket_name=self.bucket, object_name=key, offset=offset, length=length
+    async def _get(self, key: str, start: int, end: int) -> aiohttp.ClientResponse:
+        url = self.client.presigned_get_object(
+            bucket_name=self.bucket, object_name=key, expires=_READ_SIGNATURE_TTL
         )
-        return response, response.read(CHUNK_SIZE)
+        headers = {"Range": f"bytes={start}-{end - 1}"}
+        return await self._reader.get(URL(url, encoded=True), headers=headers)
 
     async def size(self, key: str) -> int | None:
         stat = partial(self.client.stat_object, bucket_name=self.bucket, object_name=key)
@@ -115,66 +121,18 @@ class ObjectStore:
         return await self.run(partial(self.client.bucket_exists, bucket_name=self.bucket))
 
 
-class ObjectWriter:
-    """Uploads a stream of unknown length, sending one part while the next fills."""
-
-    def __init__(self, store: ObjectStore, key: str) -> None:
-        self.key = key
-        self.checksums = Checksums()
-        self._store = store
-        self._buffer: list[bytes] = []
-        self._buffered = 0
-        self._upload_id = ""
-        self._parts: list[Part] = []
-        self._sending: asyncio.Task[None] | None = None
-
-    async def write(self, data: bytes) -> None:
-        self._buffer.append(data)
-        self._buffered += len(data)
-        if self._buffered >= PART_SIZE:
-            await self.settle()
-            self._sending = asyncio.create_task(self._store.run(self._next(self._send_part)))
-
-    async def finish(self) -> None:
-        await self.settle()
-        await self._store.run(self._next(self._send_last))
-
-    async def confirm_size(self) -> None:
-        if await self._store.size(self.key) != self.checksums.size:
-            raise DataLoss("the object store holds another size than was sent")
-
-    async def settle(self) -> None:
-        """Wait for the part that is on its way."""
-        if self._sending:
-            sending, self._sending = self._sending, None
-            await sending
-
-    def _next(self, send: Callable[[bytes], None]) -> Callable[[], None]:
-        pieces, self._buffer, self._buffered = self._buffer, [], 0
-
-        def run() -> None:
-            data = b"".join(pieces)
-            pieces.clear()
-            self.checksums.update(data)
-            send(data)
-
-        return run
-
-    def _send_part(self, data: bytes) -> None:
-        client, bucket, number = self._store.client, self._store.bucket, len(self._parts) + 1
-        if not self._upload_id:
-            self._upload_id = client._create_multipart_upload(bucket, self.key, {})
-        etag = client._upload_part(bucket, self.key, data, None, self._upload_id, number)
-        self._parts.append(Part(number, etag))
-
-    def _send_last(self, data: bytes) -> None:
-        client, bucket = self._store.client, self._store.bucket
-        if not self._upload_id:
-            client._put_object(bucket, self.key, data)
-            return
-        if data:
-            self._send_part(data)
-        client._complete_multipart_upload(bucket, self.key, self._upload_id, self._parts)
+async def _check_read(response: aiohttp.ClientResponse, length: int) -> None:
+    status = response.status
+    if status == HTTPStatus.NOT_FOUND and b"NoSuchKey" in await response.read():
+        raise ObjectMissing
+    if status >= HTTPStatus.INTERNAL_SERVER_ERROR:
+        raise Unavailable("the object store is failing")
+    if status == HTTPStatus.REQUESTED_RANGE_NOT_SATISFIABLE:
+        raise DataLoss(_TOO_SHORT)
+    if status != HTTPStatus.PARTIAL_CONTENT:
+        raise RuntimeError(f"the object store answered a read with status {status}")
+    if response.content_length != length:
+        raise DataLoss(_TOO_SHORT)
 
 
 def _client(settings: S3Settings, url: HttpUrl, http: urllib3.PoolManager) -> Minio:
@@ -197,13 +155,21 @@ async def connect_s3(settings: S3Settings | None) -> AsyncIterator[ObjectStore]:
         maxsize=_THREADS, timeout=urllib3.Timeout(connect=10, read=60), retries=retries
     )
     threads = ThreadPoolExecutor(_THREADS, thread_name_prefix="s3")
+    reader = aiohttp.ClientSession(
+        connector=aiohttp.TCPConnector(limit=0),
+        cookie_jar=aiohttp.DummyCookieJar(),
+        timeout=aiohttp.ClientTimeout(connect=10, sock_read=60),
+        auto_decompress=False,
+        read_bufsize=CHUNK_SIZE // 4,
+    )
     try:
-        store = ObjectStore(settings, http, threads)
+        store = ObjectStore(settings, http, threads, reader)
         await _ensure_bucket(store)
         yield store
     finally:
         threads.shutdown(wait=False, cancel_futures=True)
         http.clear()
+        await reader.close()
 
 
 async def _ensure_bucket(store: ObjectStore) -> None:

@@ -39,6 +39,10 @@ _OPTIONS = (
     ("grpc.so_reuseport", 0),
     ("grpc.max_receive_message_length", MAX_MESSAGE_BYTES),
     ("grpc.http2.max_ping_strikes", 0),
+    # A fixed window. gRPC's own grows until each waiting upload holds tens of megabytes.
+    ("grpc.http2.bdp_probe", 0),
+    ("grpc.http2.lookahead_bytes", 2 * 1024 * 1024),
+    ("grpc.http2.max_frame_size", 2 * 1024 * 1024),
     # Let go of a stream whose client has vanished, and with it of any lease that it holds.
     ("grpc.keepalive_time_ms", 30_000),
     ("grpc.http2.max_pings_without_data", 0),

@@ -9,7 +9,8 @@ from datadownload.errors import Aborted, DataLoss
 from datadownload_services.document.entries import Entries
 from datadownload_services.document.stored_files import StoredFiles
 from datadownload_services.runtime.ledger import Ledger
-from datadownload_services.runtime.s3 import PART_SIZE, ObjectStore, ObjectWriter
+from datadownload_services.runtime.object_writer import PART_SIZE, ObjectWriter
+from datadownload_services.runtime.s3 import ObjectStore
 from tests.support.content import File
 from tests.support.core import DAY
 from tests.support.pauses import paused
@@ -74,7 +75,7 @@ async def test_a_replaced_object_waits_for_its_reader(core, site):
         looks.add(record["due_at"])
         return len(looks) > 3
 
-    with paused(ObjectStore, "run", when=lambda _, call: key in getattr(call, "args", ())) as pause:
+    with paused(ObjectStore, "_get", when=lambda _, wanted, *span: wanted == key) as pause:
         download = asyncio.create_task(core.data(document))
         await pause.reached()
         await store(core, site, b"new")

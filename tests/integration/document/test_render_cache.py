@@ -159,7 +159,7 @@ async def test_a_refresh_during_a_download_leaves_the_download_whole(core, site,
         looks.add((await records.find_one({"_id": key}))["due_at"])
         return len(looks) > 3
 
-    with paused(ObjectStore, "run", when=lambda _, call: key in getattr(call, "args", ())) as pause:
+    with paused(ObjectStore, "_get", when=lambda _, wanted, *span: wanted == key) as pause:
         download = asyncio.create_task(core.data(document, "json"))
         await pause.reached()
         await refresh(core, site)

@@ -11,7 +11,7 @@ from datadownload_services.package.archive import Archive
 from datadownload_services.package.contents import Contents
 from datadownload_services.package.jobs import Jobs
 from datadownload_services.package.packing import _Members
-from datadownload_services.runtime.s3 import ObjectWriter
+from datadownload_services.runtime.object_writer import ObjectWriter
 from tests.integration.package.zips import (
     DAY,
     EMS_LOG,

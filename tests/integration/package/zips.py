@@ -12,7 +12,7 @@ from pathlib import Path
 
 from datadownload import v1, verify
 from datadownload.report import REPORT_NAME
-from datadownload_services.runtime.s3 import PART_SIZE
+from datadownload_services.runtime.object_writer import PART_SIZE
 from tests.support.content import File
 
 API = "/api/dataDownload"
