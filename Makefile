@@ -18,8 +18,9 @@ demo: $(STUBS)
 up: $(STUBS) $(WEB)
 	$(BIN)/datadownload-server up --demo $(ARGS)
 
+# Each process starts its own stores, and the tests of one file share theirs.
 test: $(STUBS) $(WEB)
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest --numprocesses=2 --dist=loadfile $(ARGS)
 
 # pytest exits with 5 when it selects no test.
 test-large: $(STUBS) $(WEB)

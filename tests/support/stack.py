@@ -52,7 +52,7 @@ _SERVICES = {role: role.replace("-", "_") for role in product.SERVICE_ROLES}
 _numbers, _stack_numbers = itertools.count(1), itertools.count(1)
 # Each of pytest's processes has ports of its own, so that none is taken during a restart.
 _process = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw"))
-_ports = iter(random.SystemRandom().sample(range(10_000 + _process % 8, 26_000, 8), 2000))
+_ports = iter(random.SystemRandom().sample(range(7000 + _process % 4, 15_000, 4), 2000))
 
 
 class _Settings(Settings):

@@ -1,6 +1,5 @@
 """Structured bodies and their state, in PostgreSQL."""
 
-import asyncio
 from collections.abc import AsyncGenerator, AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
@@ -15,6 +14,7 @@ from datadownload_services.formats.sheet import Batch
 from datadownload_services.runtime.clock import Clock
 from datadownload_services.runtime.postgres import POOL_SIZE, Connection, Pool
 from datadownload_services.runtime.spool import Spool
+from datadownload_services.runtime.turns import Turns
 
 _WRITER = "data-download-writer"
 _READ_ROWS, _READ_BYTES = 2000, 4 * 1024 * 1024
@@ -42,7 +42,7 @@ class Bodies:
         self._loading = Loading()
         self._write_timeout = write_timeout
         # Long writes must leave connections for renders and for the quick lookups.
-        self._writers = asyncio.Semaphore(POOL_SIZE // 4)
+        self._writers = Turns(POOL_SIZE // 4)
 
     async def find(self, ids: Sequence[str]) -> dict[str, Stored]:
         query = "SELECT * FROM data_download_content_state WHERE document_id = ANY($1)"
@@ -151,7 +151,11 @@ class Bodies:
     @asynccontextmanager
     async def _writing(self, target: Target) -> AsyncIterator[tuple[Connection, Stored | None]]:
         """A transaction that holds the document's lock, and ends before a lease can."""
-        async with self._writers, self._pool.acquire() as connection, connection.transaction():
+        async with (
+            self._writers.taken(),
+            self._pool.acquire() as connection,
+            connection.transaction(),
+        ):
             await connection.execute(
                 f"""
                 SET LOCAL application_name = '{_WRITER}';

@@ -24,6 +24,7 @@ from datadownload_services.runtime.outages import is_outage
 from datadownload_services.runtime.postgres import POOL_SIZE
 from datadownload_services.runtime.signals import Signals
 from datadownload_services.runtime.threads import from_loop, in_thread
+from datadownload_services.runtime.turns import Turns
 
 log = structlog.get_logger()
 
@@ -37,7 +38,7 @@ class Rendering:
         self._leases = leases
         self._acquire = Batcher(leases.acquire)
         self._signals = signals
-        self._renders = asyncio.Semaphore(POOL_SIZE // 4)
+        self._renders = Turns(POOL_SIZE // 4)
 
     @asynccontextmanager
     async def rendered(
@@ -105,7 +106,7 @@ class Rendering:
         self, document: v1.Document, renderer: Renderer, format_name: str, file: BinaryIO
     ) -> None:
         loop = asyncio.get_running_loop()
-        async with self._renders, self._bodies.snapshot(document.id) as snapshot:
+        async with self._renders.taken(), self._bodies.snapshot(document.id) as snapshot:
             if snapshot.record["generation"] != document.generation:
                 raise Superseded
 

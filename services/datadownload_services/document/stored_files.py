@@ -1,6 +1,5 @@
 """Writes documents that are files: upload to a new key, then switch the pointer atomically."""
 
-import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import nullcontext
 
@@ -14,6 +13,7 @@ from datadownload_services.runtime.mongo import Mongo, Record, Session
 from datadownload_services.runtime.outbox import Outbox
 from datadownload_services.runtime.s3 import CHUNK_SIZE
 from datadownload_services.runtime.spool import BodyDigest
+from datadownload_services.runtime.turns import Turns
 
 # Changes the entries, given the document's record, and returns further fields for that record.
 Change = Callable[[Stored, Session], Awaitable[Record]]
@@ -31,14 +31,15 @@ class StoredFiles:
         self._entries = entries
         self._objects = objects
         self._outbox = outbox
-        self._large_uploads = asyncio.Semaphore(_LARGE_UPLOADS)
+        self._large_uploads = Turns(_LARGE_UPLOADS)
 
     async def put(
         self, target: Target, header: v1.PutHeader, parts: AsyncIterator[v1.BodyPart]
     ) -> Stored:
         first = await anext(parts, None)
         if first and first.HasField("file"):
-            async with self._large_uploads if header.summary.size > CHUNK_SIZE else nullcontext():
+            is_large = header.summary.size > CHUNK_SIZE
+            async with self._large_uploads.taken() if is_large else nullcontext():
                 return await self._put_file(target, header, first.file, parts)
         digest, files = BodyDigest(), list[v1.ListedFile]()
         while first:

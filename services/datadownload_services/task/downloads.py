@@ -1,6 +1,5 @@
 """Takes a body from its source to a spool on disk."""
 
-import asyncio
 from collections import Counter
 from collections.abc import AsyncIterator, Mapping
 from contextlib import AsyncExitStack, aclosing, asynccontextmanager, nullcontext
@@ -12,6 +11,7 @@ from datadownload_services.runtime.background import attempt
 from datadownload_services.runtime.mongo import Record
 from datadownload_services.runtime.spool import Spool
 from datadownload_services.runtime.threads import in_thread
+from datadownload_services.runtime.turns import Turns
 from datadownload_services.runtime.worker import Capacity
 from datadownload_services.sources.registry import Sources
 from datadownload_services.task.results import Results
@@ -35,7 +35,7 @@ class Downloads:
         self._scheduler = scheduler
         self._capacity = capacity
         # Items queue for a source here rather than inside it, where a cancel could not stop them.
-        self._turns = {name: asyncio.Semaphore(count) for name, count in slots.items()}
+        self._turns = {name: Turns(count) for name, count in slots.items()}
         self._uploads = Counter[str]()
 
     @asynccontextmanager
@@ -46,7 +46,7 @@ class Downloads:
         source = self._sources.of(kind)
         with Spool() as body:
             async with AsyncExitStack() as turn:
-                await turn.enter_async_context(self._turns[kind.source])
+                await turn.enter_async_context(self._turns[kind.source].taken())
                 await self._results.check_wanted(item)
                 uploading = partial(self._uploading, item, turn)
                 async with aclosing(
