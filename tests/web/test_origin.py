@@ -113,6 +113,7 @@ async def test_another_site_can_change_nothing(visit, stack, site, host):
     assert await collect(user.tokens.list()) == tokens
 
 
+@pytest.mark.large
 async def test_the_app_works_under_a_proxys_path_prefix(visit, stack, site):
     user, gateway = await stack.user(password=PASSWORD), stack.http()
     await ended_task(user, site)

@@ -2,6 +2,7 @@ import io
 import json
 import random
 
+import pytest
 import xlwt
 from playwright.async_api import expect
 
@@ -114,6 +115,7 @@ async def test_a_cut_archive_shows_what_it_can_and_says_so(visit, user, site):
     await expect(dialog(page).get_by_role("alert")).to_contain_text("cannot be read to its end")
 
 
+@pytest.mark.large
 async def test_a_log_too_long_to_show_whole_says_so(visit, user, site):
     page = await previewing(visit, user, site, "long.log", b"x\n" * 500_001)
 

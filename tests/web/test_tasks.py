@@ -90,8 +90,9 @@ async def test_progress_shows_as_it_is_made_and_a_failure_can_be_retried(visit, 
 
 
 async def test_a_cancelled_task_keeps_its_files_and_can_be_described(visit, user, site):
-    with site.gate(date=NEXT_DAY):
+    with site.gate(date=NEXT_DAY) as gate:
         task = await started_task(user, site, end=NEXT_DAY)
+        await gate.arrived()
         page = await visit(f"/tasks/{task.id}?tab=files")
         await expect(button(page, f"{DAY}.html")).to_be_visible()
         await confirm(page, "Cancel task")

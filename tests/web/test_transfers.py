@@ -107,6 +107,7 @@ async def test_a_download_outlasts_a_reload_and_an_expired_link(visit, hasty, si
     await eventually(ranges_sent, equals=Counter(package.file_name + at for at in offsets))
 
 
+@pytest.mark.large
 async def test_a_second_tab_waits_for_the_first_and_takes_over(visit, small):
     user, package = small
     first, dam, asked = await visit("/downloads", who=user), Dam(1), []
@@ -190,6 +191,7 @@ async def test_a_pause_outlasts_a_reload_and_signing_out_leaves_no_part(visit, s
     assert await stored_parts(page) == 0
 
 
+@pytest.mark.large
 async def test_parts_may_come_straight_from_the_object_store(visit, new_stack, site):
     async with new_stack(packages={"presigned_links": True}) as stack:
         user, store, asked = await stack.user(), str(stack.settings.s3.url), []

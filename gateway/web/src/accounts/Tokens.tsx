@@ -71,7 +71,7 @@ export function Tokens({ name }: { name: string }) {
                 cell: (token) => (token.signIn ? t.account.aSignIn : token.label),
                 wraps: true,
               },
-              { name: t.common.created, cell: (token) => moment(token.createTime) },
+              { name: t.common.created, minor: true, cell: (token) => moment(token.createTime) },
               {
                 name: t.common.expires,
                 cell: (token) => moment(token.expireTime) || t.account.never,

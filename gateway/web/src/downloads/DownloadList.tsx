@@ -98,10 +98,15 @@ export function DownloadList() {
                 ),
               },
               { name: t.common.state, cell: (job) => <JobProgress job={job} /> },
-              { name: t.common.size, right: true, cell: (job) => job.sha256 && bytes(job.size) },
+              {
+                name: t.common.size,
+                minor: true,
+                right: true,
+                cell: (job) => job.sha256 && bytes(job.size),
+              },
               (wanted.allUsers || !!id) && { name: t.common.owner, cell: (job) => job.owner },
-              { name: t.common.created, cell: (job) => moment(job.createTime) },
-              { name: t.common.expires, cell: (job) => moment(job.expireTime) },
+              { name: t.common.created, minor: true, cell: (job) => moment(job.createTime) },
+              { name: t.common.expires, minor: true, cell: (job) => moment(job.expireTime) },
               {
                 name: t.common.actions,
                 header: null,

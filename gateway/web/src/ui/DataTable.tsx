@@ -15,6 +15,8 @@ export interface Column<Row> {
   narrow?: boolean;
   /** Stays in view at the right of a table that scrolls. */
   pinned?: boolean;
+  /** Left out on a phone. */
+  minor?: boolean;
 }
 
 interface Props<Row> {
@@ -35,12 +37,13 @@ export function DataTable<Row>({ label, rows, rowKey, empty, pages, ...props }: 
           <Table highlightOnHover verticalSpacing={5} fz="xs">
             <Table.Thead>
               <Table.Tr>
-                {columns.map(({ name, header = name, right, narrow, pinned }) => (
+                {columns.map(({ name, header = name, right, narrow, pinned, minor }) => (
                   <Table.Th
                     key={name}
                     ta={right ? "right" : undefined}
                     w={narrow ? 1 : undefined}
                     data-pinned={pinned}
+                    visibleFrom={minor ? "sm" : undefined}
                   >
                     {header ?? <VisuallyHidden>{name}</VisuallyHidden>}
                   </Table.Th>
@@ -50,12 +53,13 @@ export function DataTable<Row>({ label, rows, rowKey, empty, pages, ...props }: 
             <Table.Tbody>
               {rows.map((row, index) => (
                 <Table.Tr key={rowKey(row, index)}>
-                  {columns.map(({ name, cell, right, wraps, pinned }) => (
+                  {columns.map(({ name, cell, right, wraps, pinned, minor }) => (
                     <Table.Td
                       key={name}
                       ta={right ? "right" : undefined}
                       data-wraps={wraps}
                       data-pinned={pinned}
+                      visibleFrom={minor ? "sm" : undefined}
                     >
                       {cell(row)}
                     </Table.Td>
