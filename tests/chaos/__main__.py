@@ -11,6 +11,8 @@ import tempfile
 import time
 from pathlib import Path
 
+from datadownload_services.runtime.logs import configure_logging
+from datadownload_services.runtime.settings import LogSettings
 from tests.chaos.launcher import running_launcher
 from tests.chaos.run import run
 
@@ -36,6 +38,7 @@ def main():
 
     # The checker's own pool would print a traceback at each restart of PostgreSQL.
     logging.getLogger("asyncpg").setLevel(logging.CRITICAL)
+    configure_logging(LogSettings(level="error", format="text"))
     folder = Path(tempfile.mkdtemp(prefix="datadownload-chaos-"))
     say(f"seed {options.seed}; the logs are in {folder / 'logs'}")
     try:

@@ -8,7 +8,14 @@ from functools import partial
 from itertools import islice
 
 from datadownload import v1
-from datadownload.errors import DataLoss, InvalidArgument, NotFound, PermissionDenied, Unavailable
+from datadownload.errors import (
+    Aborted,
+    DataLoss,
+    InvalidArgument,
+    NotFound,
+    PermissionDenied,
+    Unavailable,
+)
 from datadownload_services.document.artifacts import Artifacts, Superseded
 from datadownload_services.document.documents import Documents
 from datadownload_services.document.entries import Entries, entry_id_of
@@ -54,7 +61,10 @@ class Reading:
         self._rendering = rendering
 
     async def open(self, request: v1.OpenRequest, user: v1.User) -> FileStream:
-        """If a refresh gets in the way before the first chunk, the new body is sent."""
+        """If a refresh gets in the way before the first chunk, the new body is sent.
+
+        A render that stalled until its upload was swept is made again, too.
+        """
         for attempt in range(1, _ATTEMPTS + 1):
             document = await self._documents.stat(request.document_id)
             kind = self._kinds.get(document.unit.kind)
@@ -64,7 +74,7 @@ class Reading:
             async with aclosing(stream(document, kind, request)) as chunks:
                 try:
                     first = await anext(chunks)
-                except (Superseded, *_GONE) as error:
+                except (Superseded, Aborted, *_GONE) as error:
                     if attempt == _ATTEMPTS and isinstance(error, ObjectMissing):
                         raise DataLoss("the stored file is missing from the object store") from None
                     continue

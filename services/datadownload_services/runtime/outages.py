@@ -27,7 +27,8 @@ _OUTAGES = (
 )
 
 # Interrupted, CursorNotFound and CursorKilled: the session was ended, or the server restarted.
-_SESSION_ENDED = (11601, 43, 237)
+# KeyNotFound: a server that has just started cannot yet check a session's cluster time.
+_SESSION_ENDED = (11601, 43, 237, 211)
 # What the reader of a queue is told once Redis has been emptied.
 _STREAM_GONE = re.compile(r"\b(NOGROUP|UNBLOCKED)\b")
 

@@ -129,6 +129,17 @@ async def test_a_slow_render_that_lost_its_lease_cannot_replace_a_newer_one(core
     assert await core.rendered_objects(document) == [newer["artifact"]["key"]]
 
 
+async def test_a_render_whose_upload_was_swept_is_made_again(core, site, document):
+    records, stalled = core.stack.mongo("Artifact"), {"subject": document.id, "state": "uploading"}
+    with paused(Artifacts, "publish") as pause:
+        reader = asyncio.create_task(core.rows(document))
+        await pause.reached()
+        await records.update_one(stalled, {"$set": {"due_at": core.clock()}})
+        await eventually(lambda: records.count_documents(stalled), equals=0)
+
+    assert is_current(site, await reader)
+
+
 async def test_a_deletion_during_a_render_leaves_nothing_to_read(core, document):
     with paused(Artifacts, "publish") as pause:
         reader = asyncio.create_task(core.rows(document))
