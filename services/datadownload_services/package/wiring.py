@@ -12,12 +12,13 @@ from datadownload_services.package.lifecycle import Lifecycle
 from datadownload_services.package.packages import Packages
 from datadownload_services.package.packing import Packing
 from datadownload_services.package.rpc import PackageRpc
+from datadownload_services.runtime.capacity import Capacity
 from datadownload_services.runtime.claims import Claims
 from datadownload_services.runtime.ledger import Ledger
 from datadownload_services.runtime.outbox import Outbox
 from datadownload_services.runtime.process import Process
 from datadownload_services.runtime.server import Service
-from datadownload_services.runtime.worker import Capacity, Worker, wake_if_due
+from datadownload_services.runtime.worker import Worker, wake_if_due
 
 
 async def _stores(process: Process) -> tuple[Packages, Ledger, Outbox]:

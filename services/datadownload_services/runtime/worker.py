@@ -2,8 +2,8 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
-from contextlib import asynccontextmanager, contextmanager
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
 from functools import partial
 from typing import Self
 
@@ -11,6 +11,7 @@ import structlog
 
 from datadownload_services.runtime import metrics, tracing
 from datadownload_services.runtime.background import attempt, cancel_all, renewing
+from datadownload_services.runtime.capacity import Capacity
 from datadownload_services.runtime.claims import ClaimLost, Claims
 from datadownload_services.runtime.mongo import Record
 from datadownload_services.runtime.outages import is_outage
@@ -21,28 +22,6 @@ log = structlog.get_logger()
 
 _OUTAGE_DELAY = 1.0
 _GATHER_DELAY = 0.02
-
-
-class Capacity:
-    """How many more jobs a worker can take."""
-
-    def __init__(self, size: int) -> None:
-        self.size = size
-        self.free = size
-        self.changed = asyncio.Event()
-
-    def add(self, places: int) -> None:
-        self.free += places
-        self.changed.set()
-
-    @contextmanager
-    def lent(self) -> Iterator[None]:
-        """Let another job have this one's place while it only waits."""
-        self.add(1)
-        try:
-            yield
-        finally:
-            self.add(-1)
 
 
 class Worker:

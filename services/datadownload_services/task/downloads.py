@@ -8,11 +8,11 @@ from functools import partial
 from datadownload import v1
 from datadownload_services.kinds.kind import Kind
 from datadownload_services.runtime.background import attempt
+from datadownload_services.runtime.capacity import Capacity
 from datadownload_services.runtime.mongo import Record
 from datadownload_services.runtime.spool import Spool
 from datadownload_services.runtime.threads import in_thread
 from datadownload_services.runtime.turns import Turns
-from datadownload_services.runtime.worker import Capacity
 from datadownload_services.sources.registry import Sources
 from datadownload_services.task.results import Results
 from datadownload_services.task.scheduling import Scheduler

@@ -5,10 +5,12 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from datetime import timedelta
 
+from datadownload_services.runtime.capacity import Capacity
 from datadownload_services.runtime.claims import Claims, held
 from datadownload_services.runtime.clock import Clock
 from datadownload_services.runtime.mongo import EXISTS, Collection, Record
 from datadownload_services.runtime.queue import Queue
+from datadownload_services.task.states import done_count
 from datadownload_services.task.tasks import Tasks
 
 
@@ -29,10 +31,27 @@ def share_out(
     return shares
 
 
+def finishing(places: int, tasks: Mapping[str, Record]) -> Counter[str]:
+    """Give places to the tasks that they would see to their end."""
+    shares = Counter[str]()
+    for task_id, task in tasks.items():
+        remaining = task["counts"]["total"] - done_count(task["counts"])
+        if remaining <= places - shares.total():
+            shares[task_id] = remaining
+    return shares
+
+
 class Scheduler:
     def __init__(
-        self, items: Collection, claims: Claims, tasks: Tasks, queue: Queue, clock: Clock
+        self,
+        items: Collection,
+        claims: Claims,
+        tasks: Tasks,
+        queue: Queue,
+        capacity: Capacity,
+        clock: Clock,
     ) -> None:
+        self._capacity = capacity
         self._items = items
         self._claims = claims
         self._tasks = tasks
@@ -50,8 +69,10 @@ class Scheduler:
         if not queues:
             return []
         in_flight = await self._claims.in_flight("owner_id") if len(queues) > 1 else {}
+        shares = share_out(places, queues, in_flight)
+        shares.update(finishing(self._capacity.held_back, {key: tasks[key] for key in shares}))
         taken = []
-        for task_id, share in share_out(places, queues, in_flight).items():
+        for task_id, share in shares.items():
             served[task_id] = next(self._turns)
             items = await self._claims.take({"task_id": task_id}, share)
             about = {"request_id": tasks[task_id]["request_id"], "claimed_at": self._clock()}

@@ -41,7 +41,9 @@ class Tasks:
 
     async def running_among(self, ids: Sequence[str]) -> list[Record]:
         query = {"_id": {"$in": list(ids)}, "state": "running"}
-        return await find(self._tasks, query, fields=["owner_id", "request_id"], hint="_id_")
+        return await find(
+            self._tasks, query, fields=["owner_id", "request_id", "counts"], hint="_id_"
+        )
 
     async def being_deleted(self) -> list[str]:
         return await self._tasks.distinct("_id", {"state": DELETED})

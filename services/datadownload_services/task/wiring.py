@@ -8,12 +8,13 @@ from functools import partial
 from datadownload.v1 import stubs
 from datadownload_services.kinds.registry import Kinds, load_kinds
 from datadownload_services.runtime.background import forever, running
+from datadownload_services.runtime.capacity import Capacity
 from datadownload_services.runtime.claims import Claims
 from datadownload_services.runtime.outbox import Outbox
 from datadownload_services.runtime.peers import Peers
 from datadownload_services.runtime.process import Process
 from datadownload_services.runtime.server import Probe, Service
-from datadownload_services.runtime.worker import Capacity, Worker, wake_if_due
+from datadownload_services.runtime.worker import Worker, wake_if_due
 from datadownload_services.sources.registry import Sources, connect_sources
 from datadownload_services.task.bindings import Bindings
 from datadownload_services.task.catalogue import Catalogue
@@ -154,7 +155,7 @@ async def fetch_worker(process: Process) -> AsyncIterator[Worker]:
     shared, settings, clock = await _shared(process), process.settings, process.clock
     peers, claims, queue = shared.peers, shared.item_claims, await process.queue("fetches")
     capacity = Capacity(settings.tasks.fetches_per_worker)
-    scheduler = Scheduler(shared.schema.items, claims, shared.tasks, queue, clock)
+    scheduler = Scheduler(shared.schema.items, claims, shared.tasks, queue, capacity, clock)
     results = Results(shared.committer, shared.tasks, clock)
     endings = Endings(shared.items, results, scheduler, settings.tasks, clock)
     slots = {name: source.max_concurrent_requests for name, source in settings.sources.items()}
@@ -173,5 +174,5 @@ async def fetch_worker(process: Process) -> AsyncIterator[Worker]:
     )
     process.sweeps.append(scheduler.wake_if_due)
     worker = Worker(queue, claims, capacity, scheduler.take, fetching.run)
-    async with running(forever(releases.follow)), worker.working():
+    async with running(forever(releases.follow), capacity.follow_load()), worker.working():
         yield worker

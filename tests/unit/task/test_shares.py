@@ -1,7 +1,7 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from datadownload_services.task.scheduling import share_out
+from datadownload_services.task.scheduling import finishing, share_out
 
 quick = settings(max_examples=80, derandomize=True, deadline=None, database=None)
 
@@ -27,3 +27,15 @@ def test_places_go_to_the_least_loaded_owners_and_evenly_to_their_tasks(places, 
         assert not any(of_tasks) or loads[owner] <= min(loads.values()) + 1
         assert of_tasks == sorted(of_tasks, reverse=True)
         assert of_tasks[0] - of_tasks[-1] <= 1
+
+
+def test_closed_places_go_only_to_tasks_that_they_would_finish():
+    counts = {
+        "huge": {"total": 9000},
+        "nearly done": {"total": 9000, "success": 8990, "failed": 4},
+        "small": {"total": 10},
+        "one too many": {"total": 10},
+    }
+    tasks = {name: {"counts": count} for name, count in counts.items()}
+
+    assert finishing(20, tasks) == {"nearly done": 6, "small": 10}
