@@ -11,11 +11,12 @@ from taskiq import AcknowledgeType, TaskiqMessage
 from taskiq.receiver import Receiver
 from taskiq_redis import RedisStreamBroker
 
-from datadownload_services.runtime.background import attempt
+from datadownload_services.runtime.background import attempt, every, running
 from datadownload_services.runtime.redis import PREFIX
 
 _TASK_NAME = "data-download:wake"
 _RECONNECT_DELAY = 0.5
+_HANG_UP_AFTER = 1.0
 
 
 class Queue:
@@ -49,11 +50,17 @@ class Queue:
                 ack_type=AcknowledgeType.WHEN_RECEIVED,
             ).listen(stop)
 
+        async def hang_up() -> None:
+            # taskiq cancels its read once, and waits for ever if Redis's client swallows that.
+            await stop.wait()
+            await every(_HANG_UP_AFTER, self._broker.connection_pool.disconnect)
+
         self._broker.register_task(wake, _TASK_NAME)
-        while not stop.is_set():
-            await attempt(receive)
-            if not stop.is_set():
-                await asyncio.sleep(_RECONNECT_DELAY)
+        async with running(hang_up()):
+            while not stop.is_set():
+                await attempt(receive)
+                if not stop.is_set():
+                    await asyncio.sleep(_RECONNECT_DELAY)
 
 
 @asynccontextmanager

@@ -1,4 +1,5 @@
 import asyncio
+import contextlib
 
 from tests.support.waiting import eventually
 
@@ -25,3 +26,23 @@ async def test_emptying_redis_is_no_error_and_wake_ups_go_on(new_stack, logged_e
         await listening
 
     assert logged_errors == []
+
+
+async def test_a_listener_stops_although_its_read_swallows_the_cancellation(new_stack, monkeypatch):
+    async with new_stack(roles=["account"]) as stack:
+        queue, reading, stop = await stack.process.queue("test"), asyncio.Event(), asyncio.Event()
+        real = queue._broker.listen
+
+        async def deaf_once():
+            reading.set()
+            with contextlib.suppress(asyncio.CancelledError):
+                await asyncio.Event().wait()
+            async for message in real():
+                yield message
+
+        monkeypatch.setattr(queue._broker, "listen", deaf_once)
+        listener = asyncio.create_task(queue.listen(reading.wait, stop))
+        await reading.wait()
+        stop.set()
+
+        assert (await asyncio.wait([listener], timeout=20))[0] == {listener}
