@@ -56,5 +56,6 @@ KIND = Kind(
             payloads=("log_data",),
         ),
     ),
+    flat=views.flat_table("event_alarm_entry", _JSON, "device_time"),
     renderers={"xlsx": as_xlsx(_SHEET), "csv": as_csv(_SHEET), "json": as_json(_JSON)},
 )

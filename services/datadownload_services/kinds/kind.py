@@ -7,6 +7,7 @@ from datetime import datetime
 from datadownload import v1
 from datadownload_services.kinds.batches import rows_in
 from datadownload_services.kinds.days import LocalDay
+from datadownload_services.kinds.flat import FlatTable
 from datadownload_services.kinds.renderers import Renderer
 from datadownload_services.kinds.tables import Table
 
@@ -26,6 +27,8 @@ class Kind:
     # Given for a kind that is fetched per device.
     dev_type_names: Mapping[int, str] = field(default_factory=dict)
     tables: tuple[Table, ...] = ()
+    # Given for a kind that is stored as rows.
+    flat: FlatTable | None = None
     # By format, the default first.
     renderers: Mapping[str, Renderer] = field(default_factory=dict)
     # Part of the request key. Change it when stored bodies must not be reused.

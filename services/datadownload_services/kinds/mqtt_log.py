@@ -52,5 +52,6 @@ KIND = Kind(
             payloads=("log_data",),
         ),
     ),
+    flat=views.flat_table("mqtt_log_entry", _JSON, "device_time"),
     renderers={"xlsx": as_xlsx(_SHEET), "csv": as_csv(_SHEET), "json": as_json(_JSON)},
 )

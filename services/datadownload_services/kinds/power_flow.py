@@ -20,7 +20,7 @@ _METRICS = (
     views.number("powerUti", "power_uti"),
     views.number("soc", "soc"),
     views.number("kwhTotal", "kwh_total"),
-    views.number("runStatus", "run_status"),
+    views.integer("runStatus", "run_status"),
 )
 _SERIES = {
     "power_sun": Series("Solar", "kW"),
@@ -82,5 +82,6 @@ KIND = Kind(
         Table("power_flow_meta", counted=False),
         Table("power_flow_point", local_times=("device_time",), samples=True),
     ),
+    flat=views.flat_table("power_flow_point", _JSON, "device_time"),
     renderers={"html": Renderer(_write_html), "json": Renderer(_write_json), "csv": as_csv(_SHEET)},
 )

@@ -10,6 +10,7 @@ from zoneinfo import ZoneInfo
 
 from datadownload import v1
 from datadownload_services.kinds import views
+from datadownload_services.kinds.flat import FlatColumn, FlatTable
 from datadownload_services.kinds.kind import Kind
 from datadownload_services.kinds.renderers import Body, Renderer, as_xlsx, write_envelope
 from datadownload_services.kinds.tables import Table
@@ -21,10 +22,27 @@ class _History:
     """Upgrades (`u`) joined to their details (`d`)."""
 
     name: str
-    source: str
+    join: str
     upgrade: tuple[Output, ...]
     details_name: str
     details: tuple[Output, ...]
+
+    @property
+    def source(self) -> str:
+        return f"{self.join} WHERE document_id = $1 ORDER BY u.seq, d.seq"
+
+    @property
+    def timed_upgrade(self) -> tuple[Output, ...]:
+        return (
+            *self.upgrade,
+            *views.utc_time_fields("createdAt", "u.created_at"),
+            *views.utc_time_fields("finishedAt", "u.finished_at"),
+        )
+
+    @property
+    def flat_columns(self) -> tuple[FlatColumn, ...]:
+        name = FlatColumn("type", v1.COLUMN_TYPE_TEXT, f"'{self.name}'::bytea")
+        return name, *views.flat_columns((*self.timed_upgrade, *self.details))
 
     def sheet(self, zone: ZoneInfo) -> View:
         times = (
@@ -34,11 +52,7 @@ class _History:
         return View(self.name, self.source, (*self.upgrade, *times, *self.details))
 
     def json_rows(self, body: Body) -> Iterator[list[str]]:
-        upgrade = (
-            *self.upgrade,
-            *views.utc_time_fields("createdAt", "u.created_at"),
-            *views.utc_time_fields("finishedAt", "u.finished_at"),
-        )
+        upgrade = self.timed_upgrade
         positions = views.number("upgrade", "u.seq"), views.number("detail", "d.seq")
         view = View(self.name, self.source, (*positions, *upgrade, *self.details))
         rows = (row for batch in view.batches(body.run) for row in zip(*batch, strict=True))
@@ -70,9 +84,8 @@ def _time_in(zone: ZoneInfo, label: str, column: str) -> Output:
 _HISTORIES = (
     _History(
         name="SystemUpdate",
-        source="""data_download_update_order u
-            LEFT JOIN data_download_update_device_version d USING (document_id, order_no)
-            WHERE document_id = $1 ORDER BY u.seq, d.seq""",
+        join="""data_download_update_order u
+            LEFT JOIN data_download_update_device_version d USING (document_id, order_no)""",
         upgrade=(views.text("orderNo", "u.order_no", 22), views.text("status", "u.status")),
         details_name="versions",
         details=(
@@ -85,9 +98,8 @@ _HISTORIES = (
     ),
     _History(
         name="aHubUpdate",
-        source="""data_download_ahub_update u
-            LEFT JOIN data_download_ahub_update_detail d USING (document_id, order_no, ahub_sn)
-            WHERE document_id = $1 ORDER BY u.seq, d.seq""",
+        join="""data_download_ahub_update u
+            LEFT JOIN data_download_ahub_update_detail d USING (document_id, order_no, ahub_sn)""",
         upgrade=(
             views.text("orderNo", "u.order_no", 22),
             views.text("ahubSn", "u.ahub_sn", 24),
@@ -95,13 +107,32 @@ _HISTORIES = (
         ),
         details_name="files",
         details=(
-            views.number("fileOrder", "d.file_order"),
+            views.integer("fileOrder", "d.file_order"),
             views.text("fileName", "d.file_name", 28),
             views.text("version", "d.version"),
             views.text("fileStatus", "d.status"),
         ),
     ),
 )
+
+
+def _flat_table() -> FlatTable:
+    """A row for each detail, or for an upgrade that has none. The other type's are null."""
+    types = {column.name: column.type for history in _HISTORIES for column in history.flat_columns}
+    selects = []
+    for position, history in enumerate(_HISTORIES):
+        own = {column.name: column.sql for column in history.flat_columns}
+        values = ", ".join(f'{own.get(name, "NULL")} AS "{name}"' for name in types)
+        selects.append(
+            f"""SELECT document_id, {position} AS history, u.seq AS upgrade, d.seq AS detail,
+                {values} FROM {history.join}"""
+        )
+    return FlatTable(
+        source=f"({' UNION ALL '.join(selects)}) AS upgrades",
+        order="history, upgrade, detail",
+        columns=tuple(FlatColumn(name, type_, f'"{name}"') for name, type_ in types.items()),
+        utc_time='"createdAtUtc"',
+    )
 
 
 def _write_json(body: Body, out: BinaryIO) -> None:
@@ -123,5 +154,6 @@ def kind_showing(zone: ZoneInfo) -> Kind:
             Table("ahub_update", utc_times=("created_at", "finished_at")),
             Table("ahub_update_detail", counted=False),
         ),
+        flat=_flat_table(),
         renderers={"xlsx": workbook, "json": Renderer(_write_json)},
     )

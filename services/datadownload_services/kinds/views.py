@@ -1,11 +1,13 @@
 """What a renderer reads: a query over a kind's tables, with a label for each value."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any
 
+from datadownload import v1
 from datadownload_services.formats.sheet import Batch, CellType, Column, Sheet
+from datadownload_services.kinds.flat import FlatColumn, FlatTable
 
 Values = Sequence[Any]
 # Runs a query whose one parameter is the document's id, in the body's snapshot.
@@ -20,6 +22,8 @@ class Output:
     convert: Callable[..., Values]
     # Its text is JSON already.
     is_json: bool = False
+    # Its place in the kind's flat table, if it is one stored value of one type.
+    flat: FlatColumn | None = None
 
 
 @dataclass(frozen=True)
@@ -43,12 +47,32 @@ def rows_of(table: str) -> str:
     return f"data_download_{table} WHERE document_id = $1 ORDER BY seq"
 
 
+def flat_columns(outputs: Iterable[Output]) -> tuple[FlatColumn, ...]:
+    return tuple(output.flat for output in outputs if output.flat)
+
+
+def flat_table(table: str, view: View, local_time: str) -> FlatTable:
+    """What a JSON view shows of `table`, whose rows happened at the field `local_time`."""
+    return FlatTable(
+        source=f"data_download_{table}",
+        columns=flat_columns(view.outputs),
+        local_time=f"{local_time}_local",
+        utc_time=f"{local_time}_utc",
+    )
+
+
 def text(label: str, column: str, width: int = 14) -> Output:
-    return Output(Column(label, CellType.TEXT, width), (column,), _decoded)
+    flat = FlatColumn(label, v1.COLUMN_TYPE_TEXT, column)
+    return Output(Column(label, CellType.TEXT, width), (column,), _decoded, flat=flat)
 
 
 def number(label: str, column: str) -> Output:
-    return Output(Column(label, CellType.NUMBER, 12), (column,), lambda values: values)
+    flat = FlatColumn(label, v1.COLUMN_TYPE_NUMBER, column)
+    return Output(Column(label, CellType.NUMBER, 12), (column,), lambda values: values, flat=flat)
+
+
+def integer(label: str, column: str) -> Output:
+    return replace(number(label, column), flat=FlatColumn(label, v1.COLUMN_TYPE_INTEGER, column))
 
 
 def time(label: str, parsed: str, raw: str = "") -> Output:
@@ -65,7 +89,8 @@ def in_utc(column: str) -> str:
 
 def instant(label: str, column: str) -> Output:
     """A time as RFC 3339 text."""
-    return Output(Column(label, CellType.TEXT, 22), (in_utc(column),), _rfc3339)
+    flat = FlatColumn(label, v1.COLUMN_TYPE_UTC_TIME, column)
+    return Output(Column(label, CellType.TEXT, 22), (in_utc(column),), _rfc3339, flat=flat)
 
 
 def payload(label: str, column: str) -> Output:
@@ -82,10 +107,8 @@ def payload(label: str, column: str) -> Output:
 
 def local_time_fields(label: str, column: str) -> tuple[Output, ...]:
     """Every form of a local time, for JSON."""
-    return (
-        time(f"{label}Local", f"{column}_local"),
-        *utc_time_fields(label, column),
-    )
+    local = FlatColumn(f"{label}Local", v1.COLUMN_TYPE_LOCAL_TIME, f"{column}_local")
+    return replace(time(local.name, local.sql), flat=local), *utc_time_fields(label, column)
 
 
 def utc_time_fields(label: str, column: str) -> tuple[Output, ...]:

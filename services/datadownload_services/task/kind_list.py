@@ -22,4 +22,5 @@ def kind_message(kind: Kind, source: Source) -> v1.Kind:
         freeze_after_days=kind.freeze_after_days if kind.daily else 0,
         restricted=kind.restricted,
         source=source.identity,
+        columns=[column.schema for column in kind.flat.columns] if kind.flat else [],
     )
