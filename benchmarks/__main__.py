@@ -6,7 +6,7 @@ import platform
 
 import click
 
-from benchmarks import binding, fairness, packing, requests, scale, xlsx
+from benchmarks import binding, fairness, merging, packing, requests, scale, xlsx
 from benchmarks.product import running_upstream
 from benchmarks.results import Measure
 
@@ -14,6 +14,7 @@ _MEASURES: dict[str, Measure] = {
     "requests": requests.measure,
     "xlsx": xlsx.measure,
     "packing": packing.measure,
+    "merging": merging.measure,
     "binding": binding.measure,
     "fairness": fairness.measure,
     "million-items": scale.million_items,

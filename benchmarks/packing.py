@@ -25,7 +25,7 @@ async def measure(upstream: str) -> AsyncIterator[Result]:
             async with probing(product) as latencies:
                 work = Work.new(1, _FILES, "ems-log:EmsRunLog", prefix="LARGE")
                 task, _ = await product.fetch(work)
-                package, _ = await _pack(product, task)
+                package, _ = await pack(product, task)
                 await product.client.packages.save(package, output=product.data_dir / "out.zip")
         (product.data_dir / "out.zip").unlink()
         await product.client.packages.delete(package.id)
@@ -34,7 +34,7 @@ async def measure(upstream: str) -> AsyncIterator[Result]:
 
         bare = await asyncio.to_thread(_bare_copy, _store(product))
         with measuring(product) as usage:
-            _, seconds = await _pack(product, task)
+            _, seconds = await pack(product, task)
         size = _FILES * LARGE_FILE_MIB
         detail = f"{size / seconds:.0f} MiB/s against {size / bare:.0f}\n{usage.cpu}"
         yield Result(
@@ -42,9 +42,9 @@ async def measure(upstream: str) -> AsyncIterator[Result]:
         )
 
 
-async def _pack(product: Product, task: v1.Task) -> tuple[v1.Package, float]:
+async def pack(product: Product, task: v1.Task, merge: str = "") -> tuple[v1.Package, float]:
     packages, began = product.client.packages, time.perf_counter()
-    package = await packages.wait((await packages.create(task.id)).id)
+    package = await packages.wait((await packages.create(task.id, merge=merge)).id)
     assert package.state == v1.PACKAGE_STATE_COMPLETE, package
     return package, time.perf_counter() - began
 

@@ -67,18 +67,20 @@ class AsyncClient:
         end_date: Day | None = None,
         up_to_today: bool = False,
         format: str = "",
+        merge: str = "",
         sites_file: FilePath | bytes | None = None,
         description: str = "",
         on_progress: OnProgress | None = None,
     ) -> DownloadResult:
         """Ask for data as `tasks.create` does, and leave a verified ZIP of it at `output`.
 
+        With `merge`, "csv" or "parquet", it has one table for each structured kind and subtype.
         A result with gaps is returned, with `complete` false. No result at all raises `JobFailed`.
         """
         await asyncio.to_thread(check_writable, Path(output))
         offered = [kind async for kind in self.kinds.list()]
         selections = select(kinds, offered)
-        check_format(format, selections, offered)
+        check_format(format, selections, offered, merge)
         task = await self.tasks.create(
             sites,
             kinds=selections,
@@ -88,7 +90,9 @@ class AsyncClient:
             sites_file=sites_file,
             description=description,
         )
-        return await deliver(self.tasks, self.packages, task, Path(output), format, on_progress)
+        return await deliver(
+            self.tasks, self.packages, task, Path(output), format, merge, on_progress
+        )
 
     async def download_task(
         self,
@@ -96,13 +100,16 @@ class AsyncClient:
         *,
         output: FilePath,
         format: str = "",
+        merge: str = "",
         on_progress: OnProgress | None = None,
     ) -> DownloadResult:
         """`download`, for a task that exists already."""
         await asyncio.to_thread(check_writable, Path(output))
         task = await self.tasks.get(task_id)
-        check_format(format, task.selections, [kind async for kind in self.kinds.list()])
-        return await deliver(self.tasks, self.packages, task, Path(output), format, on_progress)
+        check_format(format, task.selections, [kind async for kind in self.kinds.list()], merge)
+        return await deliver(
+            self.tasks, self.packages, task, Path(output), format, merge, on_progress
+        )
 
     async def close(self) -> None:
         """Drop the connection. Tasks and packages go on at the server."""

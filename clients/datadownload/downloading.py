@@ -39,6 +39,7 @@ async def deliver(
     task: v1.Task,
     output: Path,
     file_format: str,
+    merge: str,
     on_progress: OnProgress | None,
 ) -> DownloadResult:
     if on_progress:
@@ -51,7 +52,7 @@ async def deliver(
         cause = task.error or "it has no files"
         raise JobFailed(f"task {task.id} ended as {enum_word(task)}: {cause}")
 
-    package = await packages.create(task.id, format=file_format)
+    package = await packages.create(task.id, format=file_format, merge=merge)
     # The package is new, so nothing that an earlier run left can be the start of it.
     await asyncio.to_thread(part_path(output).unlink, missing_ok=True)
     await packages.save(package, output=output, on_progress=on_progress)

@@ -43,6 +43,9 @@ class ReportedFile(ReportedUnit):
     rows: int | None
     final: bool
     fetched_at: str | None
+    # The first and last day in a merged table.
+    start_date: str | None
+    end_date: str | None
 
 
 @dataclass(frozen=True, slots=True)
@@ -145,6 +148,8 @@ def _file(entry: _Object) -> ReportedFile:
         rows=entry.optional("rows", int),
         final=bool(entry.optional("final", bool)),
         fetched_at=entry.optional("fetchedAt", str),
+        start_date=entry.optional("startDate", str),
+        end_date=entry.optional("endDate", str),
     )
 
 

@@ -8,6 +8,8 @@ from datadownload.errors import InvalidArgument
 
 KindChoices = str | v1.Selection | Iterable[str | v1.Selection]
 
+MERGE_FORMATS = ("csv", "parquet")
+
 
 def select(choices: KindChoices, kinds: Sequence[v1.Kind]) -> list[v1.Selection]:
     """One selection for each kind chosen. `kinds` is what the server offers."""
@@ -24,11 +26,29 @@ def select(choices: KindChoices, kinds: Sequence[v1.Kind]) -> list[v1.Selection]
     return [_merge(repeats, offered[name]) for name, repeats in by_kind.items()]
 
 
-def check_format(wanted: str, selections: Iterable[v1.Selection], kinds: Iterable[v1.Kind]) -> None:
-    """Refuse a format that would change nothing, since the server would fall back in silence."""
+def check_merge(merge: str, file_format: str) -> None:
+    """The part of `check_format` that holds whatever the kinds are."""
+    if merge and merge not in MERGE_FORMATS:
+        choices = " or ".join(MERGE_FORMATS)
+        raise InvalidArgument.of("merge", f"tables are merged as {choices}, not {merge!r:.40}")
+    if merge and file_format not in ("", merge):
+        raise InvalidArgument.of(
+            "format", f"leave it out: merged tables are {merge}, and other files come as stored"
+        )
+
+
+def check_format(
+    wanted: str, selections: Iterable[v1.Selection], kinds: Iterable[v1.Kind], merge: str = ""
+) -> None:
+    """Refuse a format or a merge that would change nothing: the server falls back in silence."""
+    check_merge(merge, wanted)
     chosen = {selection.kind for selection in selections}
     formats = dict.fromkeys(name for kind in kinds if kind.name in chosen for name in kind.formats)
-    if wanted and chosen and wanted not in formats:
+    if merge and chosen and not formats:
+        raise InvalidArgument.of(
+            "merge", "none of the chosen kinds has rows to merge; their files come as stored"
+        )
+    if wanted and not merge and chosen and wanted not in formats:
         advice = f"choose from {', '.join(formats)}" if formats else "their files come as stored"
         raise InvalidArgument.of("format", f"none of the chosen kinds has {wanted!r}; {advice}")
 

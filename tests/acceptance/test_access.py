@@ -64,6 +64,7 @@ RPCS = {
     "DocumentService.BatchListEntries": INTERNAL,
     "DocumentService.Open": ADMINS,
     "DocumentService.BatchOpen": INTERNAL,
+    "DocumentService.BatchOpenRows": INTERNAL,
     "DocumentService.ListArchiveEntries": ADMINS,
     "DocumentService.OpenArchiveEntry": ADMINS,
     "FileRequestService.Prepare": INTERNAL,

@@ -164,11 +164,31 @@ async def test_to_today_stops_each_site_at_its_own_today(cli, upstream):
         ("--from 2025-03-01 --to 2025-03-01 --kind powerflow", "--kind: "),
         ("--from 2025-03-01 --to 2025-03-01 --kind mqtt-log", "--kind: "),
         ("--from 2025-03-01 --to 2025-03-01 --kind power-flow --format pdf", "--format: "),
+        ("--from 2025-03-01 --to 2025-03-01 --kind power-flow --merge xlsx", "--merge: "),
+        ("--from 2025-03-01 --to 2025-03-01 --kind ems-log --merge csv", "--merge: "),
+        ("--kind update-log --merge csv --format json", "--format: leave it out"),
+        ("--kind update-log --merge xlsx --dry-run", "--merge: "),
     ],
 )
 async def test_a_bad_request_names_the_option_and_makes_no_task(cli, site, asked, named):
     assert (await cli.error("get", site.serial, *asked.split(), *OUT)).startswith(f"Error: {named}")
     assert await cli.json("task", "list") == []
+
+
+async def test_every_command_that_builds_a_zip_can_merge(cli, stack, site):
+    today = stack.clock().date()
+    days = ("--from", today - timedelta(days=1), "--to", "today")
+    said = await cli("get", site.serial, *days, "--kind", "power-flow", "--merge", "parquet", *OUT)
+    assert "Not final, since more data may arrive: 1 file." in said.stdout
+    assert list(read_zip("out.zip").files) == ["PowerFlow.parquet"]
+
+    [task] = await cli.json("task", "list")
+    await cli("task", "download", task["id"], "--merge", "csv", "-o", "task.zip")
+    package = await cli.line("package", "create", task["id"], "--merge", "csv", "--format", "csv")
+    await cli("package", "download", package, "-o", "package.zip")
+    assert (await cli.fields("package", "show", package))["Merged as"] == "csv"
+    assert list(read_zip("task.zip").files) == ["PowerFlow.csv"]
+    assert read_zip("task.zip").files == read_zip("package.zip").files
 
 
 async def test_verify_names_a_file_that_was_changed(cli, site):

@@ -101,16 +101,17 @@ async def test_progress_in_a_terminal_keeps_text_as_text(backend, scripted_cli, 
     assert process.returncode == 0
 
 
-async def test_ctrl_c_says_how_to_go_on_with_the_task(backend, scripted_cli, output):
+@pytest.mark.parametrize("option", ["--format json", "--merge parquet"])
+async def test_ctrl_c_says_how_to_go_on_with_the_task(backend, scripted_cli, output, option):
     script_download(backend)
     backend.script["WatchTask"] = [waiting_task(), asyncio.Event()]
-    async with scripted_cli.process(*GET, "--format", "json", "-o", output) as process:
+    async with scripted_cli.process(*GET, *option.split(), "-o", output) as process:
         await process.stderr.readuntil(b"uploading.\n")
         process.send_signal(signal.SIGINT)
         _, advice = await process.communicate()
     assert process.returncode == 130
     assert advice.decode().splitlines() == [
-        f"To go on:  datadownload task download t1 -o '{output}' --format json",
+        f"To go on:  datadownload task download t1 -o '{output}' {option}",
         "To cancel: datadownload task cancel t1",
     ]
 

@@ -4,7 +4,7 @@ from playwright.async_api import expect
 
 from datadownload_services.package.packing import Packing
 from tests.acceptance.belongings import failed_package
-from tests.integration.package.zips import DAY, LAST_DAY, NEXT_DAY, ended_task, read_zip
+from tests.integration.package.zips import DAY, EMS_LOG, LAST_DAY, NEXT_DAY, ended_task, read_zip
 from tests.support.pauses import paused
 from tests.support.waiting import collect
 from tests.web.steps import button, confirm, dialog, field, link, rows, saved_by
@@ -34,6 +34,20 @@ async def test_a_selection_is_packaged_in_the_chosen_format(visit, user, site):
         f"{site.serial}/PowerFlow/{NEXT_DAY}.csv",
         *(f"{site.serial}/EventAlarm/{day}.csv" for day in (DAY, NEXT_DAY, LAST_DAY)),
     }
+
+
+async def test_a_task_with_rows_can_be_merged_and_one_of_stored_files_cannot(visit, user, site):
+    task = await ended_task(user, site, end=NEXT_DAY)
+    page = await visit(f"/tasks/{task.id}")
+
+    await field(page, "Format").select_option(label="Merged parquet")
+    await button(page, "Download all").click()
+    _, path = await saved_by(page, button(dialog(page), "Download"))
+    assert read_zip(path).listed("files", "path", "rows") == [("PowerFlow.parquet", 576)]
+
+    page = await visit(f"/tasks/{(await ended_task(user, site, kinds=EMS_LOG)).id}")
+    await expect(button(page, "Download all")).to_be_visible()
+    await expect(field(page, "Format")).to_have_count(0)
 
 
 async def test_several_tasks_come_as_one_zip_and_the_bell_links_to_it(visit, user, site):

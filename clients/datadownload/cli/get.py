@@ -9,7 +9,13 @@ import click
 
 from datadownload import Client
 from datadownload.cli.meter import resumable_meter
-from datadownload.cli.options import format_option, output_option, request_options, with_client
+from datadownload.cli.options import (
+    format_option,
+    merge_option,
+    output_option,
+    request_options,
+    with_client,
+)
 from datadownload.cli.outcome import conclude_download, conclude_estimate
 from datadownload.selections import check_format, select
 
@@ -17,10 +23,17 @@ from datadownload.selections import check_format, select
 @click.command(short_help="Get data as one verified ZIP.")
 @request_options
 @format_option
+@merge_option
 @output_option(required=False)
 @with_client
 def get(
-    client: Client, output: Path | None, format: str, description: str, dry_run: bool, **asked: Any
+    client: Client,
+    output: Path | None,
+    format: str,
+    merge: str,
+    description: str,
+    dry_run: bool,
+    **asked: Any,
 ) -> None:
     """Get data for some sites and days as one verified ZIP.
 
@@ -28,13 +41,18 @@ def get(
     """
     if dry_run:
         offered = list(client.kinds.list())
-        check_format(format, select(asked["kinds"], offered), offered)
+        check_format(format, select(asked["kinds"], offered), offered, merge)
         conclude_estimate(client.tasks.estimate(**asked))
         return
     if output is None:
         raise click.UsageError("Name the ZIP to write with -o, or use --dry-run.")
-    with resumable_meter(output, format) as show:
+    with resumable_meter(output, format, merge) as show:
         result = client.download(
-            **asked, output=output, format=format, description=description, on_progress=show
+            **asked,
+            output=output,
+            format=format,
+            merge=merge,
+            description=description,
+            on_progress=show,
         )
     conclude_download(result)

@@ -50,7 +50,7 @@ def meter() -> Iterator[Callable[[Progress], None]]:
 
 @contextmanager
 def resumable_meter(
-    output: Path | None, file_format: str = ""
+    output: Path | None, file_format: str = "", merge: str = ""
 ) -> Iterator[Callable[[Progress], None]]:
     """A meter for work at the server, which says how to go on if the command is cut short."""
     task: v1.Task | None = None
@@ -73,6 +73,8 @@ def resumable_meter(
             words = ["download", job.id, "-o", str(output)] if output else ["watch", job.id]
             if file_format and not package:
                 words += ["--format", file_format]
+            if merge and not package:
+                words += ["--merge", merge]
             note(f"To go on:  datadownload {noun} {shlex.join(words)}")
             ended = package_has_ended(job) if isinstance(job, v1.Package) else task_has_ended(job)
             if not ended:

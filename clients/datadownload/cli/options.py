@@ -12,6 +12,7 @@ import click
 
 from datadownload import Client, InvalidArgument
 from datadownload.cli.tables import Listing
+from datadownload.selections import MERGE_FORMATS
 
 Command = Callable[..., None]
 Decorator = Callable[[Command], Command]
@@ -66,6 +67,12 @@ def together(*decorators: Decorator) -> Decorator:
 json_option: Decorator = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 format_option: Decorator = click.option(
     "--format", default="", metavar="NAME", help="Such as json or csv. Default: each kind's own."
+)
+merge_option: Decorator = click.option(
+    "--merge",
+    default="",
+    metavar="|".join(MERGE_FORMATS),
+    help="One table for each kind and subtype, across all sites and days.",
 )
 all_users_option: Decorator = click.option(
     "--all", "all_users", is_flag=True, help="Everybody's, for an admin."

@@ -44,7 +44,7 @@ def print_report(path: Path, report: Report, *, complete: bool) -> None:
     say(f"{path} is {verdict}: {counted(len(report.files), 'file')}, {size} unpacked.")
     if report.simulated:
         say(SIMULATED)
-    if unfinished := sum(not file.final for file in report.files if file.date):
+    if unfinished := sum(not file.final for file in report.files if file.date or file.end_date):
         say(f"Not final, since more data may arrive: {counted(unfinished, 'file')}.")
     stopped = [t for t in report.tasks if t.error or not t.state.lower().endswith("complete")]
     for task in stopped[:_LINES_LISTED]:

@@ -34,6 +34,7 @@ _FIELDS: Columns[v1.Package] = {
     "Owner": lambda job: job.owner,
     "Tasks": lambda job: " ".join(job.task_ids),
     "Format": lambda job: job.format,
+    "Merged as": lambda job: job.merge,
     "Progress": lambda job: f"{job.done_count:,} of {job.total_count:,} files",
     "File": lambda job: job.file_name,
     "Size": lambda job: filesize.decimal(job.size) if job.size else "",
@@ -53,6 +54,7 @@ def package() -> None:
 @click.argument("task_ids", nargs=-1, required=True)
 @click.option("--path", "paths", multiple=True, help="Only this file or folder. Repeatable.")
 @options.format_option
+@options.merge_option
 @options.output_option(required=False)
 @options.json_option
 @options.with_client
@@ -61,20 +63,22 @@ def create(
     task_ids: tuple[str, ...],
     paths: tuple[str, ...],
     format: str,
+    merge: str,
     output: Path | None,
     as_json: bool,
 ) -> None:
     """Start building a ZIP of tasks, and print its id. With -o, wait and save it.
 
-    Paths that come to one file give that file, and no ZIP.
+    Paths that come to one file give that file, and no ZIP, unless it is merged.
     """
     if output and as_json:
         raise click.UsageError("--json does not go with -o.")
     if output:
         check_writable(output)
     tasks = client.tasks.batch_get(task_ids)
-    check_format(format, [each for task in tasks for each in task.selections], client.kinds.list())
-    created = client.packages.create(task_ids, format=format, paths=paths)
+    selections = [each for task in tasks for each in task.selections]
+    check_format(format, selections, client.kinds.list(), merge)
+    created = client.packages.create(task_ids, format=format, merge=merge, paths=paths)
     for task_id in dict.fromkeys(task_ids):
         if task_id not in created.task_ids:
             note(f"Skipped task {task_id}: it was not found.")

@@ -145,12 +145,15 @@ def watch(client: Client, task_id: str, as_json: bool) -> None:
 @task.command()
 @click.argument("task_id")
 @options.format_option
+@options.merge_option
 @options.output_option()
 @options.with_client
-def download(client: Client, task_id: str, format: str, output: Path) -> None:
+def download(client: Client, task_id: str, format: str, merge: str, output: Path) -> None:
     """Wait for a task, and save it as `get` does."""
-    with resumable_meter(output, format) as progress:
-        result = client.download_task(task_id, output=output, format=format, on_progress=progress)
+    with resumable_meter(output, format, merge) as progress:
+        result = client.download_task(
+            task_id, output=output, format=format, merge=merge, on_progress=progress
+        )
     outcome.conclude_download(result)
 
 

@@ -29,16 +29,24 @@ class AsyncPackages:
         self._service = PackageService(channel)
 
     async def create(
-        self, task_ids: Strings, *, format: str = "", paths: Strings = (), request_id: str = ""
+        self,
+        task_ids: Strings,
+        *,
+        format: str = "",
+        merge: str = "",
+        paths: Strings = (),
+        request_id: str = "",
     ) -> v1.Package:
         """Start building a ZIP of tasks, or of some files and folders of one task.
 
-        When `paths` come to one file, no job is made: the result has a `direct_url` and no `id`.
-        `save` takes either.
+        With `merge`, "csv" or "parquet", it has one table for each structured kind and subtype.
+        When `paths` come to one file that is not merged, no job is made: the result has a
+        `direct_url` and no `id`. `save` takes either.
         """
         request = v1.CreatePackageRequest(
             task_ids=strings(task_ids),
             format=format,
+            merge=merge,
             paths=strings(paths),
             request_id=request_id or str(uuid.uuid4()),
         )

@@ -17,6 +17,7 @@ from datadownload_services.runtime.spool import Spool
 from datadownload_services.runtime.turns import Turns
 
 _WRITER = "data-download-writer"
+_FIND = "SELECT * FROM data_download_content_state WHERE document_id = ANY($1)"
 _READ_ROWS, _READ_BYTES = 2000, 4 * 1024 * 1024
 
 
@@ -45,8 +46,7 @@ class Bodies:
         self._writers = Turns(POOL_SIZE // 4)
 
     async def find(self, ids: Sequence[str]) -> dict[str, Stored]:
-        query = "SELECT * FROM data_download_content_state WHERE document_id = ANY($1)"
-        return _by_id(await self._pool.fetch(query, ids)) if ids else {}
+        return _by_id(await self._pool.fetch(_FIND, ids)) if ids else {}
 
     async def begin_rounds(self, targets: Sequence[Target]) -> dict[str, Stored]:
         """Raise the fences. Frozen documents are left alone, and out of the result."""
@@ -109,13 +109,18 @@ class Bodies:
 
     @asynccontextmanager
     async def snapshot(self, document_id: str) -> AsyncIterator[Snapshot]:
+        async with self.snapshots([document_id]) as found:
+            yield found[document_id]
+
+    @asynccontextmanager
+    async def snapshots(self, ids: Sequence[str]) -> AsyncIterator[dict[str, Snapshot]]:
+        """Of those that have a record. They share one connection."""
         async with (
             self._pool.acquire() as connection,
             connection.transaction(isolation="repeatable_read", readonly=True),
         ):
-            query = "SELECT * FROM data_download_content_state WHERE document_id = $1"
-            [row] = await connection.fetch(query, document_id)
-            yield Snapshot(dict(row), connection)
+            records = _by_id(await connection.fetch(_FIND, ids))
+            yield {id_: Snapshot(record, connection) for id_, record in records.items()}
 
     async def unmirrored(self, limit: int) -> list[Stored]:
         query = "SELECT * FROM data_download_content_state WHERE NOT mirrored LIMIT $1"

@@ -4,11 +4,10 @@ from collections.abc import AsyncIterator, Sequence
 from functools import partial
 
 from datadownload import v1
-from datadownload.errors import NotFound
 from datadownload_services.document.bodies import Bodies
 from datadownload_services.document.catalogue import Catalogue
 from datadownload_services.document.mirror import Mirror
-from datadownload_services.document.records import Stored, Target, check_summary
+from datadownload_services.document.records import Stored, Target, check_summary, existing
 from datadownload_services.document.stored_files import StoredFiles
 from datadownload_services.kinds.identity import is_document_id
 from datadownload_services.kinds.registry import Kinds
@@ -44,14 +43,8 @@ class Documents:
         return [target.describe(records.get(target.id)) for target in targets]
 
     async def stat(self, document_id: str) -> v1.Document:
-        record = await self._find_by_id(document_id) if is_document_id(document_id) else None
-        if record is None or not record["generation"]:
-            raise NotFound(f"there is no document {document_id[:64]!r}")
-        if record["state"] == "missing":
-            raise NotFound(
-                "the document was deleted; a new task will fetch it again",
-                reason="DOCUMENT_DELETED",
-            )
+        found = await self._find_by_id(document_id) if is_document_id(document_id) else None
+        record = existing(found, document_id)
         return Target.stored_as(record, self._kinds).describe(record)
 
     async def page(self, wanted: v1.DocumentFilter, page: Page) -> tuple[list[v1.Document], str]:

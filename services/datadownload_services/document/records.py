@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from datadownload import v1
-from datadownload.errors import Aborted, DataLoss, FailedPrecondition
+from datadownload.errors import Aborted, DataLoss, FailedPrecondition, NotFound
 from datadownload_services.kinds import identity
 from datadownload_services.kinds.kind import Kind
 from datadownload_services.kinds.registry import Kinds
@@ -62,6 +62,17 @@ class Target:
             update_time=timestamp(record.get("updated_at")),
             freeze_time=timestamp(self.kind.freeze_at(self.unit)),
         )
+
+
+def existing(record: Stored | None, document_id: str) -> Stored:
+    """The record, if its document can be read."""
+    if record is None or not record["generation"]:
+        raise NotFound(f"there is no document {document_id[:64]!r}")
+    if record["state"] == "missing":
+        raise NotFound(
+            "the document was deleted; a new task will fetch it again", reason="DOCUMENT_DELETED"
+        )
+    return record
 
 
 def writable(record: Stored | None, round_id: int) -> Stored:

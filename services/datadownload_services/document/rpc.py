@@ -9,6 +9,7 @@ from datadownload_services.document.documents import Documents
 from datadownload_services.document.entries import Entries, entry_message
 from datadownload_services.document.planning import plan_page
 from datadownload_services.document.reading import Reading
+from datadownload_services.document.row_streams import RowStreams
 from datadownload_services.kinds.registry import Kinds
 from datadownload_services.runtime.access import Caller
 from datadownload_services.runtime.files import FileStream
@@ -23,6 +24,7 @@ class DocumentRpc:
         documents: Documents,
         entries: Entries,
         reading: Reading,
+        row_streams: RowStreams,
         archives: Archives,
         outbox: Outbox,
     ) -> None:
@@ -30,6 +32,7 @@ class DocumentRpc:
         self._documents = documents
         self._entries = entries
         self._reading = reading
+        self._row_streams = row_streams
         self._archives = archives
         self._outbox = outbox
 
@@ -95,6 +98,12 @@ class DocumentRpc:
         for file in request.files:
             file.ClearField("read")
         return self._reading.open_all(request.files, caller.user)
+
+    def batch_open_rows(
+        self, request: v1.BatchOpenRowsRequest, caller: Caller
+    ) -> AsyncGenerator[v1.BatchOpenRowsResponse, None]:
+        check_batch("documentIds", request.document_ids)
+        return self._row_streams.open_all(request.document_ids[:], caller.user)
 
     async def list_archive_entries(
         self, request: v1.ListArchiveEntriesRequest, caller: Caller

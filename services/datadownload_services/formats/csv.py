@@ -3,27 +3,41 @@
 import codecs
 import math
 import re
-from collections.abc import Callable, Iterable
-from datetime import datetime
+from collections.abc import Callable, Iterable, Sequence
+from datetime import date, datetime
 from typing import Any, BinaryIO
 
 from datadownload_services.formats.plain_text import encode_utf8, spell_non_finite
-from datadownload_services.formats.sheet import CellType, Sheet, count_rows
+from datadownload_services.formats.sheet import Batch, CellType, Sheet, count_rows
+from datadownload_services.formats.typed_table import FieldType
 
 # Spreadsheets may trim spaces first, and in East Asian locales they accept the full-width signs.
 _FORMULA_START = re.compile(r"[\t\r\n]|[\s\0]*[-=+@－＝＋＠]")
 _SIGNED_NUMBER = re.compile(r"[-+][0-9]+(\.[0-9]+)?([eE][-+]?[0-9]+)?")
 
 
+class CsvWriter:
+    """Writes RFC 4180 in UTF-8 with a BOM. Text that looks like a formula gains a leading `'`."""
+
+    def __init__(self, out: BinaryIO, columns: Sequence[tuple[str, CellType | FieldType]]) -> None:
+        self._out = out
+        self._encoders = [_ENCODERS[type_] for _, type_ in columns]
+        out.write(codecs.BOM_UTF8)
+        out.write(_lines([[_text_field(header) for header, _ in columns]]))
+
+    def write(self, batch: Batch) -> None:
+        count_rows(batch, len(self._encoders))
+        fields = [map(encode, values) for encode, values in zip(self._encoders, batch, strict=True)]
+        self._out.write(_lines(zip(*fields, strict=True)))
+
+    def close(self) -> None:
+        self._out.flush()
+
+
 def write_csv(out: BinaryIO, sheet: Sheet) -> None:
-    """Write RFC 4180 in UTF-8 with a BOM. Text that looks like a formula gains a leading `'`."""
-    out.write(codecs.BOM_UTF8)
-    out.write(_lines([[_text_field(column.header) for column in sheet.columns]]))
-    encoders = [_ENCODERS[column.type] for column in sheet.columns]
+    writer = CsvWriter(out, [(column.header, column.type) for column in sheet.columns])
     for batch in sheet.batches:
-        count_rows(batch, len(encoders))
-        fields = [map(encode, values) for encode, values in zip(encoders, batch, strict=True)]
-        out.write(_lines(zip(*fields, strict=True)))
+        writer.write(batch)
 
 
 def _lines(rows: Iterable[Iterable[str]]) -> bytes:
@@ -53,8 +67,23 @@ def _time_field(value: datetime | str | None) -> str:
     return value.isoformat(" ") if isinstance(value, datetime) else _text_field(value)
 
 
-_ENCODERS: dict[CellType, Callable[[Any], str]] = {
+def _utc_time_field(value: datetime | None) -> str:
+    return value.isoformat().replace("+00:00", "Z") if value else ""
+
+
+def _date_field(value: date | None) -> str:
+    return value.isoformat() if value else ""
+
+
+_ENCODERS: dict[CellType | FieldType, Callable[[Any], str]] = {
     CellType.TEXT: _text_field,
     CellType.NUMBER: _number_field,
     CellType.TIME: _time_field,
+    FieldType.TEXT: _text_field,
+    FieldType.NUMBER: _number_field,
+    FieldType.INTEGER: _number_field,
+    FieldType.BOOLEAN: {True: "true", False: "false", None: ""}.__getitem__,
+    FieldType.DATE: _date_field,
+    FieldType.LOCAL_TIME: _time_field,
+    FieldType.UTC_TIME: _utc_time_field,
 }

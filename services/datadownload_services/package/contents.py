@@ -1,19 +1,37 @@
 """What goes into a package, read from its tasks before packing begins and kept on disk."""
 
-import asyncio
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 
 from datadownload import v1
-from datadownload.errors import NotFound
+from datadownload.errors import TRANSIENT, ApiError, NotFound
 from datadownload.v1 import stubs
 from datadownload_services.kinds.kind import Kind
+from datadownload_services.package.merge_plan import MergePlan
 from datadownload_services.package.report import Report
 from datadownload_services.runtime import logical_paths
 from datadownload_services.runtime.spool import MessageFile
+from datadownload_services.runtime.threads import in_thread
 
 # A page of files is read with one BatchOpen, which takes this many.
 PAGE_SIZE = 1000
+
+
+class Unreadable(Exception):
+    """The message names the file."""
+
+
+@contextmanager
+def blaming(name: str) -> Iterator[None]:
+    """A refusal fails the job, and names the file. An outage does not."""
+    try:
+        yield
+    except TRANSIENT:
+        raise
+    except ApiError as error:
+        raise Unreadable(f"{name}: {error.message}") from None
 
 
 def chosen_format(kind: Kind, wanted: str) -> str:
@@ -34,11 +52,14 @@ class Batch:
 
 
 class Contents:
-    def __init__(self, tasks: stubs.TaskService, pages: MessageFile, report: Report) -> None:
+    def __init__(
+        self, tasks: stubs.TaskService, pages: MessageFile, report: Report, plan: MergePlan | None
+    ) -> None:
         self.file_count = 0
         self._tasks = tasks
         self._pages = pages
         self._report = report
+        self._plan = plan
         # Whose page each is.
         self._task_ids: list[str] = []
 
@@ -48,7 +69,7 @@ class Contents:
             request = v1.ListTaskContentsRequest(id=task_id, paths=paths, page_size=PAGE_SIZE)
             while True:
                 page = await self._tasks.list_task_contents(request)
-                await asyncio.to_thread(self._keep, task_id, page)
+                await in_thread(partial(self._keep, task_id, page))
                 if not page.next_page_token:
                     break
                 request.page_token = page.next_page_token
@@ -64,10 +85,10 @@ class Contents:
     def _keep(self, task_id: str, page: v1.ListTaskContentsResponse) -> None:
         for gap in page.gaps:
             self._report.add_gap(task_id, gap)
-        if page.documents:
-            self._pages.append(v1.ListTaskContentsResponse(documents=page.documents))
+        if files := self._plan.take(task_id, page.documents) if self._plan else page.documents:
+            self._pages.append(v1.ListTaskContentsResponse(documents=files))
             self._task_ids.append(task_id)
-            self.file_count += len(page.documents)
+            self.file_count += len(files)
 
     async def _get(self, task_ids: Sequence[str]) -> Sequence[v1.Task]:
         tasks = (await self._tasks.batch_get_tasks(v1.BatchGetTasksRequest(ids=task_ids))).tasks

@@ -1,13 +1,14 @@
 """What a worker does with a package, from its claim to a final state."""
 
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 import structlog
 
 from datadownload.errors import Aborted, ApiError
 from datadownload_services.formats.zip_writer import ZipMismatch
+from datadownload_services.package.contents import Unreadable
 from datadownload_services.package.packages import Also, Packages, notification_message
-from datadownload_services.package.packing import Packing, Unreadable
+from datadownload_services.package.packing import Packing
 from datadownload_services.runtime.claims import (
     FINISHED,
     WORKER_LOST,
@@ -67,11 +68,11 @@ class Jobs:
 
     async def _build(self, package: Record) -> None:
         await self._update(package, {"$set": {"state": "running", "done": 0}})
-        last_update = self._clock()
+        last_update: datetime | None = None
 
         async def progress(done: int, total: int) -> None:
             nonlocal last_update
-            if done == 0 or abs(self._clock() - last_update) > _PROGRESS_INTERVAL:
+            if not last_update or abs(self._clock() - last_update) > _PROGRESS_INTERVAL:
                 await self._update(package, {"$set": {"done": done, "total": total}})
                 last_update = self._clock()
 

@@ -5,6 +5,7 @@ from datetime import datetime
 
 from datadownload import routes, v1
 from datadownload.errors import Aborted, FailedPrecondition, InvalidArgument, NotFound
+from datadownload.selections import check_merge
 from datadownload.v1 import stubs
 from datadownload_services.kinds.registry import Kinds
 from datadownload_services.package.contents import PAGE_SIZE, chosen_format, file_parts
@@ -62,7 +63,9 @@ class Lifecycle:
         visible = await self._tasks.batch_get_tasks(v1.BatchGetTasksRequest(ids=request.task_ids))
         if not (task_ids := [task.id for task in visible.tasks]):
             raise NotFound(f"there is no task {request.task_ids[0][:64]!r}")
-        if request.paths and (file := await self._only_file(task_ids[0], request.paths)):
+        file = await self._only_file(task_ids[0], request.paths) if request.paths else None
+        # Whoever asks for a merged table gets its columns, even of one day.
+        if file and not (request.merge and self._kinds.get(file.kind).flat):
             return self._direct(task_ids[0], file, request.format)
         now = self._clock()
         package = {
@@ -73,6 +76,7 @@ class Lifecycle:
             "file_name": zip_name(task_ids, now),
             "task_ids": task_ids,
             "format": request.format,
+            "merge": request.merge,
             "paths": list(request.paths),
             "total": 0 if request.paths else sum(task.file_count for task in visible.tasks),
             "done": 0,
@@ -133,6 +137,7 @@ class Lifecycle:
         if not request.task_ids:
             raise InvalidArgument.of("taskIds", "name at least one task")
         check_batch("taskIds", request.task_ids)
+        check_merge(request.merge, request.format)
         formats = dict.fromkeys(name for kind in self._kinds for name in kind.renderers)
         if request.format and request.format not in formats:
             raise InvalidArgument.of(

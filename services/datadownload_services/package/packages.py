@@ -49,6 +49,7 @@ def package_message(package: Record) -> v1.Package:
         file_name=package["file_name"],
         task_ids=package["task_ids"],
         format=package["format"],
+        merge=package["merge"],
         total_count=package["total"],
         done_count=package["done"],
         size=package.get("size", 0),

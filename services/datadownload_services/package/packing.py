@@ -1,30 +1,34 @@
 """Puts the files of a package's tasks, and its report, into a ZIP."""
 
 from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable
-from contextlib import aclosing
+from contextlib import aclosing, closing, nullcontext
 from dataclasses import dataclass
 
 from datadownload import v1
-from datadownload.errors import TRANSIENT, ApiError, DataLoss
+from datadownload.errors import DataLoss
 from datadownload.report import REPORT_NAME
 from datadownload.v1 import stubs
 from datadownload_services.formats.zip_names import MemberNames
 from datadownload_services.kinds.registry import Kinds
 from datadownload_services.package.archive import Archive, new_archive
-from datadownload_services.package.contents import Batch, Contents, chosen_format, file_parts
+from datadownload_services.package.contents import (
+    Batch,
+    Contents,
+    blaming,
+    chosen_format,
+    file_parts,
+)
+from datadownload_services.package.merge_plan import MergePlan
+from datadownload_services.package.merging import Merging
 from datadownload_services.package.report import Report, new_report
 from datadownload_services.runtime.clock import Clock
 from datadownload_services.runtime.mongo import Record
 from datadownload_services.runtime.object_writer import ObjectWriter
 from datadownload_services.runtime.spool import MessageFile
-from datadownload_services.runtime.threads import from_thread
+from datadownload_services.runtime.threads import from_thread, in_thread
 
 # Takes the files packed and the files to pack. It raises to stop the packing.
 Progress = Callable[[int, int], Awaitable[None]]
-
-
-class Unreadable(Exception):
-    """The message names the file."""
 
 
 class Packing:
@@ -37,22 +41,32 @@ class Packing:
         self._clock = clock
 
     async def pack(self, package: Record, upload: ObjectWriter, progress: Progress) -> int:
-        """Returns the number of files."""
+        """Returns the number of files, in which each merged document counts as one."""
         with (
             MessageFile() as pages,
             new_report() as report,
             new_archive(upload, self._clock()) as archive,
+            closing(MergePlan(self._kinds)) if package["merge"] else nullcontext() as plan,
         ):
-            contents = Contents(self._tasks, pages, report)
+            contents = Contents(self._tasks, pages, report, plan)
             await contents.gather(package["task_ids"], package["paths"])
             members = _Members(archive, report, MemberNames([REPORT_NAME]), package)
-            done = 0
-            await progress(done, contents.file_count)
+            tables = await in_thread(plan.tables) if plan else []
+            done, total = 0, contents.file_count + sum(table.document_count for table in tables)
+
+            async def advance(count: int) -> None:
+                nonlocal done
+                done += count
+                await progress(done, total)
+
+            await advance(0)
+            merging = Merging(self._documents, archive, report, members.names, advance)
+            for table in tables:
+                await merging.add(table, package["merge"])
             async for batch in from_thread(contents.batches()):
                 async with aclosing(self._pack_batch(batch, members)) as packed:
                     async for _ in packed:
-                        done += 1
-                        await progress(done, contents.file_count)
+                        await advance(1)
             await archive.finish(report)
         return done
 
@@ -66,12 +80,8 @@ class Packing:
         async with aclosing(self._documents.batch_open(request)) as chunks:
             for file, opened in zip(batch.files, request.files, strict=True):
                 parts = file_parts(file, opened.format)
-                try:
+                with blaming("/".join(parts)):
                     await members.add(batch.task_id, file, parts, chunks)
-                except TRANSIENT:
-                    raise
-                except ApiError as error:
-                    raise Unreadable(f"{'/'.join(parts)}: {error.message}") from None
                 yield
 
 

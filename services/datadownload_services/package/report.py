@@ -8,6 +8,9 @@ from typing import IO, Any
 
 from datadownload import v1
 from datadownload.states import enum_word, task_has_ended
+from datadownload_services.package.merge_plan import PlannedTable
+from datadownload_services.package.merged_table import Tally
+from datadownload_services.runtime.checksums import Checksums
 from datadownload_services.runtime.s3 import CHUNK_SIZE
 
 _LISTS = ("tasks", "files", "empty", "failures")
@@ -47,6 +50,21 @@ class Report:
             rows=info.row_count if info.HasField("row_count") else None,
             final=info.final,
             fetchedAt=info.fetch_time.ToJsonString(),
+        )
+
+    def add_table(self, path: str, table: PlannedTable, tally: Tally, sums: Checksums) -> None:
+        self._add(
+            "files",
+            path=path,
+            originalName=None,
+            size=sums.size,
+            sha256=sums.sha256,
+            **_unit("", v1.TaskDocument(kind=table.kind.name, sub_type=table.sub_type)),
+            rows=tally.rows,
+            final=tally.final,
+            fetchedAt=tally.oldest_fetch.ToJsonString(),
+            startDate=tally.start_date or None,
+            endDate=tally.end_date or None,
         )
 
     def add_empty(self, task_id: str, unit: v1.TaskDocument | v1.Item, *, final: bool) -> None:
@@ -95,9 +113,9 @@ def new_report() -> Iterator[Report]:
 
 def _unit(task_id: str, unit: v1.TaskDocument | v1.Item) -> dict[str, str | None]:
     return {
-        "taskId": task_id,
+        "taskId": task_id or None,
         "kind": unit.kind or None,
-        "site": unit.site,
+        "site": unit.site or None,
         "device": unit.device or None,
         "date": unit.date or None,
         "subType": unit.sub_type or None,

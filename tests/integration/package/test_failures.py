@@ -19,6 +19,7 @@ from tests.integration.package.zips import (
     NEXT_DAY,
     ended_package,
     ended_task,
+    job_left,
     more_than_a_part,
     objects_of,
     put_log,
@@ -40,12 +41,6 @@ async def replace_object(stack, key, data):
     store = stack.objects
     put = partial(store.client.put_object, bucket_name=store.bucket, object_name=key)
     await store.run(lambda: put(data=io.BytesIO(data), length=len(data)))
-
-
-async def job_left(stack, package):
-    """Its worker has given up the upload."""
-    query = {"subject": package.id, "state": "abandoned"}
-    await eventually(lambda: stack.mongo("PackageUpload").find_one(query))
 
 
 @pytest.mark.parametrize("damaged", [None, b"other!", b"sec"], ids=["gone", "altered", "cut"])

@@ -5,11 +5,11 @@ import json
 import pytest
 
 from datadownload_services.package.archive import Archive
-from datadownload_services.package.contents import Contents
 from tests.integration.package.zips import (
     EMS_LOG,
     ended_task,
     more_than_a_part,
+    packed_after_refresh,
     put_log,
     saved,
     sha256,
@@ -21,17 +21,6 @@ from tests.support.pauses import paused
 @pytest.fixture
 def today(stack):
     return stack.clock().date().isoformat()
-
-
-async def packed_after_refresh(user, site, today, kinds, change, **request):
-    """The refresh comes after the task's files are listed, and before they are read."""
-    task = await ended_task(user, site, kinds=kinds, start=today)
-    with paused(Contents, "gather", after=True) as listed:
-        package = await user.packages.create(task.id, **request)
-        await listed.reached()
-        change()
-        await ended_task(user, site, kinds=kinds, start=today)
-    return await saved(user, package)
 
 
 async def test_a_refresh_before_a_file_is_read_gives_the_new_generation(user, site, today):

@@ -12,8 +12,11 @@ from pathlib import Path
 
 from datadownload import v1, verify
 from datadownload.report import REPORT_NAME
+from datadownload_services.package.contents import Contents
 from datadownload_services.runtime.object_writer import PART_SIZE
 from tests.support.content import File
+from tests.support.pauses import paused
+from tests.support.waiting import eventually
 
 API = "/api/dataDownload"
 DAYS = DAY, NEXT_DAY, LAST_DAY = "2025-03-10", "2025-03-11", "2025-03-12"
@@ -101,3 +104,20 @@ async def unfinished_uploads(stack, package):
 async def traces(stack, package):
     """All that the object store holds of a package."""
     return await objects_of(stack, package) + await unfinished_uploads(stack, package)
+
+
+async def job_left(stack, package):
+    """Its worker has given up the upload."""
+    query = {"subject": package.id, "state": "abandoned"}
+    await eventually(lambda: stack.mongo("PackageUpload").find_one(query))
+
+
+async def packed_after_refresh(user, site, today, kinds, change, **request):
+    """The refresh comes after the task's files are listed, and before they are read."""
+    task = await ended_task(user, site, kinds=kinds, start=today)
+    with paused(Contents, "gather", after=True) as listed:
+        package = await user.packages.create(task.id, **request)
+        await listed.reached()
+        change()
+        await ended_task(user, site, kinds=kinds, start=today)
+    return await saved(user, package)

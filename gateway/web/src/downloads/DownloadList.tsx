@@ -156,6 +156,7 @@ function Details({ job, onClose }: { job: Package; onClose(): void }) {
       </Link>
     </div>
   ));
+  const format = job.format || t.downloads.defaultFormats;
   return (
     <SidePanel title={job.fileName} onClose={onClose}>
       <Facts
@@ -164,7 +165,7 @@ function Details({ job, onClose }: { job: Package; onClose(): void }) {
           [t.common.reason, job.error],
           [t.common.owner, job.owner],
           [t.tasks.title, tasks],
-          [t.common.format, job.format || t.downloads.defaultFormats],
+          [t.common.format, job.merge ? t.downloads.merged(job.merge) : format],
           [t.common.files, count(job.totalCount)],
           [t.common.size, job.sha256 && bytes(job.size)],
           ["SHA-256", job.sha256],

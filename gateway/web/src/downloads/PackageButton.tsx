@@ -15,6 +15,9 @@ import { Loaded } from "../ui/Loaded";
 import { JobProgress } from "../ui/Progress";
 import { DownloadButton } from "./DownloadButton";
 
+const MERGE_FORMATS = ["csv", "parquet"];
+const mergeChoice = (format: string) => `merge:${format}`;
+
 interface Props {
   tasks: Task[];
   /** Only these files and folders of the one task. */
@@ -30,19 +33,29 @@ export function PackageButton({ tasks, paths, children }: Props) {
   const kinds = useKinds().data?.filter(({ name }) => asked.includes(name)) ?? [];
   const formats = [...new Set(kinds.flatMap((kind) => kind.formats))];
   const format = formats.includes(chosen) ? chosen : "";
+  const structured = kinds.some((kind) => kind.columns.length > 0);
+  const merge = MERGE_FORMATS.find((name) => structured && mergeChoice(name) === chosen) ?? "";
+  const tables = {
+    group: t.downloads.mergedGroup,
+    items: MERGE_FORMATS.map((name) => ({
+      value: mergeChoice(name),
+      label: t.downloads.merged(name),
+    })),
+  };
   const create = async () => {
-    const body = { taskIds: tasks.map(({ id }) => id), paths, format, requestId: newRequestId() };
+    const taskIds = tasks.map(({ id }) => id);
+    const body = { taskIds, paths, format, merge, requestId: newRequestId() };
     const job = await reply(api.POST("/packages", { body }));
     if (job.directUrl) await saveFile(gatewayUrl(job.directUrl));
     else setMade(job);
   };
   return (
     <Group gap={4} wrap="nowrap">
-      {formats.length > 0 && (
+      {structured && (
         <NativeSelect
           aria-label={t.common.format}
-          data={[{ value: "", label: t.downloads.defaultFormats }, ...formats]}
-          value={format}
+          data={[{ value: "", label: t.downloads.defaultFormats }, ...formats, tables]}
+          value={merge ? chosen : format}
           onChange={(event) => setChosen(event.target.value)}
         />
       )}

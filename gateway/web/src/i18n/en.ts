@@ -245,6 +245,8 @@ export const en = {
     defaultFormats: "Default formats",
     discard: "Discard this download",
     goTo: "Go to Downloads",
+    merged: (format: string) => `Merged ${format}`,
+    mergedGroup: "One table per kind",
     none: "There are no ZIPs yet. Open a task and download it to make one.",
     pause: (percent: number) => `Pause at ${percent}%`,
     resume: (percent: number) => `Resume ${percent}%`,

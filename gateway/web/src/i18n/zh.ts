@@ -236,6 +236,8 @@ export const zh: Text = {
     defaultFormats: "默认格式",
     discard: "放弃本次下载",
     goTo: "前往下载中心",
+    merged: (format) => `合并为 ${format}`,
+    mergedGroup: "每类数据一张表",
     none: "还没有压缩包。打开任务并下载即可生成。",
     pause: (percent) => `暂停（${percent}%）`,
     resume: (percent) => `继续 ${percent}%`,

@@ -1,0 +1,57 @@
+"""Parquet, a bounded row group at a time. Importing this module loads pyarrow, which is large."""
+
+from collections.abc import Sequence
+from typing import Any, BinaryIO
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from datadownload_services.formats.plain_text import encode_utf8
+from datadownload_services.formats.sheet import Batch
+from datadownload_services.formats.typed_table import Field, FieldType
+
+# In memory, before compression. A group ends with the batch that takes it past this.
+ROW_GROUP_BYTES = 16 * 1024 * 1024
+
+_TYPES: dict[FieldType, pa.DataType] = {
+    FieldType.TEXT: pa.string(),
+    FieldType.NUMBER: pa.float64(),
+    FieldType.INTEGER: pa.int64(),
+    FieldType.BOOLEAN: pa.bool_(),
+    FieldType.DATE: pa.date32(),
+    FieldType.LOCAL_TIME: pa.timestamp("us"),
+    FieldType.UTC_TIME: pa.timestamp("us", "UTC"),
+}
+# Arrow's own allocator keeps what each thread has freed, and batches come on many threads.
+_MEMORY = pa.system_memory_pool()
+
+
+class ParquetWriter:
+    def __init__(self, out: BinaryIO, fields: Sequence[Field]) -> None:
+        self._schema = pa.schema([(field.name, _TYPES[field.type]) for field in fields])
+        self._writer = pq.ParquetWriter(out, self._schema, compression="zstd", memory_pool=_MEMORY)
+        self._group: list[pa.RecordBatch] = []
+        self._group_bytes = 0
+
+    def write(self, batch: Batch) -> None:
+        arrays = [_array(*column) for column in zip(batch, self._schema.types, strict=True)]
+        self._group.append(pa.RecordBatch.from_arrays(arrays, schema=self._schema))
+        self._group_bytes += self._group[-1].nbytes
+        if self._group_bytes >= ROW_GROUP_BYTES:
+            self._end_group()
+
+    def close(self) -> None:
+        with self._writer:
+            self._end_group()
+
+    def _end_group(self) -> None:
+        batches, self._group, self._group_bytes = self._group, [], 0
+        if batches:
+            self._writer.write_table(pa.Table.from_batches(batches))
+
+
+def _array(values: Sequence[Any], type_: pa.DataType) -> "pa.Array[Any]":
+    try:
+        return pa.array(values, type_, memory_pool=_MEMORY)
+    except UnicodeEncodeError:
+        return _array([text and encode_utf8(text) for text in values], type_)
