@@ -22,14 +22,14 @@ _TYPES: dict[FieldType, pa.DataType] = {
     FieldType.LOCAL_TIME: pa.timestamp("us"),
     FieldType.UTC_TIME: pa.timestamp("us", "UTC"),
 }
-# Arrow's own allocator keeps what each thread has freed, and batches come on many threads.
-_MEMORY = pa.system_memory_pool()
 
 
 class ParquetWriter:
+    """Call it on one thread: Arrow keeps a heap for each, which holds on to what was freed."""
+
     def __init__(self, out: BinaryIO, fields: Sequence[Field]) -> None:
         self._schema = pa.schema([(field.name, _TYPES[field.type]) for field in fields])
-        self._writer = pq.ParquetWriter(out, self._schema, compression="zstd", memory_pool=_MEMORY)
+        self._writer = pq.ParquetWriter(out, self._schema, compression="zstd")
         self._group: list[pa.RecordBatch] = []
         self._group_bytes = 0
 
@@ -52,6 +52,6 @@ class ParquetWriter:
 
 def _array(values: Sequence[Any], type_: pa.DataType) -> "pa.Array[Any]":
     try:
-        return pa.array(values, type_, memory_pool=_MEMORY)
+        return pa.array(values, type_)
     except UnicodeEncodeError:
         return _array([text and encode_utf8(text) for text in values], type_)

@@ -3,6 +3,7 @@
 import errno
 import tempfile
 from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import aclosing
 from functools import partial
 from typing import BinaryIO
@@ -77,18 +78,20 @@ class Merging:
     async def _write(self, table: PlannedTable, format_name: str, file: BinaryIO) -> Tally:
         assert table.kind.flat
         layout, tally = Layout(table.kind.flat), Tally()
-        writer = await in_thread(partial(_WRITERS[format_name], file, layout.fields))
 
         def write(replies: Replies) -> None:
             writer.write(layout.batch(replies))
 
-        try:
-            async for page in from_thread(table.pages(PAGE_SIZE)):
-                async with aclosing(self._read(page, tally)) as batches:
-                    async for replies in batches:
-                        await in_thread(partial(write, replies))
-        finally:
-            await in_thread(writer.close)
+        # Spread over the shared threads, a Parquet writer takes several times the memory.
+        with ThreadPoolExecutor(1, thread_name_prefix="table") as thread:
+            writer = await in_thread(partial(_WRITERS[format_name], file, layout.fields), thread)
+            try:
+                async for page in from_thread(table.pages(PAGE_SIZE)):
+                    async with aclosing(self._read(page, tally)) as batches:
+                        async for replies in batches:
+                            await in_thread(partial(write, replies), thread)
+            finally:
+                await in_thread(writer.close, thread)
         await in_thread(file.flush)
         return tally
 

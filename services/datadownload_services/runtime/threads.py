@@ -2,17 +2,18 @@
 
 import asyncio
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterator
+from concurrent.futures import Executor
 from typing import TypeVar
 
 T = TypeVar("T")
 
 
-async def in_thread(call: Callable[[], T]) -> T:
+async def in_thread(call: Callable[[], T], threads: Executor | None = None) -> T:
     """Like `asyncio.to_thread`, but a cancellation waits for the thread.
 
     The caller can then close the files and cursors that the thread was using.
     """
-    result = asyncio.get_running_loop().run_in_executor(None, call)
+    result = asyncio.get_running_loop().run_in_executor(threads, call)
     try:
         return await asyncio.shield(result)
     except asyncio.CancelledError:
