@@ -5,7 +5,7 @@ from contextlib import aclosing
 from functools import partial
 
 from datadownload import v1
-from datadownload.errors import ApiError, PermissionDenied
+from datadownload.errors import ApiError, DataLoss, PermissionDenied
 from datadownload_services.document.bodies import Bodies, Snapshot
 from datadownload_services.document.records import Target, existing
 from datadownload_services.formats.sheet import Batch
@@ -53,13 +53,12 @@ class RowStreams:
                     target = Target.stored_as(record, self._kinds)
                     if not target.kind.permits(user, target.unit):
                         raise PermissionDenied(target.kind.refusal(target.unit))
+                    await _spool_document(target, snapshots[ids[count]], spool)
                 except ApiError:
                     # The error belongs to the next document, so those before it are sent first.
                     if count:
                         break
                     raise
-                assert snapshot
-                await _spool_document(target, snapshot, spool)
                 count, size = count + 1, size + record["size"]
         return count
 
@@ -84,6 +83,9 @@ async def _spool_document(target: Target, snapshot: Snapshot, spool: MessageFile
     no_rows: Batch = [()] * len(schemas)
     async with aclosing(snapshot.batches(query)) as batches:
         batch = await anext(batches, no_rows)
+        if not batch[0] and not document.empty:
+            # Otherwise the day would be left out of a table that looks whole.
+            raise DataLoss("its rows are missing from the kind's table; delete it and ask again")
         async for following in batches:
             await in_thread(partial(append, batch, last=False))
             batch = following

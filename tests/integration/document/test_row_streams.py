@@ -5,7 +5,7 @@ from contextlib import aclosing
 
 import pytest
 
-from datadownload import NotFound, PermissionDenied, v1
+from datadownload import DataLoss, NotFound, PermissionDenied, v1
 from datadownload.transport import MAX_MESSAGE_BYTES
 from datadownload_services.document import row_streams
 from datadownload_services.kinds.flat import values_of
@@ -65,6 +65,15 @@ async def test_documents_before_a_missing_one_are_sent_first(core, upstream):
             await anext(replies)
 
     assert (first.document.empty, first.last, log_data([first])) == (True, True, [])
+
+
+async def test_a_document_whose_rows_are_gone_is_not_taken_for_empty(core, upstream):
+    document = await core.fetch(core.unit(upstream.add_site()))
+    query = "DELETE FROM data_download_power_flow_point WHERE document_id = $1"
+    await core.stack.postgres.execute(query, document.id)
+
+    with pytest.raises(DataLoss, match="its rows are missing"):
+        await collect(open_rows(core, document.id))
 
 
 async def test_a_restricted_kind_needs_its_grant(new_core, upstream):

@@ -11,6 +11,7 @@ import pyarrow.csv
 import pyarrow.parquet as pq
 import pytest
 
+from datadownload_services.document.row_streams import RowStreams
 from datadownload_services.formats.csv import CsvWriter
 from datadownload_services.package import jobs, merging
 from datadownload_services.package.contents import Contents
@@ -179,6 +180,25 @@ async def test_tasks_share_one_table_in_order_with_each_day_once(
         *((small_site.serial, day) for day in DAYS),
         *((longer.serial, day) for day in DAYS[1:]),
     ]
+
+
+@pytest.mark.large
+@pytest.mark.timeout(600)
+async def test_many_small_days_take_few_calls_and_one_row_group(user, upstream, monkeypatch):
+    sites = [upstream.add_site(minutes_per_point=24 * 60) for _ in range(3)]
+    task = await ended_task(user, *sites, start="2023-01-01", end="2023-12-31")
+    calls, open_all = [], RowStreams.open_all
+
+    def counted(self, ids, caller):
+        calls.append(len(ids))
+        return open_all(self, ids, caller)
+
+    monkeypatch.setattr(RowStreams, "open_all", counted)
+    result = await zip_of(user, task, merge="parquet")
+
+    days = days_in(result, "PowerFlow.parquet")
+    assert (len(days), days, calls) == (1095, sorted(set(days)), [1000, 95])
+    assert pq.ParquetFile(pa.BufferReader(result.files["PowerFlow.parquet"])).num_row_groups == 1
 
 
 async def test_chosen_files_are_merged_even_if_there_is_one(user, small_site):
