@@ -20,6 +20,9 @@ _config_option = click.option(
     type=click.Path(dir_okay=False, path_type=Path),
     help="A TOML file of settings. DATADOWNLOAD_* variables override it.",
 )
+_source_url_option = click.option(
+    "--source-url", metavar="URL", help="The base URL of an upstream that speaks the contract."
+)
 _data_dir_option = click.option(
     "--data-dir",
     type=click.Path(path_type=Path),
@@ -70,7 +73,7 @@ def main() -> None:
 )
 @_config_option
 @click.option("--demo", is_flag=True, help="Serve a simulated fleet.")
-@click.option("--source-url", metavar="URL", help="The base URL of your upstream.")
+@_source_url_option
 @click.option("--split", is_flag=True, help="Run each service in a process of its own.")
 @click.option("--metrics", is_flag=True, help="Give each process a port for Prometheus.")
 def up(
@@ -121,6 +124,35 @@ def serve(names: tuple[str, ...], config_file: Path | None) -> None:
             raise click.UsageError(f"no role is called {unknown[0]}: use {', '.join(groups)}")
         chosen = {role for name in names for role in groups[name]}
         roles.run(load_settings(config_file), [role for role in roles.ROLES if role in chosen])
+
+
+@main.group()
+def source() -> None:
+    """Work on the sources of data."""
+
+
+@source.command()
+@click.argument("site")
+@click.argument("date")
+@_config_option
+@_source_url_option
+@click.option(
+    "--kind", "kinds", multiple=True, metavar="NAME[:SUBTYPE]", help="Only this kind. Repeatable."
+)
+def check(
+    site: str, date: str, config_file: Path | None, source_url: str | None, kinds: tuple[str, ...]
+) -> None:
+    """Fetch one unit of each kind, and show its first rows or which mapping is wrong.
+
+    It stores nothing and needs no store. It exits with 1 if anything is wrong.
+    """
+    with _one_line_errors():
+        from datadownload_services import source_check
+        from datadownload_services.runtime.settings import load_settings
+
+        settings = load_settings(config_file, source_url=source_url)
+        if not asyncio.run(source_check.run(settings, site, date, kinds)):
+            raise SystemExit(1)
 
 
 @main.command()

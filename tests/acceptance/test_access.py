@@ -65,6 +65,7 @@ RPCS = {
     "DocumentService.Open": ADMINS,
     "DocumentService.BatchOpen": INTERNAL,
     "DocumentService.BatchOpenRows": INTERNAL,
+    "DocumentService.GetDeclaredKinds": INTERNAL,
     "DocumentService.ListArchiveEntries": ADMINS,
     "DocumentService.OpenArchiveEntry": ADMINS,
     "FileRequestService.Prepare": INTERNAL,

@@ -20,6 +20,7 @@ def only_line(result):
         ([], {}, "there is no source of data: pass --demo"),
         (["--source-url", "upstream:9100"], {}, "--source-url must be an http"),
         (["--demo"], {"DATADOWNLOAD_WORK__LEASE_TTL": "0"}, "bad setting work.lease_ttl"),
+        (["--demo"], {"DATADOWNLOAD_SOURCES__DEMO__RATE": "5"}, "bad setting sources.demo.rate"),
         (["--demo", "--config", "absent.toml"], {}, "cannot read absent.toml"),
     ],
 )

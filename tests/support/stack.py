@@ -99,6 +99,11 @@ class Stack:
                 issued = await accounts.issue_admin_token(v1.IssueAdminTokenRequest())
                 self.admin_token, self.admin = issued.token, self.client(issued.token)
 
+    def forget(self, *keys, within=None):
+        """Take settings out for the next start."""
+        for key in keys:
+            del (self._values[within] if within else self._values)[key]
+
     async def stop(self):
         """Drain, as after SIGTERM."""
         await self._running.aclose()

@@ -19,6 +19,7 @@ from urllib.parse import quote, unquote
 
 from aiohttp import web
 
+from tests.support.configured import serving
 from tests.support.content import UpdateLog
 from tests.support.sites import LOOKUP, Request, Site
 
@@ -91,14 +92,8 @@ class Upstream:
 @asynccontextmanager
 async def running_upstream():
     upstream = Upstream()
-    runner = web.ServerRunner(web.Server(upstream.handle, access_log=None), shutdown_timeout=0.1)
-    await runner.setup()
-    try:
-        await web.TCPSite(runner, "127.0.0.1", 0, backlog=512).start()
-        upstream.url = f"http://127.0.0.1:{runner.addresses[0][1]}"
+    async with serving(upstream.handle) as upstream.url:
         yield upstream
-    finally:
-        await runner.cleanup()
 
 
 def _reply(site, request):

@@ -50,6 +50,13 @@ def print_table(rows: Iterable[Row], columns: Columns[Row]) -> None:
         note("Nothing to list.")
 
 
+def print_cells(header: Sequence[str], rows: Iterable[Sequence[str]], indent: str = "") -> None:
+    table = _Table([indent + plain(header[0]), *map(plain, header[1:])])
+    for first, *rest in rows:
+        table.add([indent + plain(first), *map(plain, rest)])
+    table.flush()
+
+
 def print_json_list(rows: Iterable[Message]) -> None:
     started = False
     try:

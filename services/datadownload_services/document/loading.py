@@ -8,8 +8,9 @@ import asyncpg
 
 from datadownload.errors import InvalidArgument
 from datadownload_services.document.records import Target
+from datadownload_services.document.table_loader import TableLoader
 from datadownload_services.kinds.days import tzinfo_of
-from datadownload_services.kinds.tables import Table, TableLoader
+from datadownload_services.kinds.tables import Table
 from datadownload_services.runtime.copy_format import copy_data
 from datadownload_services.runtime.postgres import Connection
 from datadownload_services.runtime.spool import Spool
@@ -68,12 +69,12 @@ class Loading:
 
 def _converted(target: Target, body: Spool) -> Iterator[tuple[Table, Columns]]:
     zone, document_id = tzinfo_of(target.unit.zone.name), bytes.fromhex(target.id)
-    loaders = {table.name: TableLoader(table, zone) for table in target.kind.tables}
+    loaders = {table.part: TableLoader(table, zone) for table in target.kind.tables}
     for part in body.parts():
         name = str(part.WhichOneof("part"))
         if name not in loaders:
             raise InvalidArgument.of("part", f"{target.kind.name} has no {name}")
-        columns = loaders[name].columns(getattr(part, name))
+        columns = loaders[name].columns(part)
         yield loaders[name].table, columns | {"document_id": [document_id] * len(columns["seq"])}
 
 

@@ -67,7 +67,7 @@ class Reading:
         """
         for attempt in range(1, _ATTEMPTS + 1):
             document = await self._documents.stat(request.document_id)
-            kind = self._kinds.get(document.unit.kind)
+            kind = self._kinds.of(document.unit)
             if not kind.permits(user, document.unit):
                 raise PermissionDenied(kind.refusal(document.unit))
             stream = self._rendered if kind.renderers else self._stored

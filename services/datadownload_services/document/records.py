@@ -29,7 +29,7 @@ class Target:
     @classmethod
     def of(cls, unit: v1.Unit, kinds: Kinds) -> "Target":
         key = identity.request_key(unit)
-        return cls(unit, kinds.get(unit.kind), key, identity.document_id(key))
+        return cls(unit, kinds.of(unit), key, identity.document_id(key))
 
     @classmethod
     def stored_as(cls, record: Stored, kinds: Kinds) -> "Target":

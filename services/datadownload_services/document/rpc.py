@@ -10,6 +10,7 @@ from datadownload_services.document.entries import Entries, entry_message
 from datadownload_services.document.planning import plan_page
 from datadownload_services.document.reading import Reading
 from datadownload_services.document.row_streams import RowStreams
+from datadownload_services.kinds.declared import declared_message
 from datadownload_services.kinds.registry import Kinds
 from datadownload_services.runtime.access import Caller
 from datadownload_services.runtime.files import FileStream
@@ -104,6 +105,11 @@ class DocumentRpc:
     ) -> AsyncGenerator[v1.BatchOpenRowsResponse, None]:
         check_batch("documentIds", request.document_ids)
         return self._row_streams.open_all(request.document_ids[:], caller.user)
+
+    async def get_declared_kinds(
+        self, request: v1.GetDeclaredKindsRequest, _: Caller
+    ) -> v1.DeclaredKinds:
+        return v1.DeclaredKinds(kinds=map(declared_message, self._kinds.declared_versions()))
 
     async def list_archive_entries(
         self, request: v1.ListArchiveEntriesRequest, caller: Caller

@@ -7,6 +7,7 @@ from datadownload_services.document.archives import Archives
 from datadownload_services.document.artifacts import ARTIFACT_INDEXES, SLOT_INDEXES, Artifacts
 from datadownload_services.document.bodies import Bodies
 from datadownload_services.document.catalogue import Catalogue
+from datadownload_services.document.declared_kinds import with_earlier_versions
 from datadownload_services.document.documents import Documents
 from datadownload_services.document.entries import Entries
 from datadownload_services.document.mirror import Mirror
@@ -28,11 +29,11 @@ from datadownload_services.runtime.server import Service
 async def service(process: Process) -> Service:
     settings, clock = process.settings.documents, process.clock
     lease_ttl = process.settings.work.lease_ttl
-    kinds = load_kinds(process.settings)
     mongo, pool, redis = await process.mongo(), await process.postgres(), await process.redis()
     await migrate(
         pool, "document", resources.files("datadownload_services.document") / "migrations"
     )
+    kinds = await with_earlier_versions(pool, load_kinds(process.settings))
 
     outbox = await Outbox.open(mongo, "Document", process.peers("document").accounts, clock)
     bodies = Bodies(pool, clock, write_timeout=lease_ttl * 0.9)

@@ -5,74 +5,78 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from datadownload import v1
+from datadownload_services.kinds.tables import Field, Table
 
-_MAX_ROWS = 2000
+BATCH_ROWS = 2000
 _TARGET_BYTES = 2 * 1024 * 1024
 MAX_ROW_BYTES = 16 * 1024 * 1024
+_BOOLEANS = {"true": 1, "yes": 1, "1": 1, "false": 0, "no": 0, "0": 0, "": None}
 
 
 class BadValue(ValueError):
     """The upstream sent something that the kind cannot store. The message says what."""
 
 
-def field_names(table: str) -> list[str]:
-    """A table's fields, by their JSON names."""
-    batch = getattr(v1.BodyPart(), table)
-    return [field.json_name for field in batch.DESCRIPTOR.fields]
-
-
-def parts_from_rows(table: str, rows: Sequence[Mapping[str, Any]]) -> Iterator[v1.BodyPart]:
-    columns = {name: [row.get(name) for row in rows] for name in field_names(table)}
+def parts_from_rows(table: Table, rows: Sequence[Mapping[str, Any]]) -> Iterator[v1.BodyPart]:
+    columns = {field.label: [row.get(field.label) for row in rows] for field in table.fields}
     return parts_from_columns(table, columns, len(rows))
 
 
 def parts_from_columns(
-    table: str, columns: Mapping[str, Sequence[Any]], count: int
+    table: Table, columns: Mapping[str, Sequence[Any]], count: int
 ) -> Iterator[v1.BodyPart]:
     """Encode `count` rows. A column that is short or missing is padded with nulls."""
     for name, values in columns.items():
         if len(values) > count:
             raise BadValue(f"{name} has {len(values)} values for {count} rows")
-    for start in range(0, count, _MAX_ROWS):
-        yield from _parts(table, columns, start, min(start + _MAX_ROWS, count))
+    for start in range(0, count, BATCH_ROWS):
+        yield from _parts(table, columns, start, min(start + BATCH_ROWS, count))
 
 
 def _parts(
-    table: str, columns: Mapping[str, Sequence[Any]], start: int, end: int
+    table: Table, columns: Mapping[str, Sequence[Any]], start: int, end: int
 ) -> Iterator[v1.BodyPart]:
-    part = v1.BodyPart()
-    batch = getattr(part, table)
-    for field in batch.DESCRIPTOR.fields:
-        values = list(columns.get(field.json_name, ())[start:end])
+    part = table.new_part()
+    for field, holder in zip(table.fields, table.holders(part), strict=True):
+        values = list(columns.get(field.label, ())[start:end])
         values += [None] * (end - start - len(values))
-        _fill(getattr(batch, field.name), values, field.json_name)
+        _fill(holder, values, field)
     if part.ByteSize() <= (_TARGET_BYTES if end - start > 1 else MAX_ROW_BYTES):
         yield part
     elif end - start == 1:
         raise BadValue(f"one row is larger than {MAX_ROW_BYTES >> 20} MiB")
     else:
-        del part, batch
+        del part, holder
         middle = (start + end) // 2
         yield from _parts(table, columns, start, middle)
         yield from _parts(table, columns, middle, end)
 
 
-def _fill(column: Any, values: list[Any], name: str) -> None:
+def _fill(column: Any, values: list[Any], field: Field) -> None:
+    if field.type == v1.COLUMN_TYPE_BOOLEAN:
+        values = [as_flag(value, field.label) for value in values]
     types = set(map(type, values))
-    if isinstance(column, v1.TextColumn):
+    if field.is_text:
         if types != {str}:
             column.nulls.extend([row for row, value in enumerate(values) if value is None])
             values = [as_text(value) for value in values]
         column.values.extend([text.encode("utf-8", "surrogatepass") for text in values])
         return
-    number = float if isinstance(column, v1.DoubleColumn) else int
+    number = float if field.type == v1.COLUMN_TYPE_NUMBER else int
     if types != {number}:
-        values = [_as_number(value, number, name) for value in values]
+        values = [as_number(value, number, field.label) for value in values]
         column.nulls.extend([row for row, value in enumerate(values) if value is None])
     try:
         column.values.extend([0 if value is None else value for value in values])
     except ValueError:
-        raise BadValue(f"{name} holds a number that is out of range") from None
+        raise BadValue(f"{field.label} holds a number that is out of range") from None
+
+
+def as_flag(value: object, name: str) -> int | None:
+    word = as_text(value).strip().lower()
+    if word not in _BOOLEANS:
+        raise BadValue(f"{name} holds {ascii(value)[:60]}, which is neither true nor false")
+    return _BOOLEANS[word]
 
 
 def as_text(value: object) -> str:
@@ -81,7 +85,7 @@ def as_text(value: object) -> str:
     return json.dumps(value, ensure_ascii=False, separators=(",", ":"))
 
 
-def _as_number(value: Any, number: type[float] | type[int], name: str) -> float | None:
+def as_number(value: Any, number: type[float] | type[int], name: str) -> float | None:
     if value is None or value == "":
         return None
     try:
@@ -99,7 +103,3 @@ def column_values(column: Any) -> list[Any]:
     for row in column.nulls:
         values[row] = None
     return values
-
-
-def rows_in(batch: Any) -> int:
-    return len(getattr(batch, batch.DESCRIPTOR.fields[0].name).values)

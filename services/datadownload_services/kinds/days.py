@@ -13,6 +13,7 @@ from datadownload.errors import InvalidArgument
 
 # Far from the ends of the calendar, where zone arithmetic overflows.
 _YEARS = range(1900, 3000)
+_OFFSET = re.compile(r"([+-])([0-9]{1,2}):([0-5][0-9])")
 
 
 @functools.cache
@@ -21,12 +22,14 @@ def _iana_names() -> set[str]:
     return available_timezones() - {"localtime"}
 
 
-def choose_zone(iana_name: object, offset_hours: object) -> v1.Zone | None:
-    """A site's IANA zone, or failing that its offset."""
+def choose_zone(iana_name: object, offset: object) -> v1.Zone | None:
+    """A site's IANA zone, or failing that its offset, in hours or as ±HH:MM."""
     if isinstance(iana_name, str) and iana_name.strip() in _iana_names():
         return v1.Zone(name=iana_name.strip(), source=v1.TIMEZONE_SOURCE_IANA)
+    if clock := _OFFSET.fullmatch(str(offset).strip()):
+        offset = (int(clock[2]) + int(clock[3]) / 60) * (-1 if clock[1] == "-" else 1)
     try:
-        hours = float(str(offset_hours))
+        hours = float(str(offset))
     except ValueError:
         return None
     if not math.isfinite(hours) or abs(hours) > 18:
@@ -38,7 +41,7 @@ def choose_zone(iana_name: object, offset_hours: object) -> v1.Zone | None:
 
 @functools.cache
 def tzinfo_of(zone_name: str) -> tzinfo:
-    if offset := re.fullmatch(r"([+-])(\d\d):(\d\d)", zone_name):
+    if offset := _OFFSET.fullmatch(zone_name):
         size = timedelta(hours=int(offset[2]), minutes=int(offset[3]))
         return timezone(-size if offset[1] == "-" else size)
     if zone_name not in _iana_names():

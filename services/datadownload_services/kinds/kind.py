@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 from datadownload import v1
-from datadownload_services.kinds.batches import rows_in
 from datadownload_services.kinds.days import LocalDay
 from datadownload_services.kinds.flat import FlatTable
 from datadownload_services.kinds.renderers import Renderer
 from datadownload_services.kinds.tables import Table
+from datadownload_services.runtime.settings import Declaration
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,9 +33,10 @@ class Kind:
     renderers: Mapping[str, Renderer] = field(default_factory=dict)
     # Part of the request key. Change it when stored bodies must not be reused.
     content_version: str = "1"
+    # Given for a kind that is not built in.
+    declaration: Declaration | None = None
 
     # The operator's settings.
-    source: str = ""
     freeze_after_days: int = 2
     restricted: bool = False
 
@@ -69,5 +70,4 @@ class Kind:
 
     def count_rows(self, part: v1.BodyPart) -> int:
         name = part.WhichOneof("part")
-        counted = any(table.name == name and table.counted for table in self.tables)
-        return rows_in(getattr(part, str(name))) if counted else 0
+        return sum(t.rows_in(part) for t in self.tables if t.counted and t.part == name)

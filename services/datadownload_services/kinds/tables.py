@@ -1,26 +1,49 @@
-"""How a kind's batches become rows of its PostgreSQL tables.
+"""A kind's PostgreSQL tables, and the fields of the batches that fill them.
 
-A field is stored in the column of its name, unless the table lists it as a time or a payload:
+A field is stored in the column of its name, unless it is a time or a payload:
 
     local time   NAME_raw, NAME_local, NAME_utc
     UTC time     NAME_raw, NAME_utc
     payload      NAME_raw, and NAME as jsonb
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import tzinfo
+from functools import cached_property
 from typing import Any
 
-import orjson
+from datadownload import v1
 
-from datadownload_services.kinds.batches import column_values, rows_in
-from datadownload_services.kinds.times import LocalTimeline, utc_times
+# The BodyPart field of every declared kind.
+DECLARED = "table"
+
+_TYPES = {
+    v1.TextColumn: v1.COLUMN_TYPE_TEXT,
+    v1.DoubleColumn: v1.COLUMN_TYPE_NUMBER,
+    v1.IntegerColumn: v1.COLUMN_TYPE_INTEGER,
+}
+
+
+@dataclass(frozen=True)
+class Field:
+    # What mappings and messages call it.
+    label: str
+    # What PostgreSQL calls it.
+    name: str
+    type: v1.ColumnType.ValueType
+
+    @property
+    def is_time(self) -> bool:
+        return self.type in (v1.COLUMN_TYPE_LOCAL_TIME, v1.COLUMN_TYPE_UTC_TIME)
+
+    @property
+    def is_text(self) -> bool:
+        """Whether it travels as text. A time does, so that one that does not parse is kept."""
+        return self.is_time or self.type == v1.COLUMN_TYPE_TEXT
 
 
 @dataclass(frozen=True)
 class Table:
-    # Of the BodyPart field that carries its batches.
+    # Without the product's prefix. Unless it is declared, also the BodyPart field of its batches.
     name: str
     local_times: tuple[str, ...] = ()
     utc_times: tuple[str, ...] = ()
@@ -29,44 +52,50 @@ class Table:
     samples: bool = False
     # Its rows are the document's rows, rather than details about them.
     counted: bool = True
+    # Given where no message fixes the fields.
+    declared: tuple[Field, ...] = ()
 
     @property
     def sql_name(self) -> str:
         return f"data_download_{self.name}"
 
+    @property
+    def part(self) -> str:
+        return DECLARED if self.declared else self.name
 
-class TableLoader:
-    """Converts one body's batches for one table, in order."""
+    @cached_property
+    def fields(self) -> tuple[Field, ...]:
+        if self.declared:
+            return self.declared
+        batch = getattr(v1.BodyPart(), self.name)
+        times = dict.fromkeys(self.local_times, v1.COLUMN_TYPE_LOCAL_TIME)
+        times |= dict.fromkeys(self.utc_times, v1.COLUMN_TYPE_UTC_TIME)
+        return tuple(
+            Field(f.json_name, f.name, times.get(f.name) or _TYPES[type(getattr(batch, f.name))])
+            for f in batch.DESCRIPTOR.fields
+        )
 
-    def __init__(self, table: Table, zone: tzinfo) -> None:
-        self.table = table
-        self._next_seq = 0
-        self._timelines = {
-            name: LocalTimeline(zone, distinct=table.samples) for name in table.local_times
-        }
+    @property
+    def leading(self) -> Field:
+        """When a row happened, or for want of a time the first field."""
+        return next((field for field in self.fields if field.is_time), self.fields[0])
 
-    def columns(self, batch: Any) -> dict[str, Sequence[Any]]:
-        first, self._next_seq = self._next_seq, self._next_seq + rows_in(batch)
-        columns: dict[str, Sequence[Any]] = {"seq": range(first, self._next_seq)}
-        for field in batch.DESCRIPTOR.fields:
-            name, values = field.name, column_values(getattr(batch, field.name))
-            if name in self._timelines:
-                local, instants = self._timelines[name].place(values)
-                columns |= {f"{name}_raw": values, f"{name}_local": local, f"{name}_utc": instants}
-            elif name in self.table.utc_times:
-                columns |= {f"{name}_raw": values, f"{name}_utc": utc_times(values)}
-            elif name in self.table.payloads:
-                columns |= {f"{name}_raw": values, name: [_if_json(raw) for raw in values]}
-            else:
-                columns[name] = values
-        return columns
+    def new_part(self) -> v1.BodyPart:
+        part = v1.BodyPart()
+        for field in self.declared:
+            part.table.columns.add(schema=v1.ColumnSchema(name=field.label, type=field.type))
+        return part
 
+    def holders(self, part: v1.BodyPart) -> list[Any]:
+        """For each field, the message in `part` that has its `values` and `nulls`."""
+        if not self.declared:
+            return [getattr(getattr(part, self.name), field.name) for field in self.fields]
+        return [
+            column.texts
+            if field.is_text
+            else (column.doubles if field.type == v1.COLUMN_TYPE_NUMBER else column.integers)
+            for field, column in zip(self.declared, part.table.columns, strict=True)
+        ]
 
-def _if_json(raw: bytes | None) -> bytes | None:
-    if not raw:
-        return None
-    try:
-        orjson.loads(raw)
-    except orjson.JSONDecodeError:
-        return None
-    return raw
+    def rows_in(self, part: v1.BodyPart) -> int:
+        return len(self.holders(part)[0].values)

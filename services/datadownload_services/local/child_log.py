@@ -10,6 +10,8 @@ _TAIL_BYTES = 64 * 1024
 # How our own commands and each store say why they gave up. PostgreSQL also calls it FATAL when
 # it turns a client away because it is still starting.
 _FAILURE = re.compile(r'^Error: |FATAL(?!:  the database system)|"s":"[EF]"|: error: |# Failed ')
+_ABOUT_A_SETTING = re.compile(r'"setting": | setting=')
+_EVENT = re.compile(r'event(?:": |=)"([^"]*)"')
 
 
 class ChildLog:
@@ -43,6 +45,11 @@ class ChildLog:
         lines = self.recent_lines()
         cause = next(filter(_FAILURE.search, lines), lines[-1] if lines else "")
         return cause.removeprefix("Error: ")
+
+    def warnings_about_settings(self) -> list[str]:
+        """Of our own processes, in either format."""
+        lines = filter(_ABOUT_A_SETTING.search, self.recent_lines())
+        return [event[1] for event in map(_EVENT.search, lines) if event]
 
     def _tail(self, size: int, not_before: int) -> bytes:
         with self.path.open("rb") as file:

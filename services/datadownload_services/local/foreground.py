@@ -36,7 +36,7 @@ def _welcome(stack: Stack) -> str:
         lines.append(f"  export DATADOWNLOAD_DATA_DIR={shlex.quote(str(data_dir))}")
     lines += [
         f"  {client} get {sites} --from {last_day - timedelta(days=6)} --to {last_day} "
-        "--kind power-flow -o week.zip",
+        f"--kind {stack.first_kind} -o week.zip",
         "",
         *([f"Prometheus's targets are in {stack.targets_file}."] if stack.targets_file else []),
         f"Logs are in {data_dir / 'logs'}. Press Ctrl-C to stop.",

@@ -6,10 +6,11 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from pydantic import HttpUrl, SecretStr, ValidationError
+from pydantic import SecretStr
 
 from datadownload.errors import ApiError
 from datadownload_services import roles
+from datadownload_services.kinds.registry import Kinds, load_kinds
 from datadownload_services.local.data_directory import LOOPBACK, DataDirectory, claim
 from datadownload_services.local.layout import Addresses, Layout, demo_upstream
 from datadownload_services.local.private_files import write_private
@@ -22,6 +23,7 @@ from datadownload_services.runtime.settings import (
     StartupError,
     load_settings,
 )
+from datadownload_services.sources.registry import Sources
 
 
 @dataclass(frozen=True)
@@ -45,18 +47,18 @@ class Stack:
     demo_url: str | None
     # For Prometheus, if the processes have monitoring ports.
     targets_file: Path | None
+    # One that can be asked for.
+    first_kind: str
 
 
 @asynccontextmanager
 async def running_stack(options: StackOptions) -> AsyncIterator[Stack]:
-    settings = load_settings(options.config_file)
-    _require_source(options, settings)
-    if settings.grpc.tls or settings.gateway.grpc_tls:
-        raise StartupError("`up` listens on loopback only, without TLS: use grpc.tls with `serve`")
+    settings = _checked_settings(options)
+    offered = Sources(settings, load_kinds(settings)).offered
     with claim(options.data_dir) as directory:
         # This first ends what a killed run left behind, which frees the remembered ports.
         async with supervising(directory.path) as supervisor:
-            stack = await _start(options, settings, directory, supervisor)
+            stack = await _start(options, settings, offered, directory, supervisor)
             connection = {"url": stack.url, "grpc": stack.grpc, "adminToken": stack.admin_token}
             try:
                 write_private(stack.connection_file, json.dumps(connection))
@@ -66,21 +68,26 @@ async def running_stack(options: StackOptions) -> AsyncIterator[Stack]:
                 report("Stopping")
 
 
-def _require_source(options: StackOptions, settings: Settings) -> None:
-    if options.source_url is not None:
-        try:
-            HttpUrl(options.source_url)
-        except ValidationError:
-            raise StartupError("--source-url must be an http:// or https:// URL") from None
-    elif not options.demo and settings.source not in settings.sources:
+def _checked_settings(options: StackOptions) -> Settings:
+    # The simulated upstream has no port yet.
+    name, url = ("demo", f"http://{LOOPBACK}") if options.demo else ("default", options.source_url)
+    settings = load_settings(options.config_file, source_url=url, source_name=name)
+    if not settings.sources:
         raise StartupError(
             "there is no source of data: pass --demo for a simulated fleet, --source-url URL for "
-            f"your upstream, or --config with a [sources.{settings.source}] table"
+            "your upstream, or --config with a [sources.NAME] table"
         )
+    if settings.grpc.tls or settings.gateway.grpc_tls:
+        raise StartupError("`up` listens on loopback only, without TLS: use grpc.tls with `serve`")
+    return settings
 
 
 async def _start(
-    options: StackOptions, settings: Settings, directory: DataDirectory, supervisor: Supervisor
+    options: StackOptions,
+    settings: Settings,
+    offered: Kinds,
+    directory: DataDirectory,
+    supervisor: Supervisor,
 ) -> Stack:
     addresses = Addresses.choose(directory, options.port, options.split)
     if options.metrics or settings.monitor.listen:
@@ -102,15 +109,25 @@ async def _start(
     }
     layout = Layout(addresses, variables, options.config_file, settings.work.drain_timeout)
     report("Starting the services")
-    await supervisor.start(*layout.services())
+    for child in (await supervisor.start(*layout.services())).values():
+        for warning in child.log.warnings_about_settings():
+            report(f"Warning: {warning}")
     report("Starting the workers and the gateway")
     await supervisor.start(layout.workers(), layout.gateway())
 
     account = GrpcSettings(listen=addresses.services["account"])
     token, code = await _admit(settings.model_copy(update={"secret": secret, "grpc": account}))
     targets = _write_targets(directory, addresses)
+    kind = next(iter(offered)).name
     return Stack(
-        addresses.url, addresses.grpc, token, code, directory.connection_file, demo_url, targets
+        addresses.url,
+        addresses.grpc,
+        token,
+        code,
+        directory.connection_file,
+        demo_url,
+        targets,
+        kind,
     )
 
 

@@ -7,8 +7,10 @@ from datadownload import routes, v1
 from datadownload.errors import Aborted, FailedPrecondition, InvalidArgument, NotFound
 from datadownload.selections import check_merge
 from datadownload.v1 import stubs
+from datadownload_services.kinds.kind import Kind
 from datadownload_services.kinds.registry import Kinds
 from datadownload_services.package.contents import PAGE_SIZE, chosen_format, file_parts
+from datadownload_services.package.kind_versions import with_earlier_versions
 from datadownload_services.package.packages import (
     ACTIVE,
     Also,
@@ -45,6 +47,7 @@ class Lifecycle:
         packages: Packages,
         kinds: Kinds,
         tasks: stubs.TaskService,
+        documents: stubs.DocumentService,
         objects: Ledger,
         outbox: Outbox,
         queue: Queue,
@@ -53,6 +56,7 @@ class Lifecycle:
         self._packages = packages
         self._kinds = kinds
         self._tasks = tasks
+        self._documents = documents
         self._objects = objects
         self._outbox = outbox
         self._queue = queue
@@ -65,8 +69,10 @@ class Lifecycle:
             raise NotFound(f"there is no task {request.task_ids[0][:64]!r}")
         file = await self._only_file(task_ids[0], request.paths) if request.paths else None
         # Whoever asks for a merged table gets its columns, even of one day.
-        if file and not (request.merge and self._kinds.get(file.kind).flat):
-            return self._direct(task_ids[0], file, request.format)
+        if file:
+            kind = (await with_earlier_versions(self._kinds, self._documents)).of(file)
+            if not (request.merge and kind.flat):
+                return self._direct(task_ids[0], file, kind, request.format)
         now = self._clock()
         package = {
             "_id": new_id(now),
@@ -168,8 +174,10 @@ class Lifecycle:
             request.page_token, request.page_size = page.next_page_token, PAGE_SIZE
         return None
 
-    def _direct(self, task_id: str, file: v1.TaskDocument, wanted_format: str) -> v1.Package:
-        format_name = chosen_format(self._kinds.get(file.kind), wanted_format)
+    def _direct(
+        self, task_id: str, file: v1.TaskDocument, kind: Kind, wanted_format: str
+    ) -> v1.Package:
+        format_name = chosen_format(kind, wanted_format)
         opening = (
             v1.OpenTaskFileRequest(id=task_id, entry_id=file.entry_id)
             if file.entry_id

@@ -17,6 +17,8 @@ Page = list[tuple[str, v1.TaskDocument]]
 class PlannedTable:
     kind: Kind
     sub_type: str
+    # Of its file, without the format.
+    name: str
     document_count: int
     # Takes a page size, and gives the documents by site and date. The iterator blocks.
     pages: Callable[[int], Iterator[Page]]
@@ -33,8 +35,8 @@ class MergePlan:
         self._database.execute(
             """
             CREATE TABLE document (
-                kind, sub_type, site, date, device, task_id, message,
-                PRIMARY KEY (kind, sub_type, site, date, device)
+                kind, version, sub_type, site, date, device, task_id, message,
+                PRIMARY KEY (kind, version, sub_type, site, date, device)
             ) WITHOUT ROWID
             """
         )
@@ -43,8 +45,15 @@ class MergePlan:
         """Keep those that have rows, and return the others."""
         rows, others = [], []
         for file in files:
-            if self._kinds.get(file.kind).flat:
-                key = file.kind, file.sub_type, file.site, file.date, file.device
+            if (kind := self._kinds.of(file)).flat:
+                key = (
+                    kind.name,
+                    kind.content_version,
+                    file.sub_type,
+                    file.site,
+                    file.date,
+                    file.device,
+                )
                 rows.append((*key, task_id, file.SerializeToString()))
             else:
                 others.append(file)
@@ -52,8 +61,8 @@ class MergePlan:
         # Both would count the day twice, so the later task's stands. Ids rise with time.
         self._database.executemany(
             """
-            INSERT INTO document VALUES (?, ?, ?, ?, ?, ?, ?)
-            ON CONFLICT (kind, sub_type, site, date, device)
+            INSERT INTO document VALUES (?, ?, ?, ?, ?, ?, ?, ?)
+            ON CONFLICT (kind, version, sub_type, site, date, device)
             DO UPDATE SET task_id = excluded.task_id, message = excluded.message
                 WHERE excluded.task_id > task_id
             """,
@@ -62,24 +71,28 @@ class MergePlan:
         return others
 
     def tables(self) -> list[PlannedTable]:
-        query = "SELECT kind, sub_type, count(*) FROM document GROUP BY 1, 2 ORDER BY 1, 2"
-        return [
-            PlannedTable(
-                self._kinds.get(kind), sub_type, count, partial(self._pages, kind, sub_type)
-            )
-            for kind, sub_type, count in self._database.execute(query)
-        ]
+        """A declared kind whose columns changed between two tasks has a table for each version."""
+        query = "SELECT kind, version, sub_type, count(*) FROM document GROUP BY 1, 2, 3"
+        groups = sorted(self._database.execute(query))
+        tables = []
+        for name, version, sub_type, count in groups:
+            kind = self._kinds.of(v1.Unit(kind=name, content_version=version))
+            has_others = any(other[0] == name and other[1] != version for other in groups)
+            stem = "_".join(filter(None, (kind.folder, sub_type, version if has_others else "")))
+            pages = partial(self._pages, (name, version, sub_type))
+            tables.append(PlannedTable(kind, sub_type, stem, count, pages))
+        return tables
 
     def close(self) -> None:
         self._database.close()
 
-    def _pages(self, kind: str, sub_type: str, size: int) -> Iterator[Page]:
+    def _pages(self, table: tuple[str, str, str], size: int) -> Iterator[Page]:
         cursor = self._database.execute(
             """
-            SELECT task_id, message FROM document WHERE kind = ? AND sub_type = ?
+            SELECT task_id, message FROM document WHERE kind = ? AND version = ? AND sub_type = ?
             ORDER BY site, date, device
             """,
-            (kind, sub_type),
+            table,
         )
         while rows := cursor.fetchmany(size):
             yield [(task_id, v1.TaskDocument.FromString(message)) for task_id, message in rows]

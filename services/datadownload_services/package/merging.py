@@ -60,7 +60,7 @@ class Merging:
         self._advance = advance
 
     async def add(self, table: PlannedTable, format_name: str) -> None:
-        name = "_".join(filter(None, (table.kind.folder, table.sub_type))) + f".{format_name}"
+        name = f"{table.name}.{format_name}"
         try:
             # A member's size and checksum come before its data, so the table waits on disk.
             with blaming(name), tempfile.TemporaryFile() as file:

@@ -18,6 +18,7 @@ from datadownload_services.package.contents import (
     chosen_format,
     file_parts,
 )
+from datadownload_services.package.kind_versions import with_earlier_versions
 from datadownload_services.package.merge_plan import MergePlan
 from datadownload_services.package.merging import Merging
 from datadownload_services.package.report import Report, new_report
@@ -42,11 +43,12 @@ class Packing:
 
     async def pack(self, package: Record, upload: ObjectWriter, progress: Progress) -> int:
         """Returns the number of files, in which each merged document counts as one."""
+        kinds = await with_earlier_versions(self._kinds, self._documents)
         with (
             MessageFile() as pages,
             new_report() as report,
             new_archive(upload, self._clock()) as archive,
-            closing(MergePlan(self._kinds)) if package["merge"] else nullcontext() as plan,
+            closing(MergePlan(kinds)) if package["merge"] else nullcontext() as plan,
         ):
             contents = Contents(self._tasks, pages, report, plan)
             await contents.gather(package["task_ids"], package["paths"])
@@ -64,16 +66,18 @@ class Packing:
             for table in tables:
                 await merging.add(table, package["merge"])
             async for batch in from_thread(contents.batches()):
-                async with aclosing(self._pack_batch(batch, members)) as packed:
+                async with aclosing(self._pack_batch(batch, members, kinds)) as packed:
                     async for _ in packed:
                         await advance(1)
             await archive.finish(report)
         return done
 
-    async def _pack_batch(self, batch: Batch, members: "_Members") -> AsyncGenerator[None, None]:
+    async def _pack_batch(
+        self, batch: Batch, members: "_Members", kinds: Kinds
+    ) -> AsyncGenerator[None, None]:
         request = v1.BatchOpenRequest()
         for file in batch.files:
-            format_name = chosen_format(self._kinds.get(file.kind), members.package["format"])
+            format_name = chosen_format(kinds.of(file), members.package["format"])
             request.files.add(
                 document_id=file.document_id, entry_id=file.entry_id, format=format_name
             )

@@ -33,8 +33,10 @@ async def _stores(process: Process) -> tuple[Packages, Ledger, Outbox]:
 async def service(process: Process) -> Service:
     settings, clock, store = process.settings, process.clock, await process.objects()
     packages, objects, outbox = await _stores(process)
-    tasks, queue = process.peers("package").tasks, await process.queue("packages")
-    lifecycle = Lifecycle(packages, load_kinds(settings), tasks, objects, outbox, queue, clock)
+    peers, queue = process.peers("package"), await process.queue("packages")
+    lifecycle = Lifecycle(
+        packages, load_kinds(settings), peers.tasks, peers.documents, objects, outbox, queue, clock
+    )
     files = PackageFiles(packages, objects, store, process.signer, outbox, settings.packages, clock)
     process.sweeps += [files.sweep, objects.sweep, outbox.deliver]
     return Service(

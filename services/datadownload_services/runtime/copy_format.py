@@ -66,6 +66,7 @@ _ENCODERS: dict[str, Callable[[Sequence[Any]], Fields]] = {
     "bytea": _bytes,
     "uuid": _bytes,
     "jsonb": _json,
+    "bool": _numbers("?"),
     "int4": _numbers("i"),
     "int8": _numbers("q"),
     "float8": _numbers("d"),

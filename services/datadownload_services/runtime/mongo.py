@@ -42,7 +42,8 @@ class Mongo:
         """Open one of our collections, creating the indexes that it lacks."""
         collection = self._database[f"DataDownload{name}"]
         try:
-            await collection.create_indexes(list(indexes))
+            if indexes:
+                await collection.create_indexes(list(indexes))
         except PyMongoError as error:
             raise StartupError(f"cannot index {collection.name} in MongoDB: {error}") from None
         return collection

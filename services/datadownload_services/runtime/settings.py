@@ -6,9 +6,11 @@ Durations are in seconds.
 import codecs
 import os
 import tomllib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, TypeVar
 from zoneinfo import ZoneInfo
 
 from pydantic import (
@@ -19,6 +21,7 @@ from pydantic import (
     HttpUrl,
     PositiveFloat,
     PositiveInt,
+    PrivateAttr,
     SecretStr,
     ValidationError,
     model_validator,
@@ -35,9 +38,18 @@ ServiceName = Literal["account", "document", "file_request", "package", "task"]
 
 MINUTE, HOUR, DAY = 60, 3600, 86_400
 
+M = TypeVar("M", bound=BaseModel)
+
+# Where relative paths start, while settings are being read.
+_config_folder = ContextVar("config_folder", default=Path())
+
 
 class StartupError(Exception):
     """Stops the start. Its message is one line that says what to fix."""
+
+
+def bad_setting(key: str, problem: str) -> StartupError:
+    return StartupError(f"bad setting {key}: {problem}")
 
 
 def _known_encoding(name: str) -> str:
@@ -56,6 +68,20 @@ def host_and_port(address: str) -> str:
     return address
 
 
+def _one_character(text: str) -> str:
+    if len(text) != 1 or text in '"\r\n':
+        raise ValueError('must be one character, such as ";" or "\\t"')
+    return text
+
+
+def _beside_config(path: Path) -> Path:
+    return _config_folder.get() / path.expanduser()
+
+
+Encoding = Annotated[str, AfterValidator(_known_encoding)]
+LocalPath = Annotated[Path, AfterValidator(_beside_config)]
+
+
 class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
@@ -71,10 +97,10 @@ class S3Settings(Section):
 
 
 class TlsSettings(Section):
-    cert_file: Path | None = None
-    key_file: Path | None = None
+    cert_file: LocalPath | None = None
+    key_file: LocalPath | None = None
     # Trusted in servers, and with `mutual` in clients. Otherwise gRPC's own roots are.
-    ca_file: Path | None = None
+    ca_file: LocalPath | None = None
     mutual: bool = False
 
     @model_validator(mode="after")
@@ -110,24 +136,28 @@ class GatewaySettings(Section):
     download_origin: HttpUrl | None = None
 
 
-class HttpSourceSettings(Section):
-    type: Literal["http"] = "http"
-    url: HttpUrl
-    token: SecretStr | None = None
-    # Part of every request key. Change it to fetch everything again.
-    revision: str = "1"
-    simulated: bool = False
-    dev_types: tuple[int, ...] = (0, 1, 2, 3)
-    max_concurrent_requests: PositiveInt = 16
-    max_requests_per_second: PositiveFloat | None = None
-    # To connect, and between any two pieces of a reply.
-    timeout: PositiveFloat = MINUTE
-    # How long a device may keep answering "still uploading".
-    upload_deadline: PositiveFloat = 30 * MINUTE
+class CsvSettings(Section):
+    separator: Annotated[str, AfterValidator(_one_character)] = ","
+    encoding: Encoding = "utf-8"
 
 
-class KindSettings(Section):
-    # The top-level `source` if unset.
+class SiteFileSettings(CsvSettings):
+    file: LocalPath
+
+
+class Declaration(Section):
+    """What a kind that is not built in holds."""
+
+    description: str = ""
+    storage: Literal["rows", "file", "files"] = "rows"
+    columns: dict[str, Literal["text", "number", "integer", "boolean", "time"]] = {}
+    # No two rows are of one instant, which places those in the hour that a clock change repeats.
+    samples: bool = False
+    sub_type_name: str = ""
+    sub_types: tuple[str, ...] = ()
+
+
+class KindSettings(Declaration):
     source: str | None = None
     freeze_after_days: Annotated[int, Field(ge=2, le=3650)] = 2
     restricted: bool = False
@@ -157,7 +187,7 @@ class DocumentSettings(Section):
     artifact_ttl: PositiveFloat = 3 * DAY
     # For the times in the update workbook.
     update_log_zone: ZoneInfo = ZoneInfo("UTC")
-    archive_name_encoding: Annotated[str, AfterValidator(_known_encoding)] = "utf-8"
+    archive_name_encoding: Encoding = "utf-8"
     archive_max_members: PositiveInt = 100_000
     archive_max_bytes: PositiveInt = 8 * 1024**3
 
@@ -203,9 +233,11 @@ class Settings(BaseSettings):
     s3: S3Settings | None = None
     grpc: GrpcSettings = GrpcSettings()
     gateway: GatewaySettings = GatewaySettings()
-    # The source of sites, and of every kind that names no other.
+    # The source of sites, and the first choice for each kind. Not needed if there is only one.
     source: str = "default"
-    sources: dict[str, HttpSourceSettings] = {}
+    # Each type of source checks its own table, with `section`.
+    sources: dict[str, dict[str, Any]] = Field(default={}, repr=False)
+    sites: SiteFileSettings | None = None
     kinds: dict[str, KindSettings] = {}
     work: WorkSettings = WorkSettings()
     tasks: TaskSettings = TaskSettings()
@@ -215,6 +247,13 @@ class Settings(BaseSettings):
     log: LogSettings = LogSettings()
     monitor: MonitorSettings = MonitorSettings()
     tracing: TracingSettings | None = None
+
+    _folder: Path = PrivateAttr(default_factory=lambda: _config_folder.get())
+
+    def section(self, model: type[M], values: Mapping[str, Any], key: str) -> M:
+        """Check a table whose form only its reader knows."""
+        with _reading_in(self._folder, f"{key}."):
+            return model.model_validate(values)
 
     def download_origin(self) -> str | None:
         """Where browsers fetch packages from, if not from the gateway."""
@@ -240,19 +279,45 @@ class Settings(BaseSettings):
         return env_settings, secret_files, init_settings
 
 
-def load_settings(config_file: Path | None = None) -> Settings:
-    """Read the file, if there is one. Variables override it."""
+def load_settings(
+    config_file: Path | None = None, *, source_url: str | None = None, source_name: str = "default"
+) -> Settings:
+    """Read the file, if there is one. Variables override it.
+
+    `source_url` comes from the command line, and makes its source the main one.
+    """
     values: dict[str, Any] = {}
     try:
         if config_file:
             values = tomllib.loads(config_file.read_text(encoding="utf-8-sig"))
-        return Settings(**values)
-    except ValidationError as error:
-        raise StartupError(f"bad setting {'; '.join(_problems(error))}") from None
-    except SettingsError as error:
-        raise StartupError(f"bad setting: {error}") from None
     except (OSError, ValueError) as error:
         raise StartupError(f"cannot read {config_file}: {error}") from None
+    with _reading_in(config_file.absolute().parent if config_file else Path()):
+        settings = Settings(**values)
+    if source_url is None:
+        return settings
+    try:
+        HttpUrl(source_url)
+    except ValidationError:
+        raise StartupError("--source-url must be an http:// or https:// URL") from None
+    sources = {source_name: {**settings.sources.get(source_name, {}), "url": source_url}}
+    return settings.model_copy(
+        update={"source": source_name, "sources": settings.sources | sources}
+    )
+
+
+@contextmanager
+def _reading_in(folder: Path, prefix: str = "") -> Iterator[None]:
+    token = _config_folder.set(folder)
+    try:
+        yield
+    except ValidationError as error:
+        problems = (prefix + problem for problem in _problems(error))
+        raise StartupError(f"bad setting {'; '.join(problems).replace('.: ', ': ')}") from None
+    except SettingsError as error:
+        raise StartupError(f"bad setting: {error}") from None
+    finally:
+        _config_folder.reset(token)
 
 
 def _problems(error: ValidationError) -> Iterator[str]:

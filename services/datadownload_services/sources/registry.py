@@ -1,43 +1,112 @@
-"""The sources that the settings name."""
+"""The sources that the settings name, and which of them serves each kind."""
 
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager
-from dataclasses import dataclass
+from typing import Any
 
 from redis.asyncio import Redis
 
+from datadownload.errors import InvalidArgument
 from datadownload_services.kinds.kind import Kind
 from datadownload_services.kinds.registry import Kinds
-from datadownload_services.runtime.settings import Settings, StartupError
-from datadownload_services.sources.http import HttpSource
-from datadownload_services.sources.http_client import connect_http
+from datadownload_services.runtime.plugins import load_plugins
+from datadownload_services.runtime.settings import Settings, StartupError, bad_setting
+from datadownload_services.sources.files.source import FilesSource
+from datadownload_services.sources.http.source import HttpSource
+from datadownload_services.sources.sharing import AmongWorkers, Sharing
+from datadownload_services.sources.site_file import SiteFile
 from datadownload_services.sources.source import Source
+from datadownload_services.sources.sql import SqlSource
 from datadownload_services.sources.throttle import Throttle
 
+ENTRY_POINTS = "datadownload.sources"
 
-@dataclass(frozen=True)
+AnySource = Source[Any]
+
+_BUILT_IN = {"http": HttpSource, "sql": SqlSource, "files": FilesSource}
+
+
 class Sources:
-    of_sites: Source
-    by_name: Mapping[str, Source]
+    """Making this checks the whole configuration, and connects to nothing."""
 
-    def of(self, kind: Kind) -> Source:
-        return self.by_name[kind.source]
+    def __init__(self, settings: Settings, kinds: Kinds) -> None:
+        if not settings.sources:
+            raise StartupError("the settings name no source of data; add a [sources.NAME] table")
+        types = {**load_plugins(ENTRY_POINTS), **_BUILT_IN}
+        self.by_name = {name: _source(name, types, settings, kinds) for name in settings.sources}
+        is_chosen = "source" in settings.model_fields_set
+        if is_chosen and settings.source not in self.by_name:
+            raise bad_setting("source", f"there is no table [sources.{settings.source}]")
+        self._main = self.by_name.get(settings.source)
+        self._by_kind = {
+            kind.name: source for kind in kinds if (source := self._serving(kind, settings))
+        }
+        # The kinds that can be asked for.
+        self.offered = Kinds(kind for kind in kinds if kind.name in self._by_kind)
+        if not self._by_kind:
+            raise bad_setting(f"sources.{min(self.by_name)}.kinds", "no source maps any kind")
+        self.of_sites = SiteFile(settings.sites) if settings.sites else self._knowing_sites()
+
+    def of(self, kind: Kind) -> AnySource:
+        if kind.name not in self._by_kind:
+            raise InvalidArgument.of("kind", f"no source serves {kind.name}")
+        return self._by_kind[kind.name]
+
+    @asynccontextmanager
+    async def opened(self, sharing: Callable[[AnySource], Sharing]) -> AsyncIterator[None]:
+        async with AsyncExitStack() as exits:
+            for source in self.by_name.values():
+                await exits.enter_async_context(source.opened(sharing(source)))
+            yield
+
+    def _serving(self, kind: Kind, settings: Settings) -> AnySource | None:
+        able = [source for source in self.by_name.values() if kind.name in source.mappings]
+        name = settings.kinds[kind.name].source if kind.name in settings.kinds else None
+        if name is None:
+            return self._choice(able, f"kinds.{kind.name}.source", "serve this kind")
+        if self.by_name.get(name) not in able:
+            table = f"sources.{name}" + (f".kinds.{kind.name}" if name in self.by_name else "")
+            raise bad_setting(f"kinds.{kind.name}.source", f"there is no table [{table}]")
+        return self.by_name[name]
+
+    def _knowing_sites(self) -> AnySource:
+        able = [source for source in self.by_name.values() if source.knows_sites]
+        if source := self._choice(able, "source", "know sites"):
+            return source
+        raise bad_setting("sites.file", "no source knows sites, so name a CSV of serials and zones")
+
+    def _choice(self, able: list[AnySource], key: str, ability: str) -> AnySource | None:
+        if self._main in able:
+            return self._main
+        if len(able) > 1:
+            names = " and ".join(source.identity.name for source in able)
+            raise bad_setting(key, f"{names} {ability}; name one")
+        return next(iter(able), None)
+
+
+def _source(name: str, types: Mapping[str, object], settings: Settings, kinds: Kinds) -> AnySource:
+    values, key = settings.sources[name], f"sources.{name}"
+    type_name = str(values.get("type", "http"))
+    if type_name not in types:
+        raise bad_setting(f"{key}.type", f"choose from {', '.join(types)}")
+    made = types[type_name]
+    if not (isinstance(made, type) and issubclass(made, Source)):
+        raise StartupError(f"{ENTRY_POINTS} {type_name} must be a subclass of Source")
+    return made(name, settings.section(made.settings_class, values, key), kinds)
 
 
 @asynccontextmanager
 async def connect_sources(settings: Settings, kinds: Kinds, redis: Redis) -> AsyncIterator[Sources]:
-    if missing := {settings.source, *(kind.source for kind in kinds)} - settings.sources.keys():
-        raise StartupError(f"the setting sources.{min(missing)}.url is missing")
-    async with AsyncExitStack() as exits:
-        sources: dict[str, Source] = {}
-        for name, chosen in settings.sources.items():
-            throttle = Throttle(
-                redis,
-                name,
-                slots=chosen.max_concurrent_requests,
-                per_second=chosen.max_requests_per_second,
-                ttl=settings.work.lease_ttl,
-            )
-            client = await exits.enter_async_context(connect_http(name, chosen, throttle))
-            sources[name] = HttpSource(name, chosen, client)
-        yield Sources(sources[settings.source], sources)
+    def among_workers(source: AnySource) -> Sharing:
+        throttle = Throttle(
+            redis,
+            source.identity.name,
+            slots=source.settings.max_concurrent_requests,
+            per_second=source.settings.max_requests_per_second,
+            ttl=settings.work.lease_ttl,
+        )
+        return AmongWorkers(redis, throttle, settings.work.lease_ttl)
+
+    sources = Sources(settings, kinds)
+    async with sources.opened(among_workers):
+        yield sources

@@ -1,12 +1,21 @@
 """What TaskService needs from an upstream."""
 
-from collections.abc import AsyncGenerator, Callable, Sequence
-from contextlib import AbstractAsyncContextManager
+import json
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Mapping, Sequence
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from dataclasses import dataclass
-from typing import Protocol
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Generic, TypeVar
+
+from pydantic import BeforeValidator, PositiveFloat, PositiveInt
 
 from datadownload import v1
 from datadownload_services.kinds.kind import Kind
+from datadownload_services.kinds.registry import Kinds
+from datadownload_services.runtime.settings import MINUTE, Section, bad_setting
+from datadownload_services.sources.sharing import Sharing
+
+if TYPE_CHECKING:
+    from datadownload_services.sources.columns import TableMapping
 
 Parts = AsyncGenerator[v1.BodyPart, None]
 # A source enters this for as long as it only waits for a device to upload.
@@ -19,18 +28,24 @@ MAX_LISTED_FILES = 10_000
 class Site:
     # None if the upstream gives no usable one.
     zone: v1.Zone | None
-    devices: tuple[v1.Device, ...]
+    devices: tuple[v1.Device, ...] = ()
 
 
 class SourceError(Exception):
-    """A request that failed. The message is shown to users, so it holds no URL or credential."""
+    """A request that failed. The message is shown to users, so it holds no URL or credential.
+
+    `detail` is for the operator: it may name a path or a table, but no credential either.
+    """
 
     outcome = "upstream_unavailable"
 
-    def __init__(self, reason: str, *, retryable: bool = True, retry_after: float = 0) -> None:
+    def __init__(
+        self, reason: str, *, retryable: bool = True, retry_after: float = 0, detail: str = ""
+    ) -> None:
         super().__init__(reason)
         self.retryable = retryable
         self.retry_after = retry_after
+        self.detail = detail
 
 
 class TimedOut(SourceError):
@@ -40,30 +55,91 @@ class TimedOut(SourceError):
 class Rejected(SourceError):
     outcome = "upstream_rejected"
 
-    def __init__(self, reason: str) -> None:
-        super().__init__(reason, retryable=False)
+    def __init__(self, reason: str, *, detail: str = "") -> None:
+        super().__init__(reason, retryable=False, detail=detail)
 
 
 class Invalid(SourceError):
     outcome = "upstream_invalid"
 
-    def __init__(self, reason: str, *, retryable: bool = False) -> None:
-        super().__init__(reason, retryable=retryable)
+    def __init__(self, reason: str, *, retryable: bool = False, detail: str = "") -> None:
+        super().__init__(reason, retryable=retryable, detail=detail)
 
 
-class Source(Protocol):
-    """Every call raises SourceError if it cannot give a whole answer."""
+def _from_variable(value: object) -> object:
+    return json.loads(value) if isinstance(value, str) else value
 
-    identity: v1.SourceIdentity
-    dev_types: Sequence[int]
+
+class SourceSettings(Section):
+    """What every `[sources.NAME]` table takes."""
+
+    type: str = "http"
+    # Part of every request key. Change it to fetch everything again.
+    revision: str = "1"
+    simulated: bool = False
+    dev_types: Annotated[tuple[int, ...], BeforeValidator(_from_variable)] = (0, 1, 2, 3)
+    max_concurrent_requests: PositiveInt = 16
+    max_requests_per_second: PositiveFloat | None = None
+    # To connect, and between any two pieces of a reply.
+    timeout: PositiveFloat = MINUTE
+
+
+S = TypeVar("S", bound=SourceSettings)
+
+
+class Source(Generic[S]):
+    """A type of upstream.
+
+    The constructor checks the settings and touches no network. Every call raises SourceError if
+    it cannot give a whole answer.
+    """
+
+    settings_class: ClassVar[type[SourceSettings]] = SourceSettings
+
+    def __init__(self, name: str, settings: S, kinds: Kinds) -> None:
+        self.identity = v1.SourceIdentity(
+            name=name, revision=settings.revision, simulated=settings.simulated
+        )
+        self.settings = settings
+        self.dev_types: Sequence[int] = settings.dev_types
+        self.key = f"sources.{name}"
+        self.knows_sites = False
+        # For each kind that it serves, whatever decides the content, in a form fit for JSON.
+        self.mappings: dict[str, Mapping[str, Any]] = {}
+        # For `source check`: how the operator has mapped each kind's columns, and what to ask for
+        # where a kind takes any subtype.
+        self.tables: dict[str, Sequence[TableMapping]] = {}
+        self.sample_sub_types: dict[str, str] = {}
+        self._kinds = kinds
+
+    def serve(self, name: str, mapping: Mapping[str, Any]) -> Kind:
+        """Note, in the constructor, that the source has this kind."""
+        if name not in self._kinds:
+            problem = f"there is no such kind; declare it under [kinds.{name}]"
+            raise bad_setting(f"{self.key}.kinds.{name}", problem)
+        self.mappings[name] = mapping
+        return self._kinds.get(name)
+
+    @asynccontextmanager
+    async def opened(self, sharing: Sharing) -> AsyncIterator[None]:
+        """Lasts as long as the process. An upstream that is down must not make it fail."""
+        self.sharing = sharing
+        yield
 
     async def site(self, serial: str) -> Site | None:
-        """None if the upstream does not know the site."""
+        """None if the upstream does not know the site. Called only with `knows_sites`."""
+        raise NotImplementedError
 
     def fetch(self, kind: Kind, unit: v1.Unit, uploading: WhileUploading) -> Parts:
         """A unit's body, or its listing if it is a list of files. No parts means no data."""
+        raise NotImplementedError
 
     def fetch_listed(
         self, kind: Kind, unit: v1.Unit, file: v1.ListedFile, uploading: WhileUploading
     ) -> Parts:
         """One file of a listing. It always has parts, since none would mean an empty listing."""
+        raise NotImplementedError
+
+    def locate(self, kind: Kind, unit: v1.Unit) -> str:
+        """Where it looks for a unit, for `source check`."""
+        return ""

@@ -25,6 +25,7 @@ def binding(item: Record, document: v1.Document, attempt: Record | None = None) 
         "document_id": document.id,
         "entry_id": entry_id,
         "unit": item["unit"],
+        "content_version": document.unit.content_version,
         "name": name,
     }
 
@@ -41,6 +42,7 @@ def document_message(bound: Record) -> v1.TaskDocument:
         date=unit.date,
         sub_type=unit.sub_type,
         original_name=bound["name"],
+        content_version=bound["content_version"],
     )
 
 

@@ -26,9 +26,9 @@ class Coverage:
         self._orders = orders
 
     async def page(self, task: Record, request: v1.GetTaskCoverageRequest) -> v1.TaskCoverage:
-        order, page, grid = self._orders.of_task(task), Page.of(request), v1.TaskCoverage()
-        if order.has_days:
-            first, last = map(date.fromisoformat, (order.start_date, order.end_date))
+        page, grid = Page.of(request), v1.TaskCoverage()
+        if self._orders.has_days(task):
+            first, last = map(date.fromisoformat, (task["start_date"], task["end_date"]))
             grid.dates.extend(day.isoformat() for day in dates_between(first, last))
         item_count, last_key = 0, ""
         async with aclosing(self._by_site(request, page.cursor)) as sites:

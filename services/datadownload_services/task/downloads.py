@@ -1,7 +1,7 @@
 """Takes a body from its source to a spool on disk."""
 
 from collections import Counter
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, aclosing, asynccontextmanager, nullcontext
 from functools import partial
 
@@ -25,7 +25,6 @@ class Downloads:
     def __init__(
         self,
         sources: Sources,
-        slots: Mapping[str, int],
         results: Results,
         scheduler: Scheduler,
         capacity: Capacity,
@@ -35,7 +34,10 @@ class Downloads:
         self._scheduler = scheduler
         self._capacity = capacity
         # Items queue for a source here rather than inside it, where a cancel could not stop them.
-        self._turns = {name: Turns(count) for name, count in slots.items()}
+        self._turns = {
+            name: Turns(source.settings.max_concurrent_requests)
+            for name, source in sources.by_name.items()
+        }
         self._uploads = Counter[str]()
 
     @asynccontextmanager
@@ -46,7 +48,7 @@ class Downloads:
         source = self._sources.of(kind)
         with Spool() as body:
             async with AsyncExitStack() as turn:
-                await turn.enter_async_context(self._turns[kind.source].taken())
+                await turn.enter_async_context(self._turns[source.identity.name].taken())
                 await self._results.check_wanted(item)
                 uploading = partial(self._uploading, item, turn)
                 async with aclosing(

@@ -54,6 +54,9 @@ class Fetching:
         )
         if is_exhausted(item):
             await self._endings.fail(item, Problem("worker_lost", "fetch", WORKER_LOST))
+        elif item["kind"] not in self._kinds:
+            reason = f"no source serves {item['kind']} any more"
+            await self._endings.fail(item, Problem("upstream_rejected", "fetch", reason))
         elif item["lost_claims"] < MAX_LOST_CLAIMS - 1:
             await self._work(item)
         elif self._last_chance.locked():

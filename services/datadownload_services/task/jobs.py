@@ -8,6 +8,7 @@ from datetime import datetime
 
 import structlog
 
+from datadownload.errors import InvalidArgument
 from datadownload_services.runtime.claims import FINISHED, WORKER_LOST, Claims, held, is_exhausted
 from datadownload_services.runtime.mongo import Record
 from datadownload_services.runtime.queue import Queue
@@ -77,7 +78,11 @@ class Jobs:
         until, pause = time.monotonic() + _SLICE, 0.0
         while not pause and time.monotonic() < until:
             job = Job(**task["job"])
-            step = await self._stages[job.stage](task, job)
+            try:
+                step = await self._stages[job.stage](task, job)
+            except InvalidArgument as refusal:
+                # The operator has withdrawn one of its kinds.
+                step = Step(Job("abandon"), fields={"error": f"planning failed: {refusal}"})
             if step is None:
                 return
             task, pause = await self._commit(task, step), step.pause

@@ -129,6 +129,11 @@ class Orders:
         choices = [self._choice(**selection) for selection in task["selections"]]
         return Order(task["start_date"], task["end_date"], task["up_to_today"], choices)
 
+    def has_days(self, task: Record) -> bool:
+        """Also for a task whose kinds are no longer offered."""
+        names = (selection["kind"] for selection in task["selections"])
+        return any(name not in self._kinds or self._kinds.get(name).daily for name in names)
+
     def _choice(self, kind: str, sub_types: list[str], dev_types: list[int]) -> Choice:
         source = self._sources.of(self._kinds.get(kind))
         return Choice(

@@ -18,10 +18,16 @@ def is_overtaken(error: Exception) -> bool:
     )
 
 
+def source_problem(error: SourceError, stage: str) -> Problem:
+    if error.detail:
+        log.warning("source failed", reason=str(error), detail=error.detail)
+    return Problem(error.outcome, stage, str(error), error.retryable, error.retry_after)
+
+
 def problem_from(error: Exception) -> Problem:
     """Raises the error again if it does not count as an attempt."""
     if isinstance(error, SourceError):
-        return Problem(error.outcome, "fetch", str(error), error.retryable, error.retry_after)
+        return source_problem(error, "fetch")
     if isinstance(error, ApiError) and error.reason == "BAD_BODY":
         return Problem("upstream_invalid", "store", error.message)
     if isinstance(error, TRANSIENT):

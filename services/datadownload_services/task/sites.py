@@ -11,7 +11,10 @@ from datadownload_services.runtime import logical_paths
 from datadownload_services.runtime.background import cancel_all
 from datadownload_services.runtime.clock import Clock
 from datadownload_services.runtime.mongo import Collection, find
-from datadownload_services.sources.source import Source, SourceError
+from datadownload_services.sources.registry import AnySource
+from datadownload_services.sources.site_file import SiteFile
+from datadownload_services.sources.source import SourceError
+from datadownload_services.task.problems import source_problem
 from datadownload_services.task.states import Problem
 
 STAGE = "site-validation"
@@ -22,7 +25,9 @@ Answer = v1.PlanSite | Problem
 
 
 class Sites:
-    def __init__(self, source: Source, cache: Collection, clock: Clock, cache_ttl: float) -> None:
+    def __init__(
+        self, source: AnySource | SiteFile, cache: Collection, clock: Clock, cache_ttl: float
+    ) -> None:
         self._source = source
         self._cache = cache
         self._clock = clock
@@ -32,7 +37,8 @@ class Sites:
         self, serials: Sequence[str], timeout: float | None = None
     ) -> dict[str, Answer]:
         """In the order of `serials`, without those that had no answer within `timeout`."""
-        ids = {self._cache_id(serial): serial for serial in serials}
+        identity = self._source.identity
+        ids = {_cache_id(identity, serial): serial for serial in serials}
         fresh = {"_id": {"$in": list(ids)}, "expires_at": {"$gt": self._clock()}}
         answers: dict[str, Answer] = {
             ids[cached["_id"]]: v1.PlanSite.FromString(cached["site"])
@@ -52,25 +58,27 @@ class Sites:
                     asker.result()
         finally:
             await cancel_all(askers)
-        await self._remember([answers.get(serial) for serial in missing])
+        await self._remember(identity, [answers.get(serial) for serial in missing])
         return {serial: answers[serial] for serial in serials if serial in answers}
 
     async def _ask(self, serial: str) -> Answer:
         try:
             site = await self._source.site(serial)
         except SourceError as error:
-            return Problem(error.outcome, STAGE, str(error), error.retryable, error.retry_after)
+            return source_problem(error, STAGE)
         if site is None:
             return Problem("unknown_site", STAGE, f"the upstream knows no site {serial}")
         if site.zone is None:
             return Problem("no_zone", STAGE, f"{serial} has neither a time zone nor an offset")
         return v1.PlanSite(serial=serial, zone=site.zone, devices=site.devices)
 
-    async def _remember(self, answers: Sequence[Answer | None]) -> None:
+    async def _remember(
+        self, identity: v1.SourceIdentity, answers: Sequence[Answer | None]
+    ) -> None:
         expires_at = self._clock() + self._cache_ttl
         writes = [
             ReplaceOne(
-                {"_id": self._cache_id(site.serial)},
+                {"_id": _cache_id(identity, site.serial)},
                 {"site": site.SerializeToString(), "expires_at": expires_at},
                 upsert=True,
             )
@@ -80,6 +88,6 @@ class Sites:
         if writes:
             await self._cache.bulk_write(writes, ordered=False)
 
-    def _cache_id(self, serial: str) -> str:
-        identity = self._source.identity
-        return logical_paths.join(identity.name, identity.revision, serial)
+
+def _cache_id(identity: v1.SourceIdentity, serial: str) -> str:
+    return logical_paths.join(identity.name, identity.revision, serial)

@@ -15,6 +15,7 @@ from datadownload_services.runtime.peers import Peers
 from datadownload_services.runtime.process import Process
 from datadownload_services.runtime.server import Probe, Service
 from datadownload_services.runtime.worker import Worker, wake_if_due
+from datadownload_services.sources.kind_list import kind_message
 from datadownload_services.sources.registry import Sources, connect_sources
 from datadownload_services.task.bindings import Bindings
 from datadownload_services.task.catalogue import Catalogue
@@ -29,9 +30,9 @@ from datadownload_services.task.file_requests import FileRequests
 from datadownload_services.task.housekeeping import Housekeeping
 from datadownload_services.task.items import Items
 from datadownload_services.task.jobs import Jobs, Stage
-from datadownload_services.task.kind_list import kind_message
 from datadownload_services.task.lifecycle import Lifecycle
 from datadownload_services.task.list_fetching import ListFetching
+from datadownload_services.task.mappings import warn_of_changed_mappings
 from datadownload_services.task.orders import Orders
 from datadownload_services.task.owners import Owners
 from datadownload_services.task.planning import Planning
@@ -72,13 +73,13 @@ async def _shared(process: Process) -> _Shared:
         outbox = await Outbox.open(mongo, "Task", peers.accounts, clock)
         return _Shared(
             peers=peers,
-            kinds=kinds,
+            kinds=sources.offered,
             sources=sources,
             schema=schema,
             tasks=Tasks(schema),
             items=Items(schema),
             item_claims=Claims(schema.items, clock, settings.work.lease_ttl),
-            orders=Orders(kinds, sources),
+            orders=Orders(sources.offered, sources),
             sites=Sites(sources.of_sites, schema.site_cache, clock, settings.tasks.site_cache_ttl),
             outbox=outbox,
             committer=Committer(mongo, schema, outbox, await process.signals(), clock),
@@ -94,6 +95,7 @@ async def service(process: Process) -> Service:
         await process.signals(),
         shared.peers.documents,
     )
+    await warn_of_changed_mappings(mongo, shared.sources)
     tasks, items, bindings = shared.tasks, shared.items, Bindings(shared.schema)
     lifecycle = Lifecycle(
         mongo,
@@ -158,8 +160,7 @@ async def fetch_worker(process: Process) -> AsyncIterator[Worker]:
     scheduler = Scheduler(shared.schema.items, claims, shared.tasks, queue, capacity, clock)
     results = Results(shared.committer, shared.tasks, clock)
     endings = Endings(shared.items, results, scheduler, settings.tasks, clock)
-    slots = {name: source.max_concurrent_requests for name, source in settings.sources.items()}
-    downloads = Downloads(shared.sources, slots, results, scheduler, capacity)
+    downloads = Downloads(shared.sources, results, scheduler, capacity)
     releases = Releases(peers.file_requests, scheduler)
     fetching = Fetching(
         kinds=shared.kinds,

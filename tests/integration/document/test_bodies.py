@@ -221,7 +221,7 @@ async def test_instances_that_start_together_migrate_once(new_stack, logged_erro
         await asyncio.gather(start(), start(), start())
 
         applied = await stack.postgres.fetch("SELECT service, version FROM data_download_migration")
-        assert [tuple(row) for row in applied] == [("document", 1)]
+        assert [tuple(row) for row in applied] == [("document", 1), ("document", 2)]
 
 
 async def test_tables_from_a_newer_release_stop_the_start(new_stack):

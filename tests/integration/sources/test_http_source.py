@@ -8,8 +8,7 @@ import pytest
 from aiohttp import web
 
 from datadownload import v1
-from datadownload_services.runtime.settings import HttpSourceSettings
-from datadownload_services.sources import http_client
+from datadownload_services.sources.http import client as http_client
 from datadownload_services.sources.registry import connect_sources
 from datadownload_services.sources.source import Invalid, Rejected, SourceError, TimedOut
 from tests.support.content import File, Recording
@@ -34,7 +33,7 @@ async def connect(core, upstream):
 
         async def connect(url=upstream.url, **options):
             sources = {"default": core.stack.settings.sources["default"]}
-            sources[name] = HttpSourceSettings(url=url, **options)
+            sources[name] = {"url": url, **options}
             settings = core.stack.settings.model_copy(update={"sources": sources})
             connecting = connect_sources(settings, core.kinds, core.stack.redis)
             return (await exits.enter_async_context(connecting)).by_name[name]
@@ -268,20 +267,14 @@ async def test_workers_share_the_cap_on_concurrent_requests(connect, site, fetch
     assert all(await fetches)
 
 
-async def test_workers_share_the_cap_on_rate(core, connect, site, fetch):
+async def test_workers_share_the_cap_on_rate(connect, site, fetch):
     first, second = [await connect(max_requests_per_second=0.001) for _ in range(2)]
     await fetch(first)
-    turn = f"data-download:next-request:{first.identity.name}"
 
-    waiting = asyncio.create_task(fetch(second))
+    with pytest.raises(TimeoutError):
+        await asyncio.wait_for(fetch(second), 0.3)
 
-    async def has_booked_the_next_turn():
-        return await core.stack.redis.ttl(turn) > 1500
-
-    await eventually(has_booked_the_next_turn)
     assert len(site.requests()) == 1
-    waiting.cancel()
-    await asyncio.wait([waiting])
 
 
 async def test_failures_and_cancellations_give_their_slot_back(connect, site, fetch):

@@ -7,11 +7,12 @@ from datadownload_services.kinds.batches import (
     parts_from_columns,
     parts_from_rows,
 )
+from datadownload_services.kinds.tables import Table
 
 
 def point(**columns):
     count = max(map(len, columns.values()))
-    [part] = parts_from_columns("power_flow_point", columns, count)
+    [part] = parts_from_columns(Table("power_flow_point"), columns, count)
     return part.power_flow_point
 
 
@@ -35,7 +36,7 @@ def test_a_value_that_its_column_cannot_hold_is_refused_by_name(name, value):
 def test_large_rows_are_spread_over_parts_in_order():
     rows = [{"logData": str(number) * 900_000} for number in range(7)]
 
-    parts = list(parts_from_rows("mqtt_log_entry", rows))
+    parts = list(parts_from_rows(Table("mqtt_log_entry"), rows))
 
     assert max(part.ByteSize() for part in parts) < 4 * 1024 * 1024
     values = [value for part in parts for value in part.mqtt_log_entry.log_data.values]
@@ -44,4 +45,4 @@ def test_large_rows_are_spread_over_parts_in_order():
 
 def test_a_row_too_large_for_any_message_is_refused():
     with pytest.raises(BadValue, match="one row is larger"):
-        list(parts_from_rows("mqtt_log_entry", [{"logData": "x" * MAX_ROW_BYTES}]))
+        list(parts_from_rows(Table("mqtt_log_entry"), [{"logData": "x" * MAX_ROW_BYTES}]))

@@ -7,7 +7,12 @@ import pytest
 from pydantic import BaseModel, TypeAdapter
 
 from datadownload_services.runtime.settings import Settings, StartupError, load_settings
+from datadownload_services.sources.files.settings import FilesSettings
+from datadownload_services.sources.http.settings import HttpSettings
+from datadownload_services.sources.sql import SqlSettings
+from tests.support.configured import load_sources
 
+SOURCES_PAGE = (Path(__file__).parents[3] / "docs/sources.md").read_text()
 PAGE = (Path(__file__).parents[3] / "docs/settings.md").read_text()
 
 
@@ -54,11 +59,28 @@ def test_the_docs_list_every_setting_and_no_other_with_its_default():
             assert TypeAdapter(field.annotation).validate_json(shown) == field.default, key
 
 
+@pytest.mark.parametrize("source", [HttpSettings, SqlSettings, FilesSettings])
+def test_the_docs_name_every_key_of_a_source(source):
+    named = set(re.findall(r"\w+", " ".join(re.findall(r"`([^`\n]+)`", SOURCES_PAGE))))
+
+    for key, field in fields(source):
+        assert (field.alias or key.rpartition(".")[2]) in named, key
+
+
+def test_the_first_example_of_a_source_loads(tmp_path):
+    (tmp_path / "data").mkdir()
+    (tmp_path / "sites.csv").write_text("serial,zone\n")
+
+    sources = load_sources(tmp_path, re.search(r"```toml\n(.*?)```", SOURCES_PAGE, re.S)[1])
+
+    assert [kind.name for kind in sources.offered] == ["solar"]
+
+
 @pytest.mark.parametrize("saved_as", [{}, {"encoding": "utf-8-sig", "newline": "\r\n"}])
 def test_the_example_in_the_docs_loads(load, saved_as):
     settings = load(re.search(r"```toml\n(.*?)```", PAGE, re.S)[1], **saved_as)
 
-    assert settings.sources[settings.source].max_concurrent_requests == 8
+    assert settings.sources[settings.source]["max_concurrent_requests"] == 8
     assert settings.kinds["ems-log"].restricted
 
 

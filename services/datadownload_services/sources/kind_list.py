@@ -2,10 +2,10 @@
 
 from datadownload import v1
 from datadownload_services.kinds.kind import Kind
-from datadownload_services.sources.source import Source
+from datadownload_services.sources.registry import AnySource
 
 
-def kind_message(kind: Kind, source: Source) -> v1.Kind:
+def kind_message(kind: Kind, source: AnySource) -> v1.Kind:
     return v1.Kind(
         name=kind.name,
         description=kind.description,

@@ -1,0 +1,145 @@
+"""Kinds that an operator or a package declares, as typed columns or as files."""
+
+import hashlib
+import json
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from datadownload import v1
+from datadownload_services.formats.sheet import CellType, Column
+from datadownload_services.kinds import views
+from datadownload_services.kinds.flat import FlatColumn, FlatTable
+from datadownload_services.kinds.kind import Kind
+from datadownload_services.kinds.renderers import as_csv, as_json, as_xlsx
+from datadownload_services.kinds.tables import Field, Table
+from datadownload_services.kinds.views import Output, View
+from datadownload_services.runtime.settings import Declaration, bad_setting
+
+_NAME = re.compile(r"[a-z][a-z0-9_-]{0,39}")
+_MAX_COLUMNS = 250
+_MAX_COLUMN_NAME = 100
+# A merged table puts these before a kind's own columns.
+_RESERVED = ("site", "date", "zone", "localTime", "utcTime", "final")
+_TYPES = {
+    "text": v1.COLUMN_TYPE_TEXT,
+    "number": v1.COLUMN_TYPE_NUMBER,
+    "integer": v1.COLUMN_TYPE_INTEGER,
+    "boolean": v1.COLUMN_TYPE_BOOLEAN,
+    "time": v1.COLUMN_TYPE_LOCAL_TIME,
+}
+_STORAGE = {
+    "rows": v1.STORAGE_TYPE_ROWS,
+    "file": v1.STORAGE_TYPE_FILE,
+    "files": v1.STORAGE_TYPE_FILE_LIST,
+}
+
+
+def declare_kind(name: str, declaration: Declaration) -> Kind:
+    """Raises StartupError, naming the key, if the declaration cannot be a kind."""
+    if not _NAME.fullmatch(name):
+        problem = "a name has up to 40 lower-case letters, digits, - and _, the first a letter"
+        raise bad_setting(f"kinds.{name}", problem)
+    if (declaration.storage == "rows") != bool(declaration.columns):
+        problem = 'give either columns, or storage = "file" or "files"'
+        raise bad_setting(f"kinds.{name}.columns", problem)
+    if declaration.sub_types and not declaration.sub_type_name:
+        raise bad_setting(f"kinds.{name}.sub_type_name", "is needed with sub_types")
+    content = [name, declaration.storage, list(declaration.columns.items()), declaration.samples]
+    kind = Kind(
+        name=name,
+        description=declaration.description,
+        folder=name,
+        storage=_STORAGE[declaration.storage],
+        sub_type_name=declaration.sub_type_name,
+        sub_types=declaration.sub_types,
+        # Stored documents depend on this encoding, so it never changes.
+        content_version=hashlib.sha256(json.dumps(content).encode()).hexdigest()[:12],
+        declaration=declaration,
+    )
+    return _with_table(kind, declaration) if declaration.columns else kind
+
+
+def declared_message(kind: Kind) -> v1.DeclaredKind:
+    fields = [field for table in kind.tables for field in table.declared]
+    return v1.DeclaredKind(
+        name=kind.name,
+        storage_type=kind.storage,
+        columns=[v1.ColumnSchema(name=field.label, type=field.type) for field in fields],
+        samples=bool(kind.declaration and kind.declaration.samples),
+    )
+
+
+def kind_from_message(message: v1.DeclaredKind) -> Kind:
+    types = {number: name for name, number in _TYPES.items()}
+    storages = {number: name for name, number in _STORAGE.items()}
+    values = {
+        "storage": storages[message.storage_type],
+        "columns": {column.name: types[column.type] for column in message.columns},
+        "samples": message.samples,
+    }
+    return declare_kind(message.name, Declaration.model_validate(values))
+
+
+def _with_table(kind: Kind, declaration: Declaration) -> Kind:
+    # Columns go by position in PostgreSQL, so a column's name may be anything and is never SQL.
+    fields = tuple(
+        Field(label, f"c{position}", _TYPES[type_name])
+        for position, (label, type_name) in enumerate(declaration.columns.items(), 1)
+    )
+    name = f"kind_{kind.name.replace('-', '_')[:24]}_{kind.content_version}"
+    table, source = Table(name, samples=declaration.samples, declared=fields), views.rows_of(name)
+    whole = View(kind.name, source, tuple(out for field in fields for out in _json_outputs(field)))
+    sheet = View(kind.name, source, tuple(out for field in fields for out in _sheet_outputs(field)))
+    _check_columns(f"kinds.{kind.name}.columns", fields, whole)
+    flat = FlatTable(source=table.sql_name, columns=views.flat_columns(whole.outputs))
+    if table.leading.is_time:
+        flat = views.flat_table(name, whole, table.leading.name)
+    renderers = {"xlsx": as_xlsx(sheet), "csv": as_csv(sheet), "json": as_json(whole)}
+    return replace(kind, tables=(table,), flat=flat, renderers=renderers)
+
+
+def _check_columns(key: str, fields: Sequence[Field], view: View) -> None:
+    if len(fields) > _MAX_COLUMNS:
+        raise bad_setting(key, f"a kind has at most {_MAX_COLUMNS} columns")
+    for field in fields:
+        if not (0 < len(field.label) <= _MAX_COLUMN_NAME and field.label.isprintable()):
+            raise bad_setting(key, f"a name has 1 to {_MAX_COLUMN_NAME} printable characters")
+    # Spreadsheets and most databases do not tell names apart by case.
+    taken = {name.casefold() for name in _RESERVED}
+    for header in (output.column.header for output in view.outputs):
+        if header.casefold() in taken:
+            problem = f"this name is taken, as are {', '.join(_RESERVED)}; choose another"
+            raise bad_setting(f"{key}.{header}", problem)
+        taken.add(header.casefold())
+
+
+def _json_outputs(field: Field) -> Iterator[Output]:
+    if field.is_time:
+        yield from views.local_time_fields(field.label, field.name)
+    elif field.type == v1.COLUMN_TYPE_BOOLEAN:
+        yield _boolean(field)
+    elif field.type == v1.COLUMN_TYPE_TEXT:
+        yield views.text(field.label, field.name, 24)
+    elif field.type == v1.COLUMN_TYPE_INTEGER:
+        yield views.integer(field.label, field.name)
+    else:
+        yield views.number(field.label, field.name)
+
+
+def _sheet_outputs(field: Field) -> Iterator[Output]:
+    if field.is_time:
+        yield views.time(f"{field.label}Local", f"{field.name}_local", raw=f"{field.name}_raw")
+        yield views.instant(f"{field.label}Utc", f"{field.name}_utc")
+    else:
+        yield from _json_outputs(field)
+
+
+def _boolean(field: Field) -> Output:
+    return Output(
+        Column(field.label, CellType.TEXT, 10),
+        (f"{field.name}::text",),
+        lambda words: words,
+        is_json=True,
+        flat=FlatColumn(field.label, field.type, field.name),
+    )

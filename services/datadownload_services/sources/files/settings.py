@@ -1,0 +1,45 @@
+"""The settings of a `files` source."""
+
+from typing import Literal, Self
+
+from pydantic import HttpUrl, SecretStr, model_validator
+
+from datadownload_services.runtime.settings import CsvSettings, LocalPath
+from datadownload_services.sources.columns import TableSettings
+from datadownload_services.sources.source import SourceSettings
+
+
+class FilesKindSettings(TableSettings, CsvSettings):
+    path: str
+    decimal: Literal[".", ","] = "."
+    thousands: Literal["", ".", ",", " ", "'"] = ""
+    # Beside an empty cell. In a column of text they are text.
+    nulls: tuple[str, ...] = ("NA", "N/A", "#N/A", "NaN", "null")
+    # For a file that holds several sites.
+    site_column: str | None = None
+
+    @model_validator(mode="after")
+    def _distinct_marks(self) -> Self:
+        if self.decimal == self.thousands:
+            raise ValueError("decimal and thousands must differ")
+        return self
+
+
+class FilesSettings(SourceSettings):
+    folder: LocalPath | None = None
+    # Or else an S3 store.
+    url: HttpUrl | None = None
+    bucket: str | None = None
+    prefix: str = ""
+    region: str = "us-east-1"
+    access_key: str | None = None
+    secret_key: SecretStr | None = None
+    kinds: dict[str, FilesKindSettings] = {}
+
+    @model_validator(mode="after")
+    def _one_place(self) -> Self:
+        if bool(self.folder) == bool(self.url) or bool(self.url) != bool(self.bucket):
+            raise ValueError("give either folder, or url and bucket")
+        if bool(self.access_key) != bool(self.secret_key):
+            raise ValueError("access_key and secret_key go together")
+        return self

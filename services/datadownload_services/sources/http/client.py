@@ -1,0 +1,252 @@
+"""Requests to an upstream: within its caps, signed in, and through redirects and uploads."""
+
+import asyncio
+import ipaddress
+import time
+import urllib.request
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Mapping
+from contextlib import AsyncExitStack, aclosing, asynccontextmanager, nullcontext, suppress
+from dataclasses import dataclass, replace
+from functools import cache, partial
+from http import HTTPStatus
+from typing import Any, TypeVar
+
+import aiohttp
+from yarl import URL
+
+from datadownload_services.runtime import metrics, tracing
+from datadownload_services.runtime.s3 import CHUNK_SIZE
+from datadownload_services.sources.http import replies
+from datadownload_services.sources.http.credentials import Credentials
+from datadownload_services.sources.http.replies import Envelope, Unauthorised
+from datadownload_services.sources.http.requests import Request
+from datadownload_services.sources.http.settings import HttpSettings
+from datadownload_services.sources.sharing import Sharing
+from datadownload_services.sources.source import Invalid, SourceError, TimedOut, WhileUploading
+
+T = TypeVar("T")
+
+MAX_JSON_BYTES = 64 * 1024 * 1024
+_UPLOAD_POLL = 1.0
+_MAX_REDIRECTS = 10
+_REDIRECTS = (301, 302, 303, 307, 308)
+_REDIRECTS_WITH_BODY = (307, 308)
+# A new token may itself be replaced before the request that waited for it has its turn.
+_RENEWALS = 3
+
+
+@dataclass(frozen=True)
+class Reply:
+    value: Any
+    # From the Link header.
+    next_url: URL | None
+
+
+@dataclass
+class _Call:
+    request: Request
+    uploading: WhileUploading
+    headers: Mapping[str, str]
+    with_token: bool = True
+    # The one that went with its latest request.
+    token: str = ""
+
+
+@dataclass(frozen=True)
+class HttpClient:
+    name: str
+    settings: HttpSettings
+    session: aiohttp.ClientSession
+    sharing: Sharing
+    credentials: Credentials
+    envelope: Envelope | None
+
+    async def json(self, request: Request, uploading: WhileUploading) -> Reply | None:
+        """None if the upstream has no data."""
+        call = _Call(request, uploading, {})
+        return await self._signed_in(call, partial(self._json, call))
+
+    async def file(
+        self, request: Request, uploading: WhileUploading
+    ) -> AsyncGenerator[str | bytes, None]:
+        """The name that the upstream gives it, and then its bytes. Nothing if it has no data."""
+        # Some servers label a .gz as gzip-encoded when they may, and it would arrive unpacked.
+        call = _Call(request, uploading, {"Accept-Encoding": "identity"})
+        async with AsyncExitStack() as exits:
+
+            async def begin() -> tuple[str | bytes | None, AsyncIterator[str | bytes]]:
+                pieces = await exits.enter_async_context(aclosing(self._file(call)))
+                return await anext(pieces, None), pieces
+
+            name, rest = await self._signed_in(call, begin)
+            if name is not None:
+                yield name
+                async for chunk in rest:
+                    yield chunk
+
+    async def _signed_in(self, call: _Call, attempt: Callable[[], Awaitable[T]]) -> T:
+        credentials = self.credentials
+        if not credentials.signs_in:
+            return await attempt()
+        if not credentials.token:
+            await credentials.renew("", self.sharing, self._ask_for_token)
+        for _ in range(_RENEWALS):
+            with suppress(Unauthorised):
+                return await attempt()
+            await credentials.renew(call.token, self.sharing, self._ask_for_token)
+        return await attempt()
+
+    async def _ask_for_token(self, request: Request) -> Any:
+        reply = await self._json(_Call(request, nullcontext, {}, with_token=False))
+        return reply and reply.value
+
+    async def _json(self, call: _Call) -> Reply | None:
+        async with self._answered(call) as response:
+            if response is None:
+                return None
+            body = await _read(response, MAX_JSON_BYTES + 1)
+            link = response.links.get("next")
+        if len(body) > MAX_JSON_BYTES:
+            raise Invalid(f"one reply is larger than {MAX_JSON_BYTES >> 20} MiB")
+        value = await asyncio.to_thread(replies.parsed, body)
+        if self.envelope and not self.envelope.holds_data(value):
+            return None
+        return Reply(value, URL(link["url"]) if link else None)
+
+    async def _file(self, call: _Call) -> AsyncGenerator[str | bytes, None]:
+        async with self._answered(call) as response:
+            if response is None:
+                return
+            name = replies.attachment_name(response.headers.get("Content-Disposition", ""))
+            chunk = await _read(response, CHUNK_SIZE)
+            # Where errors come inside a 200, one may stand in for the file.
+            if self.envelope and not name and len(chunk) < CHUNK_SIZE:
+                value = None
+                with suppress(Invalid):
+                    value = replies.parsed(chunk)
+                if isinstance(value, dict) and not self.envelope.holds_data(value):
+                    return
+            yield name
+            while chunk:
+                yield bytes(chunk)
+                chunk = await _read(response, CHUNK_SIZE)
+
+    @asynccontextmanager
+    async def _answered(self, call: _Call) -> AsyncIterator[aiohttp.ClientResponse | None]:
+        """None for a status that means no data. The slot is held until the body has been read."""
+        deadline = time.monotonic() + self.settings.upload_deadline
+        request, redirects, announced = call.request, 0, False
+        async with AsyncExitStack() as waiting:
+            while True:
+                async with self.sharing.slot(), self._exchange(request, call) as response:
+                    if response.status in _REDIRECTS and "Location" in response.headers:
+                        redirects += 1
+                        request = _redirected(request, response, redirects)
+                        continue
+                    if response.status != HTTPStatus.ACCEPTED:
+                        if has_data := response.status not in self.settings.empty_statuses:
+                            replies.check_status(response, self.credentials.expired_statuses)
+                        await waiting.aclose()
+                        yield response if has_data else None
+                        return
+                    delay = replies.retry_after(response) or _UPLOAD_POLL
+                if time.monotonic() + delay > deadline:
+                    limit = self.settings.upload_deadline
+                    raise TimedOut(
+                        f"the device did not finish uploading within {limit:g} s", retryable=False
+                    )
+                if not announced:
+                    announced = True
+                    await waiting.enter_async_context(call.uploading())
+                await asyncio.sleep(delay)
+
+    @asynccontextmanager
+    async def _exchange(
+        self, request: Request, call: _Call
+    ) -> AsyncIterator[aiohttp.ClientResponse]:
+        outcome = "cancelled"
+        try:
+            async with await self._send(request, call) as response:
+                outcome = str(response.status)
+                yield response
+        except TimeoutError:
+            outcome = "timeout"
+            raise TimedOut(f"the upstream was silent for {self.settings.timeout:g} s") from None
+        except aiohttp.ClientPayloadError:
+            outcome = "cut_off"
+            raise SourceError("the upstream's reply was cut off") from None
+        except aiohttp.ClientError as error:
+            outcome = "unreachable"
+            raise SourceError(f"the upstream cannot be reached ({type(error).__name__})") from None
+        finally:
+            metrics.UPSTREAM_REQUESTS.labels(self.name, outcome).inc()
+
+    async def _send(self, request: Request, call: _Call) -> aiohttp.ClientResponse:
+        headers = {"Content-Type": request.media_type} if request.body else {}
+        call.token = self.credentials.token if call.with_token else ""
+        own = self.settings.url
+        if _origin(request.url) == (own.scheme, own.host, own.port):
+            headers |= self.credentials.headers(call.token)
+        with (
+            tracing.span(request.method, "CLIENT", attributes={"source": self.name}),
+            metrics.UPSTREAM_SECONDS.labels(self.name).time(),
+        ):
+            response = await self.session.request(
+                request.method,
+                request.url,
+                data=request.body,
+                headers={**headers, **call.headers},
+                proxy=_proxy_for(request.url.scheme, request.url.host or ""),
+                # aiohttp would send any header but Authorization on to another host.
+                allow_redirects=False,
+            )
+            tracing.annotate({"http.response.status_code": response.status})
+            return response
+
+
+def new_session(timeout: float) -> aiohttp.ClientSession:
+    return aiohttp.ClientSession(
+        connector=aiohttp.TCPConnector(limit=0),
+        cookie_jar=aiohttp.DummyCookieJar(),
+        timeout=aiohttp.ClientTimeout(connect=timeout, sock_read=timeout),
+        read_bufsize=512 * 1024,
+    )
+
+
+async def _read(response: aiohttp.ClientResponse, size: int) -> bytearray:
+    body = bytearray()
+    while len(body) < size and (data := await response.content.read(size - len(body))):
+        body += data
+    return body
+
+
+def _origin(url: URL) -> tuple[str, str | None, int | None]:
+    return url.scheme, url.host_subcomponent, url.port
+
+
+def _redirected(request: Request, response: aiohttp.ClientResponse, count: int) -> Request:
+    if count > _MAX_REDIRECTS:
+        raise Invalid(f"the upstream redirects more than {_MAX_REDIRECTS} times")
+    try:
+        # As it is, since a signed address does not survive being encoded anew.
+        url = request.url.join(URL(response.headers["Location"], encoded=True))
+        is_elsewhere = _origin(url) != _origin(request.url)
+    except ValueError:
+        raise Invalid("the upstream redirects to something that is not a URL") from None
+    if response.status not in _REDIRECTS_WITH_BODY:
+        return Request("GET", url)
+    if request.body and is_elsewhere:
+        raise Invalid(
+            "the upstream redirects a request's body, which may be secret, to another host"
+        )
+    return replace(request, url=url)
+
+
+@cache
+def _proxy_for(scheme: str, host: str) -> str | None:
+    with suppress(ValueError):
+        if ipaddress.ip_address(host).is_loopback:
+            return None
+    if host == "localhost" or urllib.request.proxy_bypass(host):
+        return None
+    return urllib.request.getproxies().get(scheme)

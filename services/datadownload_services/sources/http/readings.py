@@ -1,0 +1,218 @@
+"""One mapping of an `http` source: a request, its pages, and the columns in each."""
+
+import asyncio
+from collections.abc import AsyncGenerator, Collection, Mapping, Sequence
+from contextlib import aclosing
+from dataclasses import dataclass
+from typing import Any
+
+from datadownload import v1
+from datadownload_services.kinds.batches import as_text
+from datadownload_services.kinds.kind import Kind
+from datadownload_services.runtime.settings import bad_setting
+from datadownload_services.sources import templates
+from datadownload_services.sources.columns import TableMapping, TableSettings
+from datadownload_services.sources.http.client import HttpClient
+from datadownload_services.sources.http.expressions import Expression
+from datadownload_services.sources.http.paging import Page, Paging
+from datadownload_services.sources.http.requests import RequestTemplate
+from datadownload_services.sources.http.settings import (
+    MetaSettings,
+    ReadingSettings,
+    RequestSettings,
+    RowsSettings,
+)
+from datadownload_services.sources.names import identifier
+from datadownload_services.sources.source import Invalid, Parts, WhileUploading
+from datadownload_services.sources.templates import Secrets, Values
+
+Row = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Upstream:
+    """What all of a source's requests are made from."""
+
+    base: str
+    secrets: Secrets
+
+    def template(
+        self, settings: RequestSettings, key: str, known: Collection[str]
+    ) -> RequestTemplate:
+        return RequestTemplate(self.base, settings, key, known, self.secrets)
+
+
+@dataclass(frozen=True)
+class Fetch:
+    client: HttpClient
+    unit: v1.Unit
+    uploading: WhileUploading
+
+
+def expressions_for(
+    labels: Collection[str], settings: TableSettings, key: str
+) -> dict[str, Expression]:
+    """A column that names no expression is the field of its own name."""
+    origins = {label: column.origin for label, column in settings.columns.items()}
+    return {
+        label: Expression(origin, f"{key}.columns.{label}")
+        if (origin := origins.get(label))
+        else Expression.of_name(label, f"{key}.columns.{label}")
+        for label in labels
+    }
+
+
+def row_names(key: Sequence[str]) -> list[str]:
+    return [f"row.{name}" for name in key]
+
+
+class Rows:
+    """The pages of one request. Of parallel arrays, the `leading` one says how many rows."""
+
+    def __init__(
+        self,
+        upstream: Upstream,
+        settings: RowsSettings,
+        key: str,
+        known: Sequence[str],
+        labels: Collection[str],
+        leading: str,
+    ) -> None:
+        if bool(settings.rows) == bool(settings.arrays):
+            raise bad_setting(key, "give either rows or arrays")
+        if name := next((name for name in settings.key if name not in labels), None):
+            raise bad_setting(f"{key}.key", f"{name} is not a column")
+        self._is_arrays = bool(settings.arrays)
+        form = "arrays" if settings.arrays else "rows"
+        self._root = Expression(settings.arrays or settings.rows or "", f"{key}.{form}")
+        self._columns = expressions_for(labels, settings, key)
+        self._leading = leading
+        self.key = settings.key
+        self._paging = Paging(settings.paging, f"{key}.paging")
+        self._template = upstream.template(settings, key, [*known, *self._paging.placeholders])
+        self.names = self._template.names
+        if unused := set(self._paging.placeholders) - self.names:
+            raise bad_setting(f"{key}.paging", f"the request never uses {{{min(unused)}}}")
+
+    def first_url(self, values: Values) -> str:
+        return str(self._template.request({**values, **self._paging.start}).url)
+
+    def pages(self, fetch: Fetch, more: Values | None = None) -> AsyncGenerator[Page, None]:
+        values = {**templates.values_of(fetch.unit), **(more or {})}
+        return self._paging.pages(fetch.client, self._template, values, fetch.uploading, self._read)
+
+    def distinct(self, page: Page, earlier: dict[tuple[str, ...], Row]) -> None:
+        """A row shows twice when pages shift between requests. The later copy is the newer."""
+        for number in range(page.count):
+            row = {name: _at(values, number) for name, values in page.columns.items()}
+            key = tuple(as_text(row[name]) for name in self.key)
+            earlier[key or (str(len(earlier)),)] = row
+
+    def _read(self, reply: Any) -> Page:
+        if self._is_arrays:
+            return self._read_arrays(reply)
+        rows = self._root.find_list(reply)
+        if set(map(type, rows)) - {dict, list}:
+            raise Invalid(f"{self._root.key} finds something other than objects or arrays")
+        columns = {label: column.find_in_each(rows) for label, column in self._columns.items()}
+        return Page(reply, columns, len(rows))
+
+    def _read_arrays(self, reply: Any) -> Page:
+        holder = self._root.find(reply)
+        if not isinstance(holder, dict | list):
+            raise self._root.lacking("object", reply)
+        if not (count := len(self._columns[self._leading].find_list(holder))):
+            return Page(reply, {}, 0)
+        columns = {
+            label: column.find_list(holder, required=False)
+            for label, column in self._columns.items()
+        }
+        return Page(reply, columns, count)
+
+
+class Reading:
+    """One table of a kind, with any meta row and details that come with it."""
+
+    def __init__(self, upstream: Upstream, kind: Kind, settings: ReadingSettings, key: str) -> None:
+        known = templates.names_for(kind)
+        self._table = _table(kind, settings, key)
+        self.rows = _rows_of(self._table, upstream, settings, key, known)
+        templates.check_tells_apart(kind, self.rows.names, f"{key}.url")
+        self._meta = self._details = None
+        if settings.meta:
+            table = _table(kind, settings.meta, f"{key}.meta")
+            self._meta = table, expressions_for(_labels(table), settings.meta, f"{key}.meta")
+        if settings.details:
+            if not settings.key:
+                raise bad_setting(f"{key}.key", "is needed, to ask for each row's details")
+            key, known = f"{key}.details", [*known, *row_names(settings.key)]
+            table = _table(kind, settings.details, key)
+            self._details = table, _rows_of(table, upstream, settings.details, key, known)
+        self.tables = [self._table, *(each[0] for each in (self._meta, self._details) if each)]
+
+    async def parts(self, fetch: Fetch) -> Parts:
+        unit, meta = fetch.unit, self._meta
+        keyed: dict[tuple[str, ...], Row] = {}
+        async with aclosing(self.rows.pages(fetch)) as pages:
+            async for page in pages:
+                if meta and page.count:
+                    row = {label: [find.find(page.reply)] for label, find in meta[1].items()}
+                    for part in meta[0].parts(row, 1, unit):
+                        yield part
+                    meta = None
+                if self.rows.key:
+                    await asyncio.to_thread(self.rows.distinct, page, keyed)
+                    continue
+                for part in await _encoded(self._table, page.columns, page.count, unit):
+                    yield part
+        rows = list(keyed.values())
+        for part in await _encoded_rows(self._table, rows, unit):
+            yield part
+        if self._details:
+            table, details = self._details
+            found = [each for row in rows for each in await self._details_of(row, details, fetch)]
+            for part in await _encoded_rows(table, found, unit):
+                yield part
+
+    async def _details_of(self, row: Row, details: Rows, fetch: Fetch) -> list[Row]:
+        ids = {name: identifier(row[name], name) for name in self.rows.key}
+        found: dict[tuple[str, ...], Row] = {}
+        more = dict(zip(row_names(self.rows.key), ids.values(), strict=True))
+        async with aclosing(details.pages(fetch, more)) as pages:
+            async for page in pages:
+                details.distinct(page, found)
+        return [detail | ids for detail in found.values()]
+
+
+def _table(kind: Kind, settings: RowsSettings | MetaSettings, key: str) -> TableMapping:
+    fitting = [
+        t for t in kind.tables if (t.name == settings.table if settings.table else t.counted)
+    ]
+    if len(fitting) != 1:
+        raise bad_setting(f"{key}.table", f"choose from {', '.join(t.name for t in kind.tables)}")
+    return TableMapping(fitting[0], settings, key)
+
+
+def _labels(table: TableMapping) -> list[str]:
+    return [column.field.label for column in table.columns]
+
+
+def _rows_of(
+    table: TableMapping, upstream: Upstream, settings: RowsSettings, key: str, known: Sequence[str]
+) -> Rows:
+    return Rows(upstream, settings, key, known, _labels(table), table.leading.field.label)
+
+
+def _at(values: Sequence[Any], position: int) -> Any:
+    return values[position] if position < len(values) else None
+
+
+async def _encoded(
+    table: TableMapping, columns: Mapping[str, Sequence[Any]], count: int, unit: v1.Unit
+) -> list[v1.BodyPart]:
+    return await asyncio.to_thread(lambda: list(table.parts(columns, count, unit))) if count else []
+
+
+async def _encoded_rows(table: TableMapping, rows: list[Row], unit: v1.Unit) -> list[v1.BodyPart]:
+    columns = {label: [row[label] for row in rows] for label in _labels(table)}
+    return await _encoded(table, columns, len(rows), unit)

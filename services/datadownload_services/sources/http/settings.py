@@ -1,0 +1,127 @@
+"""The settings of an `http` source. A `str` that reads a reply is a JMESPath expression."""
+
+from typing import Any, Literal, Self
+
+from pydantic import HttpUrl, PositiveFloat, SecretStr, model_validator
+
+from datadownload_services.runtime.settings import MINUTE, Section
+from datadownload_services.sources.columns import TableSettings
+from datadownload_services.sources.source import SourceSettings
+
+
+class RequestSettings(Section):
+    # Below the source's own.
+    url: str
+    # POST if there is a body, and otherwise GET.
+    method: Literal["GET", "POST"] | None = None
+    form: dict[str, str] | None = None
+    body: dict[str, Any] | None = None
+
+    @model_validator(mode="after")
+    def _one_body(self) -> Self:
+        if self.form is not None and self.body is not None:
+            raise ValueError("give either form or body")
+        return self
+
+
+class SignInSettings(RequestSettings):
+    token: str
+    expired_statuses: tuple[int, ...] = (401,)
+
+
+class EnvelopeSettings(Section):
+    """Conditions on a reply with the status 200. The first that holds decides."""
+
+    expired: str | None = None
+    empty: str | None = None
+    missing: str | None = None
+    retry: str | None = None
+    failed: str | None = None
+    message: str | None = None
+
+
+class SitesSettings(RequestSettings):
+    # The others look inside this. Null means that there is no such site.
+    record: str = "@"
+    zone: str = "zone"
+    offset: str | None = None
+    devices: str | None = None
+    device: str = "sn"
+    dev_type: str = "devType"
+
+
+class PagingSettings(Section):
+    by: Literal["cursor", "page", "offset", "link"]
+    next: str | None = None
+    first: int = 1
+    total: str | None = None
+    total_pages: str | None = None
+
+    @model_validator(mode="after")
+    def _fitting(self) -> Self:
+        allowed = {
+            "cursor": {"next", "total"},
+            "page": {"first", "total", "total_pages"},
+            "offset": {"total"},
+            "link": {"total"},
+        }
+        if other := self.model_fields_set - {"by"} - allowed[self.by]:
+            raise ValueError(f"{min(other)} does not go with paging by {self.by}")
+        if self.by == "cursor" and not self.next:
+            raise ValueError("paging by cursor needs next")
+        return self
+
+
+class MetaSettings(TableSettings):
+    table: str
+
+
+class RowsSettings(RequestSettings, TableSettings):
+    rows: str | None = None
+    arrays: str | None = None
+    paging: PagingSettings | None = None
+    # The columns that tell rows apart. Of two with the same, the later one is kept.
+    key: tuple[str, ...] = ()
+    # For a kind that has several.
+    table: str | None = None
+
+
+class ReadingSettings(RowsSettings):
+    # One row of another table, from the same reply.
+    meta: MetaSettings | None = None
+    # A request for each row, whose rows belong to it.
+    details: RowsSettings | None = None
+
+
+class HttpKindSettings(ReadingSettings):
+    # For a list of files, the request for each.
+    file: RequestSettings | None = None
+    also: tuple[ReadingSettings, ...] = ()
+    # What `source check` asks for, where any subtype may be asked for.
+    sample_sub_type: str | None = None
+
+
+class HttpSettings(SourceSettings):
+    url: HttpUrl
+    token: SecretStr | None = None
+    token_header: str = "Authorization"
+    # "Bearer " for Authorization, and otherwise nothing.
+    token_prefix: str | None = None
+    headers: dict[str, str] = {}
+    sign_in: SignInSettings | None = None
+    envelope: EnvelopeSettings | None = None
+    empty_statuses: tuple[int, ...] = (204,)
+    # How long a device may keep answering "still uploading".
+    upload_deadline: PositiveFloat = 30 * MINUTE
+    # Whether the built-in contract fills in what is not mapped. If unset, only when nothing is.
+    contract: bool | None = None
+    sites: SitesSettings | None = None
+    kinds: dict[str, HttpKindSettings] = {}
+
+    @model_validator(mode="after")
+    def _one_token(self) -> Self:
+        if self.token and self.sign_in:
+            raise ValueError("give either token or sign_in")
+        if self.url.query or self.url.fragment or self.url.username:
+            raise ValueError("url takes no query, fragment or user; see token and headers")
+        return self

@@ -1,0 +1,222 @@
+"""The `sql` source: a read-only PostgreSQL query for each kind."""
+
+import asyncio
+import re
+from collections.abc import AsyncGenerator, AsyncIterator, Collection, Sequence
+from contextlib import aclosing, asynccontextmanager
+from datetime import date, datetime, time
+from decimal import Decimal
+from urllib.parse import urlsplit
+
+import asyncpg
+from pydantic import SecretStr
+
+from datadownload import v1
+from datadownload_services.kinds.batches import BATCH_ROWS
+from datadownload_services.kinds.days import choose_zone
+from datadownload_services.kinds.kind import Kind
+from datadownload_services.kinds.registry import Kinds
+from datadownload_services.runtime import metrics
+from datadownload_services.runtime.outages import is_outage
+from datadownload_services.runtime.settings import Section, bad_setting
+from datadownload_services.sources import templates
+from datadownload_services.sources.columns import TableMapping, TableSettings, only_table
+from datadownload_services.sources.names import devices_from
+from datadownload_services.sources.sharing import Sharing
+from datadownload_services.sources.source import (
+    Invalid,
+    Parts,
+    Rejected,
+    Site,
+    Source,
+    SourceError,
+    SourceSettings,
+    TimedOut,
+    WhileUploading,
+)
+
+# What is not code: a string, a quoted name, a comment. Or else a parameter.
+_TOKEN = re.compile(
+    r"""\b[eE]'(?:[^'\\]|\\.)*'|'[^']*'|"[^"]*"|--[^\n]*|/\*.*?\*/"""
+    r"|(?P<quote>\$\w*\$).*?(?P=quote)|(?<!\w)\$(?P<name>\w+)",
+    re.DOTALL,
+)
+_TYPES = {
+    "date": "date",
+    "next_date": "date",
+    "start": "timestamptz",
+    "end": "timestamptz",
+    "dev_type": "integer",
+}
+
+
+class SqlKindSettings(TableSettings):
+    query: str
+
+
+class SqlSitesSettings(Section):
+    query: str
+
+
+class SqlSettings(SourceSettings):
+    url: SecretStr
+    sites: SqlSitesSettings | None = None
+    kinds: dict[str, SqlKindSettings] = {}
+
+
+class Query:
+    """SQL with `$site` and the like, which become parameters and never text."""
+
+    def __init__(self, text: str, key: str, known: Collection[str]) -> None:
+        self.key = key
+        self.names: list[str] = []
+
+        def numbered(token: re.Match[str]) -> str:
+            if token[0] in (f"'${name}'" for name in known):
+                raise bad_setting(key, f"write {token[0][1:-1]} without quotes")
+            if not (name := token["name"]):
+                return token[0]
+            if name not in known:
+                choices = ", ".join(f"${choice}" for choice in known)
+                raise bad_setting(key, f"${name} is not a parameter here; use {choices}")
+            if name not in self.names:
+                self.names.append(name)
+            return f"${self.names.index(name) + 1}::{_TYPES.get(name, 'text')}"
+
+        self.sql = _TOKEN.sub(numbered, text)
+
+
+class SqlSource(Source[SqlSettings]):
+    settings_class = SqlSettings
+
+    def __init__(self, name: str, settings: SqlSettings, kinds: Kinds) -> None:
+        super().__init__(name, settings, kinds)
+        _check_url(settings.url.get_secret_value(), f"{self.key}.url")
+        self._queries: dict[str, tuple[Query, TableMapping]] = {}
+        for kind_name, mapping in settings.kinds.items():
+            kind = self.serve(kind_name, mapping.model_dump(mode="json", exclude_defaults=True))
+            key = f"{self.key}.kinds.{kind_name}"
+            table = TableMapping(only_table(kind, key), mapping, key)
+            query = Query(mapping.query, f"{key}.query", templates.names_for(kind))
+            templates.check_tells_apart(kind, query.names, query.key)
+            self._queries[kind_name] = query, table
+            self.tables[kind_name] = [table]
+        if settings.sites:
+            self.knows_sites = True
+            self._sites = Query(settings.sites.query, f"{self.key}.sites.query", ["site"])
+
+    @asynccontextmanager
+    async def opened(self, sharing: Sharing) -> AsyncIterator[None]:
+        self._pool = await asyncpg.create_pool(
+            self.settings.url.get_secret_value(),
+            min_size=0,
+            max_size=self.settings.max_concurrent_requests,
+            timeout=self.settings.timeout,
+            command_timeout=self.settings.timeout,
+            # Nothing outlives a transaction, so a pooler may sit in between.
+            statement_cache_size=0,
+        )
+        try:
+            async with super().opened(sharing):
+                yield
+        finally:
+            self._pool.terminate()
+
+    async def site(self, serial: str) -> Site | None:
+        rows: list[dict[str, object]] = []
+        async with aclosing(self._run(self._sites, {"site": serial}, ["zone"])) as batches:
+            async for batch in batches:
+                rows += ({key.lower(): _plain(row[key]) for key in row.keys()} for row in batch)  # noqa: SIM118
+                break
+        if not rows:
+            return None
+        devices = ((row["device"], row.get("devtype")) for row in rows if row.get("device"))
+        zone = rows[0]["zone"]
+        return Site(choose_zone(zone, rows[0].get("offset", zone)), devices_from(devices))
+
+    async def fetch(self, kind: Kind, unit: v1.Unit, uploading: WhileUploading) -> Parts:
+        query, table = self._queries[kind.name]
+        needed = [column.origin for column in table.columns if column.wanted]
+        async with aclosing(self._run(query, templates.values_of(unit), needed)) as batches:
+            async for batch in batches:
+                for part in await asyncio.to_thread(_encoded, table, batch, unit):
+                    yield part
+
+    async def _run(
+        self, query: Query, values: templates.Values, needed: Sequence[str]
+    ) -> AsyncGenerator[list[asyncpg.Record], None]:
+        async with (
+            self.sharing.slot(),
+            self._translating_errors(query),
+            self._pool.acquire() as connection,
+            connection.transaction(readonly=True),
+        ):
+            # So that a column of type `timestamp` is taken for UTC, wherever the server is.
+            await connection.execute("SET LOCAL TimeZone = 'UTC'")
+            statement = await connection.prepare(query.sql)
+            given = [attribute.name.lower() for attribute in statement.get_attributes()]
+            if name := next((name for name in needed if given.count(name.lower()) != 1), None):
+                raise Invalid(
+                    f"{query.key} must give one column {name!r}",
+                    detail=f"it gives {', '.join(given)}",
+                )
+            cursor = await statement.cursor(*(values[name] for name in query.names))
+            while rows := await cursor.fetch(BATCH_ROWS):
+                yield rows
+
+    @asynccontextmanager
+    async def _translating_errors(self, query: Query) -> AsyncIterator[None]:
+        outcome = "cancelled"
+        try:
+            yield
+            outcome = "ok"
+        except (TimeoutError, asyncpg.QueryCanceledError):
+            outcome = "timeout"
+            raise TimedOut(f"the database did not answer in {self.settings.timeout:g} s") from None
+        except (OSError, asyncpg.PostgresError, asyncpg.InterfaceError) as error:
+            if isinstance(error, OSError) or is_outage(error):
+                outcome = "unreachable"
+                raise SourceError("the database cannot be reached", detail=str(error)) from None
+            outcome = "refused"
+            reason = f"the database refused {query.key} ({type(error).__name__})"
+            raise Rejected(reason, detail=str(error)) from None
+        finally:
+            metrics.UPSTREAM_REQUESTS.labels(self.identity.name, outcome).inc()
+
+
+def _check_url(url: str, key: str) -> None:
+    """The driver's own message would quote a part of the password."""
+    try:
+        parts = urlsplit(url)
+        usable = parts.scheme in ("postgres", "postgresql") and ("," in url or parts.port != 0)
+    except ValueError:
+        usable = False
+    if not usable:
+        form = "postgresql://USER:PASSWORD@HOST/DATABASE"
+        raise bad_setting(key, f"write {form}, with odd characters percent-encoded")
+
+
+def _encoded(table: TableMapping, rows: list[asyncpg.Record], unit: v1.Unit) -> list[v1.BodyPart]:
+    positions = {name.lower(): position for position, name in enumerate(rows[0].keys())}
+    columns = {
+        column.field.label: [_plain(row[position], column.field.is_time) for row in rows]
+        for column in table.columns
+        if (position := positions.get(column.origin.lower())) is not None
+    }
+    return list(table.parts(columns, len(rows), unit))
+
+
+def _plain(value: object, as_time: bool = False) -> object:
+    """As it would have come in JSON."""
+    if value is None or isinstance(value, str | int | float):
+        return value
+    if isinstance(value, Decimal):
+        # As text, so that a column of text loses no digit.
+        return int(value) if value.is_finite() and value == int(value) else str(value)
+    if as_time and isinstance(value, date) and not isinstance(value, datetime):
+        value = datetime.combine(value, time())
+    if isinstance(value, date | time):
+        return value.isoformat()
+    if isinstance(value, bytes):
+        return value.decode("utf-8", "surrogateescape")
+    return [_plain(each) for each in value] if isinstance(value, list) else str(value)

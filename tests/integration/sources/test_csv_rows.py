@@ -1,0 +1,168 @@
+import os
+
+import pytest
+
+from datadownload_services.runtime.settings import StartupError
+from datadownload_services.sources.source import Invalid
+
+CLEAN = (
+    "at,kw,count,note\n"
+    "2025-03-09 23:30,1,1,before\n"
+    '2025-03-10 00:00,-2.5,1200,"Störung, ""A""\nsecond line"\n'
+    "2025-03-10 12:00,,7,NA\n"
+)
+ROWS = [
+    ("2025-03-10 00:00", -2.5, 1200, 'Störung, "A"\nsecond line'),
+    ("2025-03-10 12:00", None, 7, "NA"),
+]
+GERMAN = (
+    "at;kw;count;note\n"
+    '10.03.2025 00:00;-2,5;1.200;"Störung, ""A""\nsecond line"\n'
+    "10.03.2025 12:00;#N/A;7,0;NA\n"
+).encode("cp1252")
+GERMAN_SETTINGS = {
+    "encoding": "cp1252",
+    "separator": ";",
+    "time_format": "%d.%m.%Y %H:%M",
+    "decimal": ",",
+    "thousands": ".",
+}
+
+
+@pytest.fixture
+def read(configure, tmp_path):
+    async def read(data, path="all.csv", zone="UTC", site="A", **settings):
+        name = path.replace("{date}", "2025-03-10")
+        (tmp_path / name).write_bytes(data.encode() if isinstance(data, str) else data)
+        lines = "".join(f'{key} = "{value}"\n' for key, value in settings.items())
+        source = await configure(
+            'kinds.k.columns = { at = "time", kw = "number", count = "integer", note = "text" }\n'
+            f'[sources.s]\ntype = "files"\nfolder = "."\n[sources.s.kinds.k]\n'
+            f'path = "{path}"\n{lines}'
+        )
+        return await source.rows("k", site, zone=zone)
+
+    return read
+
+
+@pytest.mark.parametrize(
+    "saved",
+    [
+        CLEAN,
+        "\ufeff" + CLEAN,
+        CLEAN.replace("\n2", "\r\n2").replace("NA\n", "NA\r\n"),
+        CLEAN.replace("\n2", "\r2").rstrip(),
+        "\n" + CLEAN.replace("\n2", "\n,,,\n\n \n2") + ",,,\n\n",
+        CLEAN.replace("at,kw,count,note", " AT , kW ,Count,NOTE"),
+        "Export of March,,,\nsep=,\n" + CLEAN,
+        CLEAN.replace("note\n", "note,,\n").replace("NA\n", "NA,,\n"),
+        CLEAN.replace(",-2.5,", ", \u22122.50 ,"),
+        CLEAN.replace("\n2025-03-10 12", "\nat,kw,count,note\n2025-03-10 12"),
+    ],
+    ids=range(10),
+)
+async def test_a_file_as_a_spreadsheet_saves_it_gives_the_same_rows(read, saved):
+    assert await read(saved) == ROWS
+
+
+async def test_separator_encoding_decimal_mark_and_date_format_are_settings(read):
+    rows = await read(GERMAN, **GERMAN_SETTINGS)
+
+    assert rows == [(f"{time.replace(' ', 'T')}:00", *rest) for time, *rest in ROWS]
+    assert await read(CLEAN.replace(",", "\t").encode("utf-16"), encoding="utf-16", separator="\\t")
+
+
+@pytest.mark.parametrize("path", ["all.csv", "{date}.csv"])
+@pytest.mark.parametrize("left_out", GERMAN_SETTINGS)
+async def test_a_mismatch_names_its_setting(read, left_out, path):
+    settings = {key: value for key, value in GERMAN_SETTINGS.items() if key != left_out}
+    if left_out == "decimal":
+        del settings["thousands"]
+
+    with pytest.raises(Invalid, match=rf"\.csv: .*sources\.s\.kinds\.k.*\.{left_out}"):
+        await read(GERMAN, path, **settings)
+
+
+@pytest.mark.parametrize(
+    ("data", "reason"),
+    [
+        (CLEAN.replace("kw", "power"), "no column 'kw', but 'at', 'power'"),
+        (CLEAN.replace("note", "note,KW"), "line 1: the header has 'kw' twice"),
+        (CLEAN.replace("-2.5", "-2,5"), "line 4: it has 5 cells.*decimal comma"),
+        (CLEAN.replace('line"', "line"), "line 5: unexpected end of data"),
+        (CLEAN.replace("1200", "1.2E+15"), "line 4: count is '1.2E.15', which is not a whole"),
+        (CLEAN.replace("-2.5", "1_0"), "kw is '1_0', which is not a number"),
+        (CLEAN + "Total,3,,\n", "line 6: at is 'Total'"),
+    ],
+    ids=range(7),
+)
+async def test_what_cannot_be_read_is_named_with_its_line(read, data, reason):
+    with pytest.raises(Invalid, match=reason):
+        await read(data)
+
+
+async def test_a_days_own_file_keeps_a_row_whose_time_is_odd(read):
+    rows = await read(CLEAN + "n/a?,3,,\n", "{date}.csv")
+
+    assert [row[0] for row in rows] == ["2025-03-09 23:30", *(row[0] for row in ROWS), "n/a?"]
+
+
+async def test_day_and_month_the_wrong_way_round_are_noticed(read):
+    with pytest.raises(Invalid, match=r"reads as 2025-10-03, another day.*time_format"):
+        await read(GERMAN, "{date}.csv", **GERMAN_SETTINGS | {"time_format": "%m.%d.%Y %H:%M"})
+
+
+async def test_rows_are_chosen_by_the_sites_own_day(read):
+    in_utc = await read(CLEAN, zone="Europe/Rome", time_zone="UTC")
+    with_offsets = await read(CLEAN.replace(":00,", ":00-11:00,"), zone="Europe/Rome")
+
+    assert [row[2] for row in in_utc] == [1, 1200, 7]
+    assert [row[2] for row in with_offsets] == [1200]
+
+
+async def test_one_file_may_hold_several_sites(read):
+    assert await read(CLEAN, site="NA", site_column="Note") == ROWS[1:]
+
+
+async def test_a_file_without_rows_has_no_data(read):
+    assert await read("") == await read("\ufeff\n,,\n") == await read("at,kw,count,note") == []
+
+
+SITES = 'sites.file = "fleet.csv"\nsources.s.url = "http://127.0.0.1:1"'
+
+
+async def test_sites_come_from_a_csv_that_is_read_again_when_it_changes(configure, tmp_path):
+    file = tmp_path / "fleet.csv"
+    file.write_bytes(
+        b"\xef\xbb\xbfZone,SERIAL,device,devtype\r\nEurope/Rome, 007 ,P1,0\r\n,,,\r\n,007,G1,1\r\n"
+        b"-3.5,B\r\n,C\r\n"
+    )
+    source = await configure(SITES)
+    before = source.sources.of_sites.identity
+
+    found = await source.site("007")
+    assert (found.zone.name, [d.serial for d in found.devices]) == ("Europe/Rome", ["P1", "G1"])
+    assert (await source.site("B")).zone.name == "-03:30"
+    assert (await source.site("C")).zone is await source.site("D") is None
+
+    file.write_text("serial,zone\nD,+05:30\n")
+    os.utime(file, (1, 1))
+    assert source.sources.of_sites.identity != before
+    assert (await source.site("D")).zone.name == "+05:30"
+
+
+@pytest.mark.parametrize(
+    ("text", "reason"),
+    [
+        ("serial;zone\nA;UTC", "sites.separator"),
+        ("serial,zone\nA,Europe/Roma", "line 2: 'Europe/Roma' is not a zone"),
+        ("serial,zone\nA,UTC\nA,Asia/Tokyo", "line 3: A has another zone"),
+        ("serial,zone,device\nA,UTC,P1", "line 2: devType is ''"),
+        ("", "it is empty"),
+    ],
+)
+async def test_a_mistake_in_the_sites_stops_the_start(configure, tmp_path, text, reason):
+    (tmp_path / "fleet.csv").write_text(text)
+
+    with pytest.raises(StartupError, match=f"bad setting sites.file: .*{reason}"):
+        await configure(SITES)

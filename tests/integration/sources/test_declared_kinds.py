@@ -1,0 +1,133 @@
+import io
+import json
+import zipfile
+
+import openpyxl
+import pytest
+from structlog.testing import capture_logs
+
+from datadownload import InvalidArgument, v1
+from tests.support.stack import without
+from tests.support.waiting import collect
+
+DAY = {"start_date": "2025-10-26", "end_date": "2025-10-26"}
+COLUMNS = {"at": "time", '功率 "kW"; --': "number", "n": "integer", "ok": "boolean", "note": "text"}
+CSV = (
+    'at,"功率 ""kW""; --",n,ok,note\n'
+    "2025-10-26 02:30,-3.2,9007199254740993,TRUE,=2+2\n"
+    "2025-10-26 02:30,,,no,\n"
+)
+
+
+@pytest.fixture
+async def stack(new_stack, tmp_path, logged_errors):
+    (tmp_path / "all.csv").write_text(CSV)
+    (tmp_path / "sites.csv").write_text("serial,zone\nA,Europe/Rome\n")
+    share = {"type": "files", "folder": tmp_path, "kinds": {"meter": {"path": "all.csv"}}}
+    async with new_stack(
+        sites={"file": tmp_path / "sites.csv"},
+        kinds={"meter": {"columns": COLUMNS, "samples": True}},
+        sources={"default": {"contract": False}, "share": share},
+    ) as running:
+        yield running
+
+
+async def ask(stack):
+    task = await stack.admin.tasks.create(["A"], kinds="meter", **DAY)
+    return await stack.admin.tasks.wait(task.id)
+
+
+async def read(stack, task, format_name):
+    [document] = await collect(stack.admin.tasks.documents(task.id))
+    path = f"/api/dataDownload/tasks/{task.id}/documents/{document.document_id}/file"
+    reply = await stack.http(stack.admin_token).get(path, params={"format": format_name})
+    assert reply.status_code == 200, reply.text
+    return reply.content
+
+
+async def restart(stack, **settings):
+    await stack.stop()
+    await stack.start(**settings)
+
+
+async def test_a_declared_kind_is_offered_stored_by_type_and_rendered(stack):
+    [kind] = await collect(stack.admin.kinds.list())
+    task = await ask(stack)
+
+    assert (kind.name, list(kind.formats)) == ("meter", ["xlsx", "csv", "json"])
+    first, second = json.loads(await read(stack, task, "json"))["rows"]
+    assert first == {
+        "atLocal": "2025-10-26T02:30:00",
+        "atUtc": "2025-10-26T00:30:00Z",
+        "atRaw": "2025-10-26 02:30",
+        '功率 "kW"; --': -3.2,
+        "n": 9007199254740993,
+        "ok": True,
+        "note": "=2+2",
+    }
+    assert (second["atUtc"], second["ok"], second["n"]) == ("2025-10-26T01:30:00Z", False, None)
+    assert (await read(stack, task, "csv")).decode().splitlines()[1].endswith(",true,'=2+2")
+    sheet = openpyxl.load_workbook(io.BytesIO(await read(stack, task, "xlsx"))).active
+    assert [cell.value for cell in sheet[2]][2::3] == [-3.2, "=2+2"]
+    types = await stack.postgres.fetchval(
+        "SELECT array_agg(udt_name::text ORDER BY ordinal_position) FROM information_schema.columns"
+        " WHERE table_name LIKE 'data_download_kind_meter_%'"
+    )
+    assert types[2:] == ["timestamp", "timestamptz", "bytea", "float8", "int8", "bool", "bytea"]
+    with pytest.raises(InvalidArgument, match="choose from meter"):
+        await stack.admin.tasks.create(["A"], kinds=[v1.Selection(kind="power-flow")], **DAY)
+
+
+async def test_new_columns_fetch_again_and_old_tasks_keep_the_old_ones(stack, tmp_path):
+    old = await ask(stack)
+    before = await read(stack, old, "json")
+
+    with capture_logs() as logs:
+        await restart(stack, kinds={"meter": {"columns": {"n": "text"}}})
+    new = await ask(stack)
+
+    assert not [entry for entry in logs if "setting" in entry]
+    assert (new.state, new.reused_count) == (v1.TASK_STATE_COMPLETE, 0)
+    assert json.loads(await read(stack, new, "json"))["rows"][0]["n"] == "9007199254740993"
+    assert json.loads(before)["rows"][0]["n"] == 9007199254740993
+    assert await read(stack, old, "json") == before
+    assert b",9007199254740993," in await read(stack, old, "csv")
+    both = await stack.admin.packages.create([old.id, new.id], merge="csv")
+    await stack.admin.packages.save(both, output=tmp_path / "both.zip")
+    assert len(zipfile.ZipFile(tmp_path / "both.zip").namelist()) == 3
+
+
+async def test_a_changed_mapping_is_warned_of_until_the_revision_changes(stack):
+    async def warnings(share):
+        with capture_logs() as logs:
+            await restart(stack, sources={"share": share})
+        return [entry["setting"] for entry in logs if "setting" in entry]
+
+    assert await warnings({"max_concurrent_requests": 2}) == []
+    changed = {"kinds": {"meter": {"time_zone": "UTC"}}}
+    assert await warnings(changed) == await warnings({}) == ["sources.share.kinds.meter"]
+    assert await warnings({"revision": "2"}) == []
+
+
+async def test_a_kind_that_is_withdrawn_stays_readable_and_its_waiting_work_ends(stack, tmp_path):
+    done = await ask(stack)
+    await restart(stack, roles=without("fetch-worker"))
+    day = {"start_date": "2025-10-27", "end_date": "2025-10-27"}
+    planned = await stack.admin.tasks.create(["A"], kinds="meter", **day)
+    async for task in stack.admin.tasks.watch(planned.id):
+        if task.total_count and not task.planning:
+            break
+    await restart(stack, roles=without("fetch-worker", "plan-worker"))
+    unplanned = await stack.admin.tasks.create(["A"], kinds="meter", **day)
+
+    await stack.stop()
+    stack.forget("kinds", "sites")
+    stack.forget("share", within="sources")
+    await stack.start(roles=without(), sources={"default": {"contract": True}})
+
+    assert (await stack.admin.tasks.wait(planned.id)).state == v1.TASK_STATE_FAILED
+    assert "'meter' is not a kind" in (await stack.admin.tasks.wait(unplanned.id)).error
+    assert len(await collect(stack.admin.documents.list())) == 1
+    assert await collect(stack.admin.tasks.coverage(done.id))
+    result = await stack.admin.download_task(done.id, output=tmp_path / "old.zip")
+    assert [file.path for file in result.report.files] == ["A/meter/2025-10-26.xlsx"]
