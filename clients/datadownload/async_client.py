@@ -43,8 +43,8 @@ class AsyncClient:
         key_file: FilePath | None = None,
         retry_seconds: float = DEFAULT_RETRY_SECONDS,
     ) -> None:
-        pem = (Path(file).read_bytes() if file else None for file in (ca_file, cert_file, key_file))
-        channel = Channel(find_connection(url, token, Certificates(*pem)), retry_seconds)
+        certificates = Certificates.read(ca_file, cert_file, key_file)
+        channel = Channel(find_connection(url, token, certificates), retry_seconds)
         self._channel = channel
         self.url = channel.address.url
         self.kinds = AsyncKinds(channel)

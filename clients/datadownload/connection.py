@@ -67,6 +67,11 @@ class Certificates:
     certificate: bytes | None = None
     key: bytes | None = field(default=None, repr=False)
 
+    @classmethod
+    def read(cls, *files: str | os.PathLike[str] | None) -> "Certificates":
+        """From the files of the three fields, in order."""
+        return cls(*(Path(file).read_bytes() if file else None for file in files))
+
 
 _NO_CERTIFICATES = Certificates()
 

@@ -1,6 +1,5 @@
 """The HTTP application: the gateway's own few routes, and the transcoder for all else."""
 
-import asyncio
 from collections.abc import Mapping
 
 import grpc
@@ -13,7 +12,7 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
 from datadownload.errors import Unavailable
-from datadownload_gateway import sessions, web_app
+from datadownload_gateway import mcp, sessions, web_app
 from datadownload_gateway.envelope import Envelope
 from datadownload_gateway.health import not_serving
 from datadownload_gateway.openapi import openapi_document
@@ -24,10 +23,12 @@ OPENAPI_PATH = "/api/openapi.json"
 
 
 def build_app(
-    channels: Mapping[str, grpc.aio.Channel], stop: asyncio.Event, download_origin: str | None
+    channels: Mapping[str, grpc.aio.Channel],
+    transcoder: Transcoder,
+    tools: mcp.McpEndpoint,
+    download_origin: str | None,
 ) -> Starlette:
     document = orjson.dumps(openapi_document())
-    transcoder = Transcoder(channels, stop)
 
     async def index(request: Request) -> Response:
         return JSONResponse({"name": "DataDownload", "openapi": OPENAPI_PATH})
@@ -54,6 +55,7 @@ def build_app(
         routes=[
             *web_app.routes(download_origin),
             sessions.route(transcoder),
+            Route(mcp.PATH, tools),
             Route("/api", index),
             Route(OPENAPI_PATH, openapi),
             Route("/healthz", alive),

@@ -12,6 +12,8 @@ from starlette.types import ASGIApp
 
 from datadownload_gateway.app import build_app
 from datadownload_gateway.grpc_front import build_front
+from datadownload_gateway.mcp import McpEndpoint
+from datadownload_gateway.transcoder import Transcoder
 
 # Longer than clients and load balancers keep an idle connection, so that they close it, and no
 # request is sent on a connection that the gateway has just closed.
@@ -35,10 +37,12 @@ async def serve(
     `channels` maps each service's full name to a channel, which the caller closes. Raises OSError
     if an address cannot be bound. Cancelling this stops the gateway without a drain.
     """
-    http = _HttpServer(build_app(channels, stop, download_origin))
+    transcoder = Transcoder(channels, stop)
+    tools = McpEndpoint(transcoder.agents)
+    http = _HttpServer(build_app(channels, transcoder, tools, download_origin))
     with _bind(listen) as listener:
         front = build_front(grpc_listen, grpc_credentials, channels) if grpc_listen else None
-        async with http.running(listener) as serving:
+        async with tools.running(), http.running(listener) as serving:
             try:
                 if front:
                     await front.start()

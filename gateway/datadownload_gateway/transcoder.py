@@ -94,6 +94,9 @@ class Transcoder:
     def accounts(self, http: Request, token: str) -> stubs.AccountService:
         return stubs.AccountService(self._transport(stubs.AccountService.DESCRIPTOR, http, token))
 
+    def agents(self, http: Request, token: str) -> stubs.AgentService:
+        return stubs.AgentService(self._transport(stubs.AgentService.DESCRIPTOR, http, token))
+
     def _transport(self, service: ServiceDescriptor, http: Request, token: str) -> GrpcTransport:
         if service.full_name not in self._channels:
             raise Unavailable(f"the gateway has no address for {service.full_name}")

@@ -30,11 +30,11 @@ from datadownload_services.task import wiring as task
 log = structlog.get_logger()
 
 _SERVICES = {
-    "account": account.service,
-    "document": document.service,
-    "file-request": file_request.service,
-    "task": task.service,
-    "package": package.service,
+    "account": [account.service],
+    "document": [document.service],
+    "file-request": [file_request.service],
+    "task": [task.service, task.agent_service],
+    "package": [package.service],
 }
 _WORKERS = {
     "plan-worker": task.plan_worker,
@@ -82,7 +82,8 @@ async def running(
     async with AsyncExitStack() as connections, AsyncExitStack() as exits:
         await connections.enter_async_context(tracing.exporting(settings.tracing, _name(roles)))
         process = Process(settings, clock, connections)
-        services = [await make(process) for role, make in _SERVICES.items() if role in roles]
+        makers = [make for role, its in _SERVICES.items() if role in roles for make in its]
+        services = [await make(process) for make in makers]
         if services:
             await exits.enter_async_context(serving(services, settings.grpc, drain_timeout))
         workers = [make(process) for role, make in _WORKERS.items() if role in roles]
@@ -120,6 +121,7 @@ async def serve_gateway(process: Process, stop: asyncio.Event) -> None:
             grpc_credentials=server_credentials(tls),
             channels={
                 stubs.AccountService.DESCRIPTOR.full_name: channels["account"],
+                stubs.AgentService.DESCRIPTOR.full_name: channels["task"],
                 stubs.DocumentService.DESCRIPTOR.full_name: channels["document"],
                 stubs.FileRequestService.DESCRIPTOR.full_name: channels["file_request"],
                 stubs.PackageService.DESCRIPTOR.full_name: channels["package"],

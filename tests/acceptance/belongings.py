@@ -6,6 +6,8 @@ from contextlib import ExitStack, contextmanager
 from google.protobuf.message_factory import GetMessageClass
 
 from datadownload import v1
+from datadownload.rest_transport import RestTransport
+from datadownload.v1.stubs import AgentService
 from datadownload_services.package.packing import Packing
 from tests.integration.package.zips import DAY, EMS_LOG, ended_package, ended_task, started_task
 from tests.support.pauses import paused
@@ -20,6 +22,7 @@ class Belongings:
     @classmethod
     async def of(cls, owner, upstream, admin):
         self = cls()
+        self._admin = admin
         self.owner, self._upstream, self.site = owner, upstream, upstream.add_site()
         kinds = ["power-flow", EMS_LOG, "fault-record:0"]
         self.task = await ended_task(owner, self.site, kinds=kinds)
@@ -109,6 +112,20 @@ class Belongings:
             case "ListTaskDocuments" | "ListTaskFolder" | "ListTaskContents":
                 return task
 
+            case "GetAvailability" | "RequestData":
+                asked = {"sites": [self.site.serial], "selection": {"kind": "power-flow"}}
+                return {"scope": {**asked, "start_date": DAY}}
+            case "GetFailureSummary":
+                return {"site": await self._failed_request()}
+            case "GetRows" | "GetStatistics" | "CreateDataLink":
+                return {"address": chart}
+            case "ListDataFiles" | "ListDataArchive":
+                return {"address": log}
+            case "GetLines":
+                return {"address": log, "member": "log/a.txt"}
+            case "OpenData":
+                return chart
+
             case "CreatePackage":
                 return {"task_ids": [self.task.id], "paths": [self.chart.logical_path]}
             case "GetPackage" | "WatchPackage" | "OpenPackage" | "CreatePackageLink":
@@ -121,6 +138,19 @@ class Belongings:
             case "DeletePackage":
                 return {"id": (await ended_package(owner, self.task)).id}
         return {}
+
+    async def _failed_request(self):
+        """The serial of a site at which a request of USER_AI has failed."""
+        site, token = self._upstream.add_site(), await self._admin.tokens.create("USER_AI")
+        site.fail(403)
+        asked = {"sites": [site.serial], "selection": {"kind": "power-flow"}, "start_date": DAY}
+        transport = RestTransport(self._admin.url, token.token)
+        try:
+            made = await AgentService(transport).request_data(v1.RequestDataRequest(scope=asked))
+        finally:
+            await transport.close()
+        await self._admin.tasks.wait(made.task_id)
+        return site.serial
 
 
 async def failed_package(user, site):

@@ -29,6 +29,7 @@ SKIPPING  = (SIGN_IN, SIGN_IN, DENIED, NOTHING, OK,     OK)
 OWN_LIST  = (SIGN_IN, SIGN_IN, DENIED, NOTHING, OK,     NOTHING)
 PERSONAL  = (SIGN_IN, SIGN_IN, DENIED, DENIED,  OK,     OK)
 ADMINS    = (SIGN_IN, SIGN_IN, DENIED, DENIED,  DENIED, OK)
+AGENT     = (SIGN_IN, SIGN_IN, OK,     DENIED,  DENIED, DENIED)
 INTERNAL  = (SIGN_IN, SIGN_IN, DENIED, DENIED,  DENIED, DENIED)
 # fmt: on
 
@@ -52,9 +53,23 @@ RPCS = {
     "AccountService.ListSignIns": ADMINS,
     "AccountService.ListNotifications": OWN_LIST,
     "AccountService.MarkNotificationsRead": USERS,
+    "AgentService.ListDataKinds": AGENT,
+    "AgentService.GetAvailability": AGENT,
+    "AgentService.RequestData": AGENT,
+    "AgentService.GetFailureSummary": AGENT,
+    "AgentService.GetRows": AGENT,
+    "AgentService.GetStatistics": AGENT,
+    "AgentService.GetLines": AGENT,
+    "AgentService.ListDataFiles": AGENT,
+    "AgentService.ListDataArchive": AGENT,
+    "AgentService.CreateDataLink": AGENT,
+    "AgentService.OpenData": AGENT,
     "DocumentService.Plan": INTERNAL,
     "DocumentService.Find": ADMINS,
     "DocumentService.BatchFind": ADMINS,
+    "DocumentService.Survey": INTERNAL,
+    "DocumentService.QueryRows": INTERNAL,
+    "DocumentService.SummariseRows": INTERNAL,
     "DocumentService.BeginRounds": INTERNAL,
     "DocumentService.Put": INTERNAL,
     "DocumentService.Delete": INTERNAL,
@@ -111,6 +126,7 @@ RPCS = {
 }
 
 FILE_ROUTES = {
+    "/agent/documents/{document_id}/file": (401, 401, 200, 403, 403, 403),
     "/documents/{document_id}/file": (401, 401, 403, 403, 403, 200),
     "/documents/{document_id}/archive/file": (401, 401, 403, 403, 403, 200),
     "/packages/{id}/file": (401, 401, 403, 404, 200, 200),
@@ -210,13 +226,19 @@ async def test_an_rpc_serves_only_those_who_may_call_it(things, transports, name
 async def test_a_file_route_serves_only_those_who_may_read_it(things, browsers, route):
     url = routes.url_for(await things.request(FILE_METHODS[route]))
     for (caller, http), status in zip(browsers.items(), FILE_ROUTES[route], strict=True):
-        link = await http.post(f"{API}/links", json={"url": url})
+        if caller == "agent" and route.startswith("/agent/"):
+            chart = {"address": {"documentId": things.chart.document_id}}
+            link = await http.post(f"{API}/agent/links", json=chart)
+            signed = link.json()["link"]["url"]
+        else:
+            link = await http.post(f"{API}/links", json={"url": url})
+            signed = link.json().get("url")
         seen = {
             "GET": await http.get(url),
             "HEAD": await http.head(url),
             "range": await http.get(url, headers={"range": "bytes=0-1"}),
             "cached": await http.get(url, headers={"if-none-match": "*"}),
-            "link": await browsers["nobody"].get(link.json()["url"]) if link.is_success else link,
+            "link": await browsers["nobody"].get(signed) if signed else link,
         }
         expected = dict.fromkeys(seen, status)
         if status == 200:

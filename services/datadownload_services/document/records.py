@@ -42,14 +42,13 @@ class Target:
     def describe(self, record: Stored | None) -> v1.Document:
         record = record or {}
         state = record.get("state", "missing")
-        content = record.get("row_count") or record.get("file_count") or record.get("partial")
         return v1.Document(
             id=self.id,
             request_key=self.request_key,
             unit=self.unit,
             state=DOCUMENT_STATES.value(state),
             storage_type=self.kind.storage,
-            empty=state != "missing" and not content,
+            empty=state != "missing" and is_empty(record),
             partial=record.get("partial", False),
             generation=record.get("generation", 0),
             round_id=record.get("round_id", 0),
@@ -73,6 +72,10 @@ def existing(record: Stored | None, document_id: str) -> Stored:
             "the document was deleted; a new task will fetch it again", reason="DOCUMENT_DELETED"
         )
     return record
+
+
+def is_empty(record: Stored) -> bool:
+    return not (record.get("row_count") or record.get("file_count") or record.get("partial"))
 
 
 def writable(record: Stored | None, round_id: int) -> Stored:

@@ -9,7 +9,9 @@ from datadownload_services.document.documents import Documents
 from datadownload_services.document.entries import Entries, entry_message
 from datadownload_services.document.planning import plan_page
 from datadownload_services.document.reading import Reading
+from datadownload_services.document.row_queries import RowQueries
 from datadownload_services.document.row_streams import RowStreams
+from datadownload_services.document.survey import Survey
 from datadownload_services.kinds.declared import declared_message
 from datadownload_services.kinds.registry import Kinds
 from datadownload_services.runtime.access import Caller
@@ -26,6 +28,8 @@ class DocumentRpc:
         entries: Entries,
         reading: Reading,
         row_streams: RowStreams,
+        row_queries: RowQueries,
+        survey: Survey,
         archives: Archives,
         outbox: Outbox,
     ) -> None:
@@ -34,6 +38,8 @@ class DocumentRpc:
         self._entries = entries
         self._reading = reading
         self._row_streams = row_streams
+        self._row_queries = row_queries
+        self._survey = survey
         self._archives = archives
         self._outbox = outbox
 
@@ -47,6 +53,21 @@ class DocumentRpc:
     async def batch_find(self, request: v1.BatchFindRequest, _: Caller) -> v1.BatchFindResponse:
         check_batch("units", request.units)
         return v1.BatchFindResponse(documents=await self._documents.find(request.units))
+
+    async def survey(self, request: v1.SurveyRequest, _: Caller) -> v1.SurveyResponse:
+        return await self._survey.of(request.series)
+
+    async def query_rows(self, request: v1.QueryRowsRequest, caller: Caller) -> v1.RowPage:
+        page = await self._row_queries.page(request, caller.user)
+        await self._outbox.audit(caller.user, "document.read", request.document_id, "rows")
+        return page
+
+    async def summarise_rows(
+        self, request: v1.SummariseRowsRequest, caller: Caller
+    ) -> v1.RowStatistics:
+        statistics = await self._row_queries.statistics(request, caller.user)
+        await self._outbox.audit(caller.user, "document.read", request.document_id, "statistics")
+        return statistics
 
     async def begin_rounds(
         self, request: v1.BeginRoundsRequest, _: Caller

@@ -13,9 +13,11 @@ from datadownload_services.document.entries import Entries
 from datadownload_services.document.mirror import Mirror
 from datadownload_services.document.reading import Reading
 from datadownload_services.document.rendering import Rendering
+from datadownload_services.document.row_queries import RowQueries
 from datadownload_services.document.row_streams import RowStreams
 from datadownload_services.document.rpc import DocumentRpc
 from datadownload_services.document.stored_files import StoredFiles
+from datadownload_services.document.survey import Survey
 from datadownload_services.formats.tar_reader import Limits
 from datadownload_services.kinds.registry import load_kinds
 from datadownload_services.runtime.leases import ExclusiveLeases
@@ -65,7 +67,15 @@ async def service(process: Process) -> Service:
     return Service(
         stubs.DocumentService.DESCRIPTOR,
         DocumentRpc(
-            kinds, documents, entries, reading, RowStreams(kinds, bodies), archives, outbox
+            kinds,
+            documents,
+            entries,
+            reading,
+            RowStreams(kinds, bodies),
+            RowQueries(kinds, documents, bodies),
+            Survey(kinds, bodies, catalogue),
+            archives,
+            outbox,
         ),
         process.gatekeeper("document"),
         [mongo.ping, lambda: pool.execute("SELECT 1"), redis.ping, (await process.objects()).ping],

@@ -39,7 +39,20 @@ def access_rule(method: MethodDescriptor) -> v1.Access:
 def admits(rule: v1.Access, caller: Caller) -> bool:
     if caller.service:
         return caller.service in rule.services
-    return caller.user.name != AGENT_USER and (rule.user or (rule.admin and caller.user.admin))
+    if caller.user.name == AGENT_USER:
+        return rule.agent
+    return rule.user or (rule.admin and caller.user.admin)
+
+
+def _refusal(rule: v1.Access, caller: Caller, method: MethodDescriptor) -> str:
+    if rule.agent and not caller.service:
+        return (
+            f"this needs a token of {AGENT_USER}, not of {caller.user.name}; an admin gets one "
+            f"with `datadownload token create {AGENT_USER}`"
+        )
+    if rule.admin and not caller.service:
+        return f"only an admin may call {method.name}"
+    return f"{caller.service or caller.user.name} may not call {method.name}"
 
 
 class Gatekeeper:
@@ -55,11 +68,7 @@ class Gatekeeper:
             return Caller()
         caller = await self._identify(method, request, authorization)
         if not admits(rule, caller):
-            raise PermissionDenied(
-                f"only an admin may call {method.name}"
-                if rule.admin and not caller.service
-                else f"{caller.service or caller.user.name} may not call {method.name}"
-            )
+            raise PermissionDenied(_refusal(rule, caller, method))
         return caller
 
     async def _identify(

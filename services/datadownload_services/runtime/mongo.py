@@ -42,8 +42,8 @@ class Mongo:
         """Open one of our collections, creating the indexes that it lacks."""
         collection = self._database[f"DataDownload{name}"]
         try:
-            if indexes:
-                await collection.create_indexes(list(indexes))
+            # Any index creates the collection, which racing transactions cannot do.
+            await collection.create_indexes(list(indexes) or [index("_id_", "_id")])
         except PyMongoError as error:
             raise StartupError(f"cannot index {collection.name} in MongoDB: {error}") from None
         return collection

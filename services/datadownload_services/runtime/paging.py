@@ -68,6 +68,13 @@ def read_token(token: str) -> str:
     return text.removeprefix(_MARK)
 
 
+def within(field: str, value: int, default: int, limit: int) -> int:
+    """A size that a request may leave out."""
+    if not 0 <= value <= limit:
+        raise InvalidArgument.of(field, f"must be between 0 and {limit:,}, not {value:,}")
+    return value or default
+
+
 def check_batch(field: str, values: Sized, limit: int = MAX_PAGE_SIZE) -> None:
     if len(values) > limit:
         raise InvalidArgument.of(field, f"at most {limit:,} fit in one call, not {len(values):,}")

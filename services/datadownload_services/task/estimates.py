@@ -49,7 +49,7 @@ class Estimates:
         kinds = {choice.kind.name: choice.kind for choice in order.choices}
         serials, site = [site.serial for site in request.sites], ""
         refused: set[tuple[str, Problem]] = set()
-        async with aclosing(self._planned(request)) as documents:
+        async with aclosing(planned(self._documents, request)) as documents:
             async for document in documents:
                 unit = document.unit
                 if unit.site != site and estimate.document_count >= _MAX_DOCUMENTS:
@@ -67,14 +67,17 @@ class Estimates:
                 else:
                     estimate.fetch_count += 1
 
-    async def _planned(self, request: v1.PlanRequest) -> AsyncGenerator[v1.Document, None]:
-        while True:
-            page = await self._documents.plan(request)
-            for document in page.documents:
-                yield document
-            if not page.next_page_token:
-                return
-            request.page_token = page.next_page_token
+
+async def planned(
+    documents: stubs.DocumentService, request: v1.PlanRequest
+) -> AsyncGenerator[v1.Document, None]:
+    while True:
+        page = await documents.plan(request)
+        for document in page.documents:
+            yield document
+        if not page.next_page_token:
+            return
+        request.page_token = page.next_page_token
 
 
 def _add_invalid(estimate: v1.Estimate, serial: str, problem: Problem) -> None:

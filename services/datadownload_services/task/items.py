@@ -63,7 +63,7 @@ def item_message(item: Record) -> v1.Item:
         final=item.get("final", False),
         automatic_attempts=item.get("attempts", 0),
         manual_attempts=item.get("manual_attempts", 0),
-        last_failure=_failure(item),
+        last_failure=failure_of(item),
         file_count=item.get("file_count", 0),
         failed_file_count=item.get("failed_file_count", 0),
         logical_path=item.get("path", ""),
@@ -77,11 +77,11 @@ def attempt_message(attempt: Record) -> v1.FileAttempt:
         outcome=attempt.get("outcome", ""),
         automatic_attempts=attempt.get("attempts", 0),
         manual_attempts=attempt.get("manual_attempts", 0),
-        last_failure=_failure(attempt),
+        last_failure=failure_of(attempt),
     )
 
 
-def _failure(record: Record) -> v1.Failure | None:
+def failure_of(record: Record) -> v1.Failure | None:
     if failure := record.get("failure"):
         time = timestamp(failure["at"])
         return v1.Failure(stage=failure["stage"], reason=failure["reason"], time=time)

@@ -1,7 +1,10 @@
 """What users do to a task: create, describe, cancel, retry, delete."""
 
 import asyncio
+import math
 from collections.abc import Sequence
+from datetime import datetime
+from functools import partial
 
 from pymongo import ReturnDocument
 
@@ -18,16 +21,36 @@ from datadownload_services.runtime.signals import Signals
 from datadownload_services.task.changes import topic
 from datadownload_services.task.estimates import Estimates
 from datadownload_services.task.jobs import Job
-from datadownload_services.task.orders import Orders, check_description
+from datadownload_services.task.orders import Order, Orders, check_description
 from datadownload_services.task.schema import Schema
 from datadownload_services.task.serials import read_serials
-from datadownload_services.task.site_lists import first_chunks
+from datadownload_services.task.site_lists import CHUNK_SIZE, first_chunks
 from datadownload_services.task.states import ACTIVE, DELETED, FINAL, RETRYABLE
 from datadownload_services.task.tasks import Tasks, accessible
 
 _SHOWN_SITES = 5
 # Whoever worked on the job before finds its claim gone.
 _UNCLAIMED = {"claim": "", "lost_claims": ""}
+
+
+def new_task(
+    order: Order, serials: Sequence[str], user: v1.User, description: str, now: datetime
+) -> Record:
+    return {
+        "_id": new_id(now),
+        "state": "pending",
+        "owner_id": user.id,
+        "owner": user.name,
+        "description": check_description(description),
+        "site_count": len(serials),
+        "first_sites": serials[:_SHOWN_SITES],
+        "chunk_count": math.ceil(len(serials) / CHUNK_SIZE),
+        "counts": {"total": 0},
+        "created_at": now,
+        "request_id": request_id(),
+        **order.fields(),
+        **Job("validate").due(now),
+    }
 
 
 class Lifecycle:
@@ -59,35 +82,27 @@ class Lifecycle:
         serials = await asyncio.to_thread(read_serials, request.sites, request.sites_file)
         if not serials:
             raise InvalidArgument.of("sites", "name at least one site")
-        task = {
-            "owner_id": user.id,
-            "owner": user.name,
-            "description": check_description(request.description),
-            "site_count": len(serials),
-            "first_sites": serials[:_SHOWN_SITES],
-            "counts": {"total": 0},
-            "created_at": now,
-            **order.fields(),
-        }
+        task = new_task(order, serials, user, request.description, now)
         if request.validate_only:
             estimate = await self._estimates.of(order, serials, user)
+            del task["job"]
             return task | {"_id": "", "state": "", "estimate": estimate}
 
-        chunks = first_chunks(task_id := new_id(now), serials)
-        task |= {"_id": task_id, "state": "pending", "chunk_count": len(chunks)}
-        task |= {"request_id": request_id(), **Job("validate").due(now)}
-
         async def insert(record: Record) -> None:
-            async def steps(session: Session) -> None:
-                await self._schema.tasks.insert_one(record, session=session)
-                await self._schema.site_lists.insert_many(chunks, session=session)
-                await self._outbox.audit(user, "task.create", task_id, request.description, session)
-
-            await self._mongo.transaction(steps)
+            await self._mongo.transaction(partial(self.insert, record, serials, user))
 
         task = await create_once(self._schema.tasks, task, request.request_id, request, insert)
         await self._queue.wake()
         return task
+
+    async def insert(
+        self, task: Record, serials: Sequence[str], user: v1.User, session: Session
+    ) -> None:
+        """Whoever commits the session wakes the plan queue."""
+        chunks = first_chunks(task["_id"], serials)
+        await self._schema.tasks.insert_one(task, session=session)
+        await self._schema.site_lists.insert_many(chunks, session=session)
+        await self._outbox.audit(user, "task.create", task["_id"], task["description"], session)
 
     async def describe(self, task_id: str, description: str, user: v1.User) -> None:
         update = {"$set": {"description": check_description(description)}}

@@ -12,6 +12,7 @@ from datadownload.v1 import stubs
 from datadownload_services.kinds.kind import Kind
 from datadownload_services.runtime.clock import Clock
 from datadownload_services.runtime.mongo import Collection, Record
+from datadownload_services.task.agents.reservations import Reservations
 from datadownload_services.task.bindings import binding
 from datadownload_services.task.changes import Changes
 from datadownload_services.task.items import ended_with, new_item
@@ -35,12 +36,14 @@ class Planning:
         owners: Owners,
         documents: stubs.DocumentService,
         site_lists: Collection,
+        reservations: Reservations,
         clock: Clock,
     ) -> None:
         self._orders = orders
         self._owners = owners
         self._documents = documents
         self._site_lists = site_lists
+        self._reservations = reservations
         self._clock = clock
 
     async def step(self, task: Record, job: Job) -> Step:
@@ -51,11 +54,12 @@ class Planning:
         request.page_token = job.cursor
         page = await self._documents.plan(request)
         owner = await self._owners.rights(task["owner_id"], kinds.values())
-        entries = await self._frozen_entries(page.documents)
+        wanted = await self._reservations.wanted_by(task, page.documents)
+        entries = await self._frozen_entries(wanted)
         planner = _Planner(task, owner, entries, self._clock())
 
         def plan() -> None:
-            for document in page.documents:
+            for document in wanted:
                 planner.add(document, kinds[document.unit.kind])
             for site in sites if with_days and not job.cursor else ():
                 for unit, problem in order.unsupported(site.serial):

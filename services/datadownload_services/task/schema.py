@@ -28,6 +28,8 @@ class Schema:
     # The files that can be read through a task, by logical path.
     bindings: Collection
     site_cache: Collection
+    # Which task of USER_AI last asked for each unit.
+    reservations: Collection
 
     @classmethod
     async def open(cls, mongo: Mongo) -> "Schema":
@@ -55,6 +57,7 @@ class Schema:
             site_cache=await mongo.collection(
                 "Site", index("expiry", "expires_at", expireAfterSeconds=0)
             ),
+            reservations=await mongo.collection("AgentReservation"),
         )
 
 

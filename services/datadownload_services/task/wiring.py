@@ -17,6 +17,16 @@ from datadownload_services.runtime.server import Probe, Service
 from datadownload_services.runtime.worker import Worker, wake_if_due
 from datadownload_services.sources.kind_list import kind_message
 from datadownload_services.sources.registry import Sources, connect_sources
+from datadownload_services.task.agents.availability import Availability
+from datadownload_services.task.agents.failures import Failures
+from datadownload_services.task.agents.outcomes import Outcomes
+from datadownload_services.task.agents.reading import Reading
+from datadownload_services.task.agents.requests import Requests
+from datadownload_services.task.agents.reservations import Reservations
+from datadownload_services.task.agents.rpc import AgentRpc
+from datadownload_services.task.agents.scopes import Scopes
+from datadownload_services.task.agents.surveys import Surveys
+from datadownload_services.task.agents.units import Units
 from datadownload_services.task.bindings import Bindings
 from datadownload_services.task.catalogue import Catalogue
 from datadownload_services.task.changes import Committer
@@ -88,29 +98,34 @@ async def _shared(process: Process) -> _Shared:
     return await process.once("task", make)
 
 
-async def service(process: Process) -> Service:
+async def _lifecycle(process: Process) -> Lifecycle:
     shared, clock = await _shared(process), process.clock
-    mongo, signals, documents = (
+    dry_run_sites = process.settings.tasks.dry_run_sites
+    return Lifecycle(
         await process.mongo(),
-        await process.signals(),
-        shared.peers.documents,
-    )
-    await warn_of_changed_mappings(mongo, shared.sources)
-    tasks, items, bindings = shared.tasks, shared.items, Bindings(shared.schema)
-    lifecycle = Lifecycle(
-        mongo,
         shared.schema,
-        tasks,
+        shared.tasks,
         shared.orders,
-        Estimates(shared.sites, documents, clock, process.settings.tasks.dry_run_sites),
+        Estimates(shared.sites, shared.peers.documents, clock, dry_run_sites),
         shared.outbox,
         await process.queue("plans"),
-        signals,
+        await process.signals(),
         clock,
     )
+
+
+async def _probes(process: Process) -> list[Probe]:
+    return [(await process.mongo()).ping, (await process.redis()).ping]
+
+
+async def service(process: Process) -> Service:
+    shared, clock = await _shared(process), process.clock
+    signals, documents = await process.signals(), shared.peers.documents
+    await warn_of_changed_mappings(await process.mongo(), shared.sources)
+    tasks, items, bindings = shared.tasks, shared.items, Bindings(shared.schema)
     rpc = TaskRpc(
         kinds=[kind_message(kind, shared.sources.of(kind)) for kind in shared.kinds],
-        lifecycle=lifecycle,
+        lifecycle=await _lifecycle(process),
         tasks=tasks,
         progress=Progress(shared.schema.items, shared.item_claims, clock),
         items=items,
@@ -122,8 +137,34 @@ async def service(process: Process) -> Service:
         signals=signals,
     )
     process.sweeps.append(shared.outbox.deliver)
-    probes: list[Probe] = [mongo.ping, (await process.redis()).ping]
+    probes = await _probes(process)
     return Service(stubs.TaskService.DESCRIPTOR, rpc, process.gatekeeper("task"), probes)
+
+
+async def agent_service(process: Process) -> Service:
+    shared, clock = await _shared(process), process.clock
+    schema, documents = shared.schema, shared.peers.documents
+    reservations = Reservations(schema.reservations)
+    scopes = Scopes(shared.orders, shared.sites, documents, clock)
+    outcomes = Outcomes(schema, reservations)
+    surveys, units = Surveys(outcomes, documents), Units(shared.kinds, scopes, outcomes, documents)
+    rpc = AgentRpc(
+        kinds=[kind_message(kind, shared.sources.of(kind)) for kind in shared.kinds],
+        availability=Availability(scopes, surveys, units),
+        requests=Requests(
+            mongo=await process.mongo(),
+            scopes=scopes,
+            surveys=surveys,
+            reservations=reservations,
+            lifecycle=await _lifecycle(process),
+            queue=await process.queue("plans"),
+            clock=clock,
+        ),
+        failures=Failures(shared.kinds, schema, clock),
+        reading=Reading(units, shared.items, documents, process.signer),
+    )
+    probes = await _probes(process)
+    return Service(stubs.AgentService.DESCRIPTOR, rpc, process.gatekeeper("task"), probes)
 
 
 @asynccontextmanager
@@ -134,7 +175,12 @@ async def plan_worker(process: Process) -> AsyncIterator[Worker]:
     housekeeping = Housekeeping(schema, shared.items, shared.item_claims, clock)
     validation = Validation(shared.orders, shared.sites, schema.site_lists, settings.tasks, clock)
     planning = Planning(
-        shared.orders, Owners(peers.accounts), peers.documents, schema.site_lists, clock
+        shared.orders,
+        Owners(peers.accounts),
+        peers.documents,
+        schema.site_lists,
+        Reservations(schema.reservations),
+        clock,
     )
     stages: dict[str, Stage] = {
         "validate": validation.step,

@@ -1,0 +1,1 @@
+"""The MCP adapter: tools over AgentService. It holds wording and sizes, and no rule."""

@@ -1,0 +1,1 @@
+"""AgentService: what the MCP tools call."""

@@ -1,0 +1,79 @@
+"""AgentService's messages in and out."""
+
+from collections.abc import Sequence
+
+from datadownload import v1
+from datadownload_services.runtime.access import Caller
+from datadownload_services.runtime.files import FileStream
+from datadownload_services.runtime.paging import Page
+from datadownload_services.task.agents.availability import Availability
+from datadownload_services.task.agents.failures import Failures
+from datadownload_services.task.agents.reading import Reading
+from datadownload_services.task.agents.requests import Requests
+
+
+class AgentRpc:
+    def __init__(
+        self,
+        kinds: Sequence[v1.Kind],
+        availability: Availability,
+        requests: Requests,
+        failures: Failures,
+        reading: Reading,
+    ) -> None:
+        self._kinds = kinds
+        self._availability = availability
+        self._requests = requests
+        self._failures = failures
+        self._reading = reading
+
+    async def list_data_kinds(
+        self, request: v1.ListDataKindsRequest, _: Caller
+    ) -> v1.ListDataKindsResponse:
+        page = Page.of(request)
+        kinds, token = page.cut_at_offset(self._kinds[page.offset :])
+        return v1.ListDataKindsResponse(kinds=kinds, next_page_token=token)
+
+    async def get_availability(
+        self, request: v1.GetAvailabilityRequest, caller: Caller
+    ) -> v1.Availability:
+        return await self._availability.get(request, caller.user)
+
+    async def request_data(
+        self, request: v1.RequestDataRequest, caller: Caller
+    ) -> v1.RequestDataResponse:
+        return await self._requests.make(request, caller.user)
+
+    async def get_failure_summary(
+        self, request: v1.GetFailureSummaryRequest, caller: Caller
+    ) -> v1.FailureSummary:
+        return await self._failures.summary(request, caller.user)
+
+    async def get_rows(self, request: v1.GetRowsRequest, caller: Caller) -> v1.GetRowsResponse:
+        return await self._reading.rows(request, caller.user)
+
+    async def get_statistics(
+        self, request: v1.GetStatisticsRequest, caller: Caller
+    ) -> v1.GetStatisticsResponse:
+        return await self._reading.statistics(request, caller.user)
+
+    async def get_lines(self, request: v1.GetLinesRequest, caller: Caller) -> v1.GetLinesResponse:
+        return await self._reading.lines(request, caller.user)
+
+    async def list_data_files(
+        self, request: v1.ListDataFilesRequest, caller: Caller
+    ) -> v1.ListDataFilesResponse:
+        return await self._reading.files(request, caller.user)
+
+    async def list_data_archive(
+        self, request: v1.ListDataArchiveRequest, caller: Caller
+    ) -> v1.ListDataArchiveResponse:
+        return await self._reading.archive(request, caller.user)
+
+    async def create_data_link(
+        self, request: v1.CreateDataLinkRequest, caller: Caller
+    ) -> v1.CreateDataLinkResponse:
+        return await self._reading.link(request, caller.user)
+
+    def open_data(self, request: v1.OpenDataRequest, _: Caller) -> FileStream:
+        return self._reading.open(request)

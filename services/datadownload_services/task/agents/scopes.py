@@ -1,0 +1,164 @@
+"""From sites, dates and a kind to series, each the days of one site, subtype and device."""
+
+import asyncio
+from collections.abc import Sequence
+from contextlib import aclosing
+from dataclasses import dataclass, replace
+from datetime import datetime
+
+from datadownload import v1
+from datadownload.errors import InvalidArgument
+from datadownload.v1 import stubs
+from datadownload_services.kinds.days import dates_between, parse_date, today_in
+from datadownload_services.kinds.kind import Kind
+from datadownload_services.runtime.clock import Clock
+from datadownload_services.runtime.paging import check_batch
+from datadownload_services.task.agents.reservations import ANY_DEVICE, day_number
+from datadownload_services.task.estimates import planned
+from datadownload_services.task.orders import Order, Orders
+from datadownload_services.task.owners import refusal
+from datadownload_services.task.serials import read_serials
+from datadownload_services.task.sites import STAGE, Answer, Sites
+from datadownload_services.task.states import Problem
+
+MAX_SITES = 1000
+MAX_UNITS = 500_000
+
+# A slow upstream must not hold up an answer. A task looks its sites up again, with patience.
+_LOOKUP_TIMEOUT = 3.0
+_NO_ANSWER = Problem("upstream_timeout", STAGE, "the upstream is slow to answer", retryable=True)
+_GUESSES_AT_ONCE = 25
+
+
+@dataclass(frozen=True)
+class Scope:
+    order: Order
+    serials: Sequence[str]
+    # Their units have no date.
+    series: Sequence[v1.SurveySeries]
+    problems: Sequence[v1.InvalidSite]
+    future_days: bool
+
+    @property
+    def kind(self) -> Kind:
+        return self.order.choices[0].kind
+
+    @property
+    def days(self) -> range:
+        return range(day_number(self.order.start_date), day_number(self.order.end_date) + 1)
+
+
+def is_identified(unit: v1.Unit) -> bool:
+    """False while the zone or the device, and so the request key, is a stand-in."""
+    unnamed = unit.HasField("dev_type") and unit.device == ANY_DEVICE
+    return unit.zone.source != v1.TIMEZONE_SOURCE_UNSPECIFIED and not unnamed
+
+
+class Scopes:
+    def __init__(
+        self, orders: Orders, sites: Sites, documents: stubs.DocumentService, clock: Clock
+    ) -> None:
+        self._orders = orders
+        self._sites = sites
+        self._documents = documents
+        self._clock = clock
+
+    async def resolve(self, asked: v1.DataScope, user: v1.User) -> Scope:
+        order = self._order(asked)
+        check_batch("sites", asked.sites, MAX_SITES)
+        serials = await asyncio.to_thread(read_serials, asked.sites, b"")
+        if not serials:
+            raise InvalidArgument.of("sites", "name at least one site")
+        check_batch("sites", serials, MAX_SITES)
+        choice, dates = order.choices[0], _dates(order)
+        _check_size(len(serials) * (len(choice.sub_types) or 1) * len(dates))
+
+        sites, problems = await self._look_up(serials, order)
+        now = self._clock()
+        last = {site.serial: _last_date(order, site, now) for site in sites}
+        request = replace(order, end_date=order.start_date).plan_request(sites, now, with_days=True)
+        series, count = [], 0
+        async with aclosing(planned(self._documents, request)) as documents:
+            async for document in documents:
+                unit = document.unit
+                if problem := refusal(choice.kind, user, unit):
+                    problems.append(_invalid(unit.site, problem))
+                    continue
+                unit.date = ""
+                days = day_number(last[unit.site]) - day_number(order.start_date) + 1
+                series.append(v1.SurveySeries(unit=unit, dates=dates[:days]))
+                _check_size(count := count + days)
+        distinct = {(problem.site, problem.reason): problem for problem in problems}
+        future_days = any(date < order.end_date for date in last.values())
+        return Scope(order, serials, series, list(distinct.values()), future_days)
+
+    def _order(self, asked: v1.DataScope) -> Order:
+        order = self._orders.of_request(
+            v1.CreateTaskRequest(
+                selections=[asked.selection],
+                start_date=asked.start_date,
+                end_date=asked.end_date or asked.start_date,
+                up_to_today=True,
+            )
+        )
+        for _, problem in order.unsupported(""):
+            supported = ", ".join(map(str, order.choices[0].supported_dev_types))
+            raise InvalidArgument.of("devTypes", f"{problem.reason}; choose from {supported}")
+        return order if order.has_days else replace(order, start_date="", end_date="")
+
+    async def _look_up(
+        self, serials: Sequence[str], order: Order
+    ) -> tuple[list[v1.PlanSite], list[v1.InvalidSite]]:
+        found = await self._sites.look_up(serials, _LOOKUP_TIMEOUT)
+        answers: dict[str, Answer] = {serial: found.get(serial, _NO_ANSWER) for serial in serials}
+        choice, problems, unanswered = order.choices[0], [], []
+        for serial, answer in answers.items():
+            if isinstance(answer, Problem) and answer.retryable:
+                unanswered.append(serial)
+                known = "its devices are unknown" if choice.kind.per_device else "it is unchecked"
+                answer = replace(answer, reason=f"{answer.reason}, so {known} for now")
+            if isinstance(answer, Problem):
+                problems.append(_invalid(serial, answer))
+            elif choice.dev_types and not any(
+                device.dev_type in choice.dev_types for device in answer.devices
+            ):
+                reason = "the site has no device of these types"
+                problems.append(v1.InvalidSite(site=serial, outcome="no_device", reason=reason))
+        for start in range(0, len(unanswered), _GUESSES_AT_ONCE):
+            some = unanswered[start : start + _GUESSES_AT_ONCE]
+            for site in await asyncio.gather(*(self._guess(serial, order) for serial in some)):
+                answers[site.serial] = site
+        return [site for site in answers.values() if isinstance(site, v1.PlanSite)], problems
+
+    async def _guess(self, serial: str, order: Order) -> v1.PlanSite:
+        """What is stored stays within reach during an outage, since it records the site's zone."""
+        choice = order.choices[0]
+        wanted = v1.DocumentFilter(site=serial, kind=choice.kind.name)
+        stored = await self._documents.list(v1.ListRequest(filter=wanted, page_size=1))
+        return v1.PlanSite(
+            serial=serial,
+            zone=stored.documents[0].unit.zone if stored.documents else v1.Zone(name="UTC"),
+            devices=[v1.Device(serial=ANY_DEVICE, dev_type=each) for each in choice.dev_types],
+        )
+
+
+def _dates(order: Order) -> list[str]:
+    if not order.has_days:
+        return [""]
+    first, last = parse_date(order.start_date, "startDate"), parse_date(order.end_date, "endDate")
+    return [day.isoformat() for day in dates_between(first, last)]
+
+
+def _last_date(order: Order, site: v1.PlanSite, now: datetime) -> str:
+    return min(order.end_date, today_in(site.zone.name, now).isoformat())
+
+
+def _check_size(units: int) -> None:
+    if units > MAX_UNITS:
+        raise InvalidArgument(
+            f"one call covers at most {MAX_UNITS:,} units; ask for fewer sites, days or subtypes"
+        )
+
+
+def _invalid(serial: str, problem: Problem) -> v1.InvalidSite:
+    return v1.InvalidSite(site=serial, outcome=problem.outcome, reason=problem.reason)
