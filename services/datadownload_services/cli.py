@@ -18,7 +18,8 @@ _config_option = click.option(
     "--config",
     "config_file",
     type=click.Path(dir_okay=False, path_type=Path),
-    help="A TOML file of settings. DATADOWNLOAD_* variables override it.",
+    envvar="DATADOWNLOAD_CONFIG",
+    help="A TOML file of settings, by default DATADOWNLOAD_CONFIG. Variables override it.",
 )
 _source_url_option = click.option(
     "--source-url", metavar="URL", help="The base URL of an upstream that speaks the contract."

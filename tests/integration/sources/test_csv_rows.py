@@ -58,8 +58,9 @@ def read(configure, tmp_path):
         CLEAN.replace("note\n", "note,,\n").replace("NA\n", "NA,,\n"),
         CLEAN.replace(",-2.5,", ", \u22122.50 ,"),
         CLEAN.replace("\n2025-03-10 12", "\nat,kw,count,note\n2025-03-10 12"),
+        CLEAN.replace("note\n", "note\n,kW,1,\n"),
     ],
-    ids=range(10),
+    ids=range(11),
 )
 async def test_a_file_as_a_spreadsheet_saves_it_gives_the_same_rows(read, saved):
     assert await read(saved) == ROWS
@@ -93,8 +94,9 @@ async def test_a_mismatch_names_its_setting(read, left_out, path):
         (CLEAN.replace("1200", "1.2E+15"), "line 4: count is '1.2E.15', which is not a whole"),
         (CLEAN.replace("-2.5", "1_0"), "kw is '1_0', which is not a number"),
         (CLEAN + "Total,3,,\n", "line 6: at is 'Total'"),
+        ("", "all.csv: it is empty"),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 async def test_what_cannot_be_read_is_named_with_its_line(read, data, reason):
     with pytest.raises(Invalid, match=reason):
@@ -125,7 +127,7 @@ async def test_one_file_may_hold_several_sites(read):
 
 
 async def test_a_file_without_rows_has_no_data(read):
-    assert await read("") == await read("\ufeff\n,,\n") == await read("at,kw,count,note") == []
+    assert await read("\ufeff\n,,\n", "{date}.csv") == await read("at,kw,count,note") == []
 
 
 SITES = 'sites.file = "fleet.csv"\nsources.s.url = "http://127.0.0.1:1"'

@@ -51,6 +51,8 @@ class CsvMapping:
         needed = [name for column in columns if column.wanted for name in _headers(column)]
         needed += filter(None, [self._settings.site_column])
         if not rows.read_header(needed, [column.origin for column in columns if not column.wanted]):
+            if self._many_days:
+                raise Invalid("it is empty, without even a header", retryable=True)
             return
         columns = [column for column in columns if column.wanted or column.origin in rows]
         batch: list[list[Any]] = []
@@ -78,8 +80,11 @@ class CsvMapping:
         day, zone = date.fromisoformat(unit.date), tzinfo_of(unit.zone.name)
         doubt: Invalid | None = None
         has_the_day = False
-        for row in of_site:
+        for number, row in enumerate(of_site):
             text = _cell(leading, row)
+            if self._many_days and not number and not text.strip():
+                # A logger puts the units under the header.
+                continue
             moment = leading.moment(text, unit)
             its_day = moment and (moment.astimezone(zone) if moment.tzinfo else moment).date()
             if self._many_days and moment is None:
