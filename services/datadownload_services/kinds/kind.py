@@ -26,6 +26,8 @@ class Kind:
     sub_types: tuple[str, ...] = ()
     # Given for a kind that is fetched per device.
     dev_type_names: Mapping[int, str] = field(default_factory=dict)
+    # Its subjects are not the upstream's sites but the known GNSS terminals, whose days are in UTC.
+    of_terminals: bool = False
     tables: tuple[Table, ...] = ()
     # Given for a kind that is stored as rows.
     flat: FlatTable | None = None
@@ -64,6 +66,13 @@ class Kind:
             return True
         subject = unit.device or unit.site
         return f"{self.name}:{subject}" in user.grants or f"{self.name}:*" in user.grants
+
+    def granted_to(self, user: v1.User) -> list[str] | None:
+        """The subjects that `permits` lets a user have. None means all."""
+        if self.permits(user, v1.Unit(site="*")):
+            return None
+        prefix = f"{self.name}:"
+        return [grant.removeprefix(prefix) for grant in user.grants if grant.startswith(prefix)]
 
     def refusal(self, unit: v1.Unit) -> str:
         return f"this needs the grant {self.name}:{unit.device or unit.site}; ask an admin"

@@ -34,6 +34,9 @@ class Peers:
         self.file_requests = stubs.FileRequestService(
             GrpcTransport(channels["file_request"], self._metadata)
         )
+        self.telemetry = stubs.TelemetryService(
+            GrpcTransport(channels["telemetry"], self._metadata)
+        )
         self.tasks = stubs.TaskService(GrpcTransport(channels["task"], self._metadata))
 
     def _metadata(self) -> Metadata:

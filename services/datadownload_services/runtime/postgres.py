@@ -12,8 +12,9 @@ from datadownload_services.runtime.settings import StartupError
 if TYPE_CHECKING:
     Pool: TypeAlias = asyncpg.Pool[asyncpg.Record]
     Connection: TypeAlias = asyncpg.pool.PoolConnectionProxy[asyncpg.Record]
+    AnyConnection: TypeAlias = Connection | asyncpg.Connection[asyncpg.Record]
 else:
-    Pool, Connection = asyncpg.Pool, asyncpg.Connection
+    Pool, Connection, AnyConnection = asyncpg.Pool, asyncpg.Connection, asyncpg.Connection
 
 POOL_SIZE = 16
 

@@ -15,6 +15,7 @@ from zoneinfo import ZoneInfo
 
 from pydantic import (
     AfterValidator,
+    AnyUrl,
     BaseModel,
     ConfigDict,
     Field,
@@ -23,6 +24,7 @@ from pydantic import (
     PositiveInt,
     PrivateAttr,
     SecretStr,
+    UrlConstraints,
     ValidationError,
     model_validator,
 )
@@ -34,7 +36,7 @@ from pydantic_settings import (
     SettingsError,
 )
 
-ServiceName = Literal["account", "document", "file_request", "package", "task"]
+ServiceName = Literal["account", "document", "file_request", "package", "task", "telemetry"]
 
 MINUTE, HOUR, DAY = 60, 3600, 86_400
 
@@ -79,6 +81,7 @@ def _beside_config(path: Path) -> Path:
 
 
 Encoding = Annotated[str, AfterValidator(_known_encoding)]
+BrokerUrl = Annotated[AnyUrl, UrlConstraints(allowed_schemes=["mqtt", "mqtts"], host_required=True)]
 LocalPath = Annotated[Path, AfterValidator(_beside_config)]
 
 
@@ -200,6 +203,37 @@ class PackageSettings(Section):
     presigned_links: bool = False
 
 
+def _device_filter(text: str) -> str:
+    levels = text.removesuffix("/#").split("/")
+    if levels.count("+") != 1 or text.count("+") != 1 or "#" in "".join(levels) or text[0] == "$":
+        raise ValueError("write a topic filter with one + for the device, such as terminal/+/raw")
+    return text
+
+
+class MqttSettings(Section):
+    # Without it there is no telemetry.
+    url: BrokerUrl | None = None
+    username: str | None = None
+    password: SecretStr | None = None
+    # For mqtts. The system's authorities are trusted if it names none.
+    tls: TlsSettings = TlsSettings()
+    topic: Annotated[str, AfterValidator(_device_filter)] = "terminal/+/raw"
+    client_id: Annotated[str, Field(min_length=1)] = "datadownload-ingestor"
+    simulated: bool = False
+
+
+class TelemetrySettings(Section):
+    archive_dir: LocalPath | None = None
+    archive_after_days: PositiveInt = 90
+    # In UTC.
+    archive_hour: Annotated[int, Field(ge=0, le=23)] = 3
+    event_retention_days: PositiveInt = 365
+    max_parse_attempts: PositiveInt = 5
+    # Doubles with each attempt.
+    parse_retry_delay: PositiveFloat = 5
+    max_download_bytes: PositiveInt = 16 * 1024**3
+
+
 class AccountSettings(Section):
     sign_in_ttl: PositiveFloat = 12 * HOUR
     link_ttl: PositiveFloat = 10 * MINUTE
@@ -243,6 +277,8 @@ class Settings(BaseSettings):
     tasks: TaskSettings = TaskSettings()
     documents: DocumentSettings = DocumentSettings()
     packages: PackageSettings = PackageSettings()
+    mqtt: MqttSettings = MqttSettings()
+    telemetry: TelemetrySettings = TelemetrySettings()
     accounts: AccountSettings = AccountSettings()
     log: LogSettings = LogSettings()
     monitor: MonitorSettings = MonitorSettings()
