@@ -1,1 +1,1 @@
-"""A simulated upstream. Every value in it is made up, and the same on every run."""
+"""A simulated upstream and terminals. Every value is made up, and the same on every run."""
