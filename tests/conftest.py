@@ -5,6 +5,8 @@ upstream         the test upstream (support/upstream.py)
 stack            every role, shared by all tests (support/stack.py)
 new_stack        makes private stacks: `async with new_stack(roles=..., **settings) as stack`
 core             no tasks or workers, a clock free to move (support/core.py); also `new_core`
+broker           a real Mosquitto (support/broker.py)
+telemetry        a stack with telemetry, shared by all tests; `new_telemetry` makes private ones
 logged_errors    what the services log as errors; any left in the list fail the test
 """
 
@@ -57,6 +59,27 @@ async def shared_core(new_stack):
     from tests.support.core import running_core
 
     async with running_core(new_stack) as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+async def broker(tmp_path_factory):
+    from tests.support.broker import running_broker
+
+    async with running_broker(tmp_path_factory.mktemp("broker") / "data") as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def new_telemetry(new_stack, broker, tmp_path_factory):
+    from tests.support.broker import running_telemetry
+
+    return partial(running_telemetry, new_stack, broker, tmp_path_factory)
+
+
+@pytest.fixture(scope="session")
+async def telemetry(new_telemetry):
+    async with new_telemetry() as running:
         yield running
 
 

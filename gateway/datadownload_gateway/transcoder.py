@@ -14,7 +14,13 @@ from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
 from datadownload import file_headers, routes, v1
-from datadownload.errors import ApiError, InvalidArgument, NotFound, Unauthenticated, Unavailable
+from datadownload.errors import (
+    ApiError,
+    FailedPrecondition,
+    InvalidArgument,
+    NotFound,
+    Unauthenticated,
+)
 from datadownload.grpc_transport import GrpcTransport
 from datadownload.routes import ReplyShape, Route
 from datadownload.v1 import access_pb2, stubs
@@ -99,7 +105,10 @@ class Transcoder:
 
     def _transport(self, service: ServiceDescriptor, http: Request, token: str) -> GrpcTransport:
         if service.full_name not in self._channels:
-            raise Unavailable(f"the gateway has no address for {service.full_name}")
+            raise FailedPrecondition(
+                f"{service.name} is not set up on this server; telemetry needs an MQTT broker",
+                reason="NOT_SET_UP",
+            )
         metadata = [(REQUEST_ID_HEADER, http.state.request_id)]
         if _TOKEN.fullmatch(token):
             metadata.append(("authorization", f"Bearer {token}"))

@@ -75,6 +75,7 @@ def main() -> None:
 @_config_option
 @click.option("--demo", is_flag=True, help="Serve a simulated fleet.")
 @_source_url_option
+@click.option("--mqtt-url", metavar="URL", help="Your terminals' broker, as mqtt://HOST:PORT.")
 @click.option("--split", is_flag=True, help="Run each service in a process of its own.")
 @click.option("--metrics", is_flag=True, help="Give each process a port for Prometheus.")
 def up(
@@ -83,6 +84,7 @@ def up(
     config_file: Path | None,
     demo: bool,
     source_url: str | None,
+    mqtt_url: str | None,
     split: bool,
     metrics: bool,
 ) -> None:
@@ -96,7 +98,9 @@ def up(
         from datadownload_services.local import foreground, stopping
         from datadownload_services.local.stack import StackOptions
 
-        options = StackOptions(data_dir, port, config_file, demo, source_url, split, metrics)
+        options = StackOptions(
+            data_dir, port, config_file, demo, source_url, split, metrics, mqtt_url
+        )
         stopping.run_until_signalled(foreground.up(options))
 
 
@@ -107,9 +111,12 @@ def serve(names: tuple[str, ...], config_file: Path | None) -> None:
     """Run chosen roles in one process, against the stores in the settings.
 
     \b
-    services  account, document, file-request, task, package
-    workers   plan-worker, fetch-worker, package-worker
+    services  account, document, file-request, task, package, telemetry
+    workers   plan-worker, fetch-worker, package-worker, ingestor,
+              parse-worker, archive-worker
     all       the services, the workers and gateway
+
+    Without mqtt.url, telemetry and its three workers are left out.
     """
     with _one_line_errors():
         from datadownload_services import roles
@@ -154,6 +161,22 @@ def check(
         settings = load_settings(config_file, source_url=source_url)
         if not asyncio.run(source_check.run(settings, site, date, kinds)):
             raise SystemExit(1)
+
+
+@main.command()
+@_config_option
+def archive(config_file: Path | None) -> None:
+    """Move old telemetry to the archive now, rather than at its hour."""
+    with _one_line_errors():
+        from datadownload_services import roles
+        from datadownload_services.runtime.settings import load_settings
+
+        tally = asyncio.run(roles.archive_now(load_settings(config_file)))
+    click.echo(f"Files: {tally.files:,}. Messages: {tally.messages:,}.")
+    if tally.waiting:
+        click.echo(f"Days that wait to be parsed: {tally.waiting:,}.")
+    if tally.failed:
+        raise click.ClickException(f"days that stay in the database: {tally.failed:,}; see above")
 
 
 @main.command()
@@ -217,7 +240,7 @@ def restore(file: Path, data_dir: Path) -> None:
 
 
 @main.command()
-@click.argument("name", type=click.Choice(["postgres", "mongodb", "redis", "minio"]))
+@click.argument("name", type=click.Choice(["postgres", "mongodb", "redis", "minio", "mosquitto"]))
 @_data_dir_option
 @_secrets_dir_option
 @click.option(
@@ -270,7 +293,7 @@ def make_secret(secrets_dir: Path) -> None:
 
 @main.command()
 def install_stores() -> None:
-    """Install the four stores from conda-forge now, rather than at their first start."""
+    """Install the stores and the broker from conda-forge now, rather than at their first start."""
     with _one_line_errors():
         from datadownload_services.local import stores
 

@@ -3,9 +3,10 @@
 import asyncio
 import gc
 import signal
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
+from typing import Protocol
 
 import structlog
 import uvloop
@@ -26,8 +27,18 @@ from datadownload_services.runtime.server import serving
 from datadownload_services.runtime.settings import Settings, StartupError
 from datadownload_services.runtime.tls import server_credentials
 from datadownload_services.task import wiring as task
+from datadownload_services.telemetry import wiring as telemetry
+from datadownload_services.telemetry.archiving import Tally
 
 log = structlog.get_logger()
+
+
+class Working(Protocol):
+    async def drain(self, timeout: float) -> None: ...
+
+    async def measure(self) -> None:
+        """Set the gauges, for a scrape."""
+
 
 _SERVICES = {
     "account": [account.service],
@@ -35,14 +46,19 @@ _SERVICES = {
     "file-request": [file_request.service],
     "task": [task.service, task.agent_service],
     "package": [package.service],
+    "telemetry": [telemetry.service],
 }
-_WORKERS = {
+_WORKERS: dict[str, Callable[[Process], AbstractAsyncContextManager[Working]]] = {
     "plan-worker": task.plan_worker,
     "fetch-worker": task.fetch_worker,
     "package-worker": package.worker,
+    "ingestor": telemetry.ingestor,
+    "archive-worker": telemetry.archive_worker,
 }
 SERVICE_ROLES, WORKER_ROLES = tuple(_SERVICES), tuple(_WORKERS)
 ROLES = (*SERVICE_ROLES, *WORKER_ROLES, "gateway")
+# They run only where a broker is configured.
+TELEMETRY_ROLES = ("telemetry", "ingestor", "parse-worker", "archive-worker")
 
 # Most of these threads wait, for a cursor or a chunk, so their number does not follow the cores.
 _THREADS = 64
@@ -50,8 +66,14 @@ _THREADS = 64
 _OBJECTS_PER_COLLECTION = 20_000
 
 
+def in_use(roles: Sequence[str], settings: Settings) -> list[str]:
+    return [role for role in roles if settings.mqtt.url or role not in TELEMETRY_ROLES]
+
+
 def run(settings: Settings, roles: Sequence[str]) -> None:
     """Serve until SIGTERM or SIGINT, then drain."""
+    if not in_use(roles, settings):
+        raise StartupError(f"{roles[0]} needs the setting mqtt.url")
 
     async def serve() -> None:
         loop, stop = asyncio.get_running_loop(), asyncio.Event()
@@ -61,7 +83,7 @@ def run(settings: Settings, roles: Sequence[str]) -> None:
         async with running(settings, roles, stop=stop) as process:
             # What start-up made stays, so the collector need not walk it again and again.
             gc.freeze()
-            log.info("ready", roles=" ".join(roles))
+            log.info("ready", roles=" ".join(in_use(roles, settings)))
             await (serve_gateway(process, stop) if "gateway" in roles else stop.wait())
             log.info("draining")
 
@@ -81,7 +103,7 @@ async def running(
     drain_timeout, stop = settings.work.drain_timeout, stop or asyncio.Event()
     async with AsyncExitStack() as connections, AsyncExitStack() as exits:
         await connections.enter_async_context(tracing.exporting(settings.tracing, _name(roles)))
-        process = Process(settings, clock, connections)
+        process, roles = Process(settings, clock, connections), in_use(roles, settings)
         makers = [make for role, its in _SERVICES.items() if role in roles for make in its]
         services = [await make(process) for make in makers]
         if services:
@@ -114,6 +136,7 @@ def _name(roles: Sequence[str]) -> str:
 async def serve_gateway(process: Process, stop: asyncio.Event) -> None:
     settings, channels = process.settings, process.channels
     tls = (settings.gateway.grpc_tls or settings.grpc.tls) if settings.gateway.grpc_listen else None
+    telemetry_name = stubs.TelemetryService.DESCRIPTOR.full_name
     try:
         await gateway.serve(
             listen=settings.gateway.listen,
@@ -126,6 +149,7 @@ async def serve_gateway(process: Process, stop: asyncio.Event) -> None:
                 stubs.FileRequestService.DESCRIPTOR.full_name: channels["file_request"],
                 stubs.PackageService.DESCRIPTOR.full_name: channels["package"],
                 stubs.TaskService.DESCRIPTOR.full_name: channels["task"],
+                **({telemetry_name: channels["telemetry"]} if settings.mqtt.url else {}),
             },
             stop=stop,
             drain_timeout=settings.work.drain_timeout,
@@ -133,6 +157,12 @@ async def serve_gateway(process: Process, stop: asyncio.Event) -> None:
         )
     except OSError as error:
         raise StartupError(str(error)) from None
+
+
+async def archive_now(settings: Settings) -> Tally:
+    configure_logging(settings.log)
+    async with AsyncExitStack() as connections:
+        return await (await telemetry.archiving(Process(settings, utc_now, connections))).run()
 
 
 async def issue_admin_token(settings: Settings) -> str:

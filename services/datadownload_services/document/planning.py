@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import islice, product
 
 from datadownload import v1
-from datadownload_services.kinds.days import dates_between, parse_date
+from datadownload_services.kinds.days import UTC_ZONE, dates_between, parse_date
 from datadownload_services.kinds.registry import Kinds
 from datadownload_services.runtime.paging import MAX_PAGE_SIZE, Page, make_token
 
@@ -28,30 +28,34 @@ def plan_page(request: v1.PlanRequest, kinds: Kinds) -> tuple[list[v1.Unit], str
 
 
 def _choices(request: v1.PlanRequest, site: v1.PlanSite, kinds: Kinds) -> Iterator[_Choice]:
-    days = []
-    if site.end_date:
-        first, last = (
-            parse_date(request.start_date, "startDate"),
-            parse_date(site.end_date, "endDate"),
-        )
-        days = [day.isoformat() for day in dates_between(first, last)]
     for planned in request.selections:
         selection = planned.selection
         kind = kinds.get(selection.kind)
+        if not site.terminal if kind.of_terminals else site.no_site:
+            continue
         common = v1.Unit(
             kind=kind.name,
             site=site.serial,
-            zone=site.zone,
+            device=site.serial if kind.of_terminals else "",
+            zone=UTC_ZONE if kind.of_terminals else site.zone,
             source=planned.source,
             content_version=kind.content_version,
         )
+        last = site.terminal_end_date if kind.of_terminals else site.end_date
         devices = [device for device in site.devices if device.dev_type in selection.dev_types]
         yield from product(
             [common],
             selection.sub_types or [""],
             devices if kind.per_device else [None],
-            days if kind.daily else [""],
+            _days(request.start_date, last) if kind.daily else [""],
         )
+
+
+def _days(first: str, last: str) -> list[str]:
+    if not last:
+        return []
+    days = dates_between(parse_date(first, "startDate"), parse_date(last, "endDate"))
+    return [day.isoformat() for day in days]
 
 
 def _unit(common: v1.Unit, sub_type: str, device: v1.Device | None, date: str) -> v1.Unit:

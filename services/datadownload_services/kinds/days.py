@@ -11,6 +11,8 @@ from zoneinfo import ZoneInfo, available_timezones
 from datadownload import v1
 from datadownload.errors import InvalidArgument
 
+UTC_ZONE = v1.Zone(name="UTC", source=v1.TIMEZONE_SOURCE_IANA)
+
 # Far from the ends of the calendar, where zone arithmetic overflows.
 _YEARS = range(1900, 3000)
 _OFFSET = re.compile(r"([+-])([0-9]{1,2}):([0-5][0-9])")

@@ -10,6 +10,7 @@ from datadownload_services.kinds import (
     ems_log,
     event_alarm,
     fault_record,
+    gnss_raw,
     mqtt_log,
     power_flow,
     update_log,
@@ -71,6 +72,7 @@ def load_kinds(settings: Settings) -> Kinds:
             alarm_snapshot.KIND,
             ems_log.KIND,
             fault_record.KIND,
+            gnss_raw.KIND,
         )
     }
     for name, declaration in load_plugins(ENTRY_POINTS).items():
@@ -93,5 +95,7 @@ def load_kinds(settings: Settings) -> Kinds:
 
 def configured(kind: Kind, chosen: KindSettings) -> Kind:
     return dataclasses.replace(
-        kind, freeze_after_days=chosen.freeze_after_days, restricted=chosen.restricted
+        kind,
+        freeze_after_days=chosen.freeze_after_days,
+        restricted=kind.restricted or chosen.restricted,
     )

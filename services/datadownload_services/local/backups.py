@@ -17,8 +17,13 @@ from typing import cast
 from isal import igzip, isal_zlib
 
 from datadownload_services.local import unprivileged
-from datadownload_services.local.data_directory import STATE_FILE, STORES_FOLDER, claim
-from datadownload_services.local.stores import STORES, Store
+from datadownload_services.local.data_directory import (
+    ARCHIVE_FOLDER,
+    STATE_FILE,
+    STORES_FOLDER,
+    claim,
+)
+from datadownload_services.local.stores import BROKER, STORES, Store
 from datadownload_services.local.supervisor import supervising
 from datadownload_services.runtime.settings import StartupError
 
@@ -89,8 +94,10 @@ def _write(data_dir: Path, stores: list[Store], path: Path) -> None:
             tarfile.open(fileobj=packed, mode="w|", dereference=True, bufsize=_BLOCK) as tar,
         ):
             tar.addfile(manifest, io.BytesIO(versions))
-            for name in (STATE_FILE, *(f"{STORES_FOLDER}/{store.name}" for store in stores)):
-                tar.add(data_dir / name, name)
+            folders = [*(store.name for store in stores), BROKER.name, ARCHIVE_FOLDER]
+            for name in (STATE_FILE, *(f"{STORES_FOLDER}/{folder}" for folder in folders)):
+                if (data_dir / name).exists():
+                    tar.add(data_dir / name, name)
         file.flush()
         os.fsync(file.fileno())
 

@@ -17,6 +17,8 @@ from datadownload_services.runtime.settings import StartupError
 
 LOOPBACK = "127.0.0.1"
 STATE_FILE, STORES_FOLDER = "stack.json", "stores"
+# Of telemetry, among the stores.
+ARCHIVE_FOLDER = "archive"
 
 # MongoDB alone allocates 300 MB of journal files when it starts.
 _MINIMUM_FREE = 500 * machine.MEGABYTE

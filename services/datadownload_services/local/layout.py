@@ -10,7 +10,8 @@ from datadownload_services.local.data_directory import LOOPBACK, DataDirectory
 from datadownload_services.local.demo.server import COUNT_PATH
 from datadownload_services.local.probes import answers_grpc, answers_http
 from datadownload_services.local.supervisor import Program
-from datadownload_services.roles import SERVICE_ROLES, WORKER_ROLES
+from datadownload_services.roles import SERVICE_ROLES, WORKER_ROLES, in_use
+from datadownload_services.runtime.settings import Settings
 
 DEFAULT_PORT = 8080
 
@@ -20,6 +21,8 @@ _PYTHON = (sys.executable, "-P", "-m")
 _STOP_MARGIN = 15
 # glibc would give threads many heaps, each of which keeps the buffers that it has freed.
 _FEW_HEAPS = {"MALLOC_ARENA_MAX": "2"}
+# Each gets a process of its own, so that neither holds up anything else.
+_ALONE = ("ingestor", "parse-worker")
 
 
 @dataclass(frozen=True)
@@ -33,18 +36,29 @@ class Addresses:
     monitors: Mapping[str, str] = field(default_factory=dict)
 
     @classmethod
-    def choose(cls, directory: DataDirectory, port: int | None, split: bool) -> "Addresses":
+    def choose(
+        cls, directory: DataDirectory, port: int | None, split: bool, settings: Settings
+    ) -> "Addresses":
         if port:
             gateway = f"{LOOPBACK}:{directory.exact_port('gateway', port)}"
         else:
             gateway = f"{LOOPBACK}:{directory.port('gateway', preferred=DEFAULT_PORT)}"
         grpc = f"{LOOPBACK}:{directory.port('grpc')}"
+        roles = in_use(SERVICE_ROLES, settings)
         if not split:
-            return cls(gateway, dict.fromkeys(SERVICE_ROLES, grpc), None)
-        return cls(gateway, {r: f"{LOOPBACK}:{directory.port(r)}" for r in SERVICE_ROLES}, grpc)
+            return cls(gateway, dict.fromkeys(roles, grpc), None)
+        return cls(gateway, {r: f"{LOOPBACK}:{directory.port(r)}" for r in roles}, grpc)
 
-    def with_monitors(self, directory: DataDirectory) -> "Addresses":
-        names = [*(self.services if self.forwarding else ["services"]), "workers", "gateway"]
+    @property
+    def alone(self) -> Sequence[str]:
+        return _ALONE if "telemetry" in self.services else ()
+
+    def with_monitors(self, directory: DataDirectory, *, for_all: bool) -> "Addresses":
+        """Without one, nothing would say when the ingestor has subscribed."""
+        names = list(self.alone[:1])
+        if for_all:
+            services = self.services if self.forwarding else ["services"]
+            names = [*services, "workers", *self.alone, "gateway"]
         monitors = {name: f"{LOOPBACK}:{directory.port(f'{name}-monitor')}" for name in names}
         return replace(self, monitors=monitors)
 
@@ -78,15 +92,21 @@ class Layout:
             return [self._service("services", SERVICE_ROLES, self.addresses.grpc)]
         return [self._service(role, [role], at) for role, at in self.addresses.services.items()]
 
-    def workers(self) -> Program:
-        program = self._program("workers", WORKER_ROLES)
-        if monitor := self.addresses.monitors.get("workers"):
-            return replace(program, ready=lambda _: answers_http(f"http://{monitor}/readyz"))
-        return program
+    def workers(self) -> list[Program]:
+        alone = self.addresses.alone
+        together = [role for role in WORKER_ROLES if role not in _ALONE]
+        return [self._worker("workers", together), *(self._worker(role, [role]) for role in alone)]
 
     def gateway(self) -> Program:
         ready = f"{self.addresses.url}/readyz"
         return replace(self._program("gateway", ["gateway"]), ready=lambda _: answers_http(ready))
+
+    def _worker(self, name: str, roles: Sequence[str]) -> Program:
+        program = self._program(name, roles)
+        if monitor := self.addresses.monitors.get(name):
+            # Not /readyz: a broker that is away must not keep everything else from starting.
+            return replace(program, ready=lambda _: answers_http(f"http://{monitor}/healthz"))
+        return program
 
     def _service(self, name: str, roles: Sequence[str], address: str) -> Program:
         program = self._program(name, roles, DATADOWNLOAD_GRPC__LISTEN=address)
@@ -112,6 +132,11 @@ def demo_upstream(port: int) -> Program:
         dict(os.environ),
         ready=lambda _: answers_http(f"http://{LOOPBACK}:{port}{COUNT_PATH}"),
     )
+
+
+def demo_terminals(broker: Mapping[str, str]) -> Program:
+    command = [*_PYTHON, "datadownload_services.local.demo.terminals"]
+    return Program("demo-terminals", command, {**os.environ, **broker})
 
 
 def _no_proxy() -> dict[str, str]:

@@ -10,7 +10,7 @@ from datadownload_services.local import machine
 from datadownload_services.local.data_directory import LOOPBACK, claim
 from datadownload_services.local.private_files import write_private
 from datadownload_services.local.progress import report
-from datadownload_services.local.stores import STORES, start_stores
+from datadownload_services.local.stores import BROKER, STORES, start_stores
 from datadownload_services.local.supervisor import supervising
 from datadownload_services.runtime.monitor import Monitor
 from datadownload_services.runtime.settings import StartupError, host_and_port
@@ -42,7 +42,7 @@ async def run(
         supervisor = await exits.enter_async_context(supervising(directory.path))
         directory.stores_host = host
         own_address = f"{LOOPBACK}:{directory.exact_port(name, int(port))}"
-        chosen = [store for store in STORES if store.name == name]
+        chosen = [store for store in (*STORES, BROKER) if store.name == name]
         running = await start_stores(directory, supervisor, chosen)
         _publish(running.settings, secrets_dir, own_address, advertise or own_address)
         child = running.children[name]

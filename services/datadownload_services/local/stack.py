@@ -11,14 +11,20 @@ from pydantic import SecretStr
 from datadownload.errors import ApiError
 from datadownload_services import roles
 from datadownload_services.kinds.registry import Kinds, load_kinds
-from datadownload_services.local.data_directory import LOOPBACK, DataDirectory, claim
-from datadownload_services.local.layout import Addresses, Layout, demo_upstream
+from datadownload_services.local.data_directory import (
+    ARCHIVE_FOLDER,
+    LOOPBACK,
+    DataDirectory,
+    claim,
+)
+from datadownload_services.local.layout import Addresses, Layout, demo_terminals, demo_upstream
 from datadownload_services.local.private_files import write_private
 from datadownload_services.local.progress import report
-from datadownload_services.local.stores import start_stores, stores_missing_from
+from datadownload_services.local.stores import BROKER, start_stores, stores_missing_from
 from datadownload_services.local.supervisor import Supervisor, supervising
 from datadownload_services.runtime.settings import (
     GrpcSettings,
+    MqttSettings,
     Settings,
     StartupError,
     load_settings,
@@ -35,6 +41,9 @@ class StackOptions:
     source_url: str | None = None
     split: bool = False
     metrics: bool = False
+    mqtt_url: str | None = None
+    # With `demo`, and unless a broker is named.
+    demo_terminals: bool = True
 
 
 @dataclass(frozen=True)
@@ -54,11 +63,19 @@ class Stack:
 @asynccontextmanager
 async def running_stack(options: StackOptions) -> AsyncIterator[Stack]:
     settings = _checked_settings(options)
+    if simulates := options.demo and options.demo_terminals and not settings.mqtt.url:
+        # The simulated terminals' broker has no port yet.
+        settings = _with_broker(settings, f"mqtt://{LOOPBACK}")
+    elif not settings.sources and not settings.mqtt.url:
+        raise StartupError(
+            "there is no source of data: pass --demo for a simulated fleet, --source-url URL for "
+            "your upstream, --mqtt-url URL for your broker, or --config with a [sources.NAME] table"
+        )
     offered = Sources(settings, load_kinds(settings)).offered
     with claim(options.data_dir) as directory:
         # This first ends what a killed run left behind, which frees the remembered ports.
         async with supervising(directory.path) as supervisor:
-            stack = await _start(options, settings, offered, directory, supervisor)
+            stack = await _start(options, settings, offered, simulates, directory, supervisor)
             connection = {"url": stack.url, "grpc": stack.grpc, "adminToken": stack.admin_token}
             try:
                 write_private(stack.connection_file, json.dumps(connection))
@@ -72,27 +89,29 @@ def _checked_settings(options: StackOptions) -> Settings:
     # The simulated upstream has no port yet.
     name, url = ("demo", f"http://{LOOPBACK}") if options.demo else ("default", options.source_url)
     settings = load_settings(options.config_file, source_url=url, source_name=name)
-    if not settings.sources:
-        raise StartupError(
-            "there is no source of data: pass --demo for a simulated fleet, --source-url URL for "
-            "your upstream, or --config with a [sources.NAME] table"
-        )
     if settings.grpc.tls or settings.gateway.grpc_tls:
         raise StartupError("`up` listens on loopback only, without TLS: use grpc.tls with `serve`")
-    return settings
+    return settings if options.mqtt_url is None else _with_broker(settings, options.mqtt_url)
+
+
+def _with_broker(settings: Settings, url: str) -> Settings:
+    values = settings.mqtt.model_dump(exclude_unset=True) | {"url": url}
+    return settings.model_copy(update={"mqtt": settings.section(MqttSettings, values, "mqtt")})
 
 
 async def _start(
     options: StackOptions,
     settings: Settings,
     offered: Kinds,
+    simulates_terminals: bool,
     directory: DataDirectory,
     supervisor: Supervisor,
 ) -> Stack:
-    addresses = Addresses.choose(directory, options.port, options.split)
-    if options.metrics or settings.monitor.listen:
-        addresses = addresses.with_monitors(directory)
-    stores = await start_stores(directory, supervisor, stores_missing_from(settings))
+    addresses = Addresses.choose(directory, options.port, options.split, settings)
+    is_monitored = bool(options.metrics or settings.monitor.listen)
+    addresses = addresses.with_monitors(directory, for_all=is_monitored)
+    needed = [*stores_missing_from(settings), *([BROKER] if simulates_terminals else [])]
+    stores = await start_stores(directory, supervisor, needed)
     secret = settings.secret or SecretStr(stores.signing_secret)
 
     demo_url = None
@@ -103,21 +122,28 @@ async def _start(
         demo_url = f"http://{LOOPBACK}:{port}"
 
     variables = {
+        **_telemetry_settings(settings, directory, simulates_terminals),
         **stores.settings,
         **_source_settings(demo_url, options.source_url),
         "DATADOWNLOAD_SECRET": secret.get_secret_value(),
     }
     layout = Layout(addresses, variables, options.config_file, settings.work.drain_timeout)
     report("Starting the services")
-    for child in (await supervisor.start(*layout.services())).values():
+    children = await supervisor.start(*layout.services())
+    report("Starting the workers and the gateway")
+    children |= await supervisor.start(*layout.workers(), layout.gateway())
+    for child in children.values():
         for warning in child.log.warnings_about_settings():
             report(f"Warning: {warning}")
-    report("Starting the workers and the gateway")
-    await supervisor.start(layout.workers(), layout.gateway())
+    if simulates_terminals:
+        broker = {name: value for name, value in stores.settings.items() if "_MQTT__" in name}
+        await supervisor.start(
+            demo_terminals(broker | {"DATADOWNLOAD_MQTT__TOPIC": settings.mqtt.topic})
+        )
 
     account = GrpcSettings(listen=addresses.services["account"])
     token, code = await _admit(settings.model_copy(update={"secret": secret, "grpc": account}))
-    targets = _write_targets(directory, addresses)
+    targets = _write_targets(directory, addresses) if is_monitored else None
     kind = next(iter(offered)).name
     return Stack(
         addresses.url,
@@ -131,10 +157,8 @@ async def _start(
     )
 
 
-def _write_targets(directory: DataDirectory, addresses: Addresses) -> Path | None:
+def _write_targets(directory: DataDirectory, addresses: Addresses) -> Path:
     """In the form of Prometheus's `file_sd_configs`."""
-    if not addresses.monitors:
-        return None
     targets = [{"targets": [at], "labels": {"process": n}} for n, at in addresses.monitors.items()]
     path = directory.path / "prometheus-targets.json"
     path.write_text(json.dumps(targets, indent=2))
@@ -151,6 +175,19 @@ def _source_settings(demo_url: str | None, source_url: str | None) -> dict[str, 
     if source_url:
         return {"DATADOWNLOAD_SOURCE": "default", "DATADOWNLOAD_SOURCES__DEFAULT__URL": source_url}
     return {}
+
+
+def _telemetry_settings(
+    settings: Settings, directory: DataDirectory, simulated: bool
+) -> dict[str, str]:
+    if not settings.mqtt.url:
+        return {}
+    archive = settings.telemetry.archive_dir or directory.store_folder(ARCHIVE_FOLDER)
+    return {
+        "DATADOWNLOAD_MQTT__URL": str(settings.mqtt.url),
+        "DATADOWNLOAD_MQTT__SIMULATED": str(simulated or settings.mqtt.simulated),
+        "DATADOWNLOAD_TELEMETRY__ARCHIVE_DIR": str(archive),
+    }
 
 
 async def _admit(settings: Settings) -> tuple[str, str]:

@@ -8,7 +8,7 @@ from pathlib import Path
 from datadownload_services.local import conda
 from datadownload_services.local.data_directory import DataDirectory, claim
 from datadownload_services.local.progress import report
-from datadownload_services.local.servers import Server, minio, mongodb, postgres, redis
+from datadownload_services.local.servers import Server, minio, mongodb, mosquitto, postgres, redis
 from datadownload_services.local.supervisor import Child, Supervisor, supervising
 from datadownload_services.runtime.settings import Settings
 
@@ -32,6 +32,8 @@ STORES = (
     Store("redis", "Redis", "redis_url", redis.PACKAGE, redis.prepare),
     Store("minio", "MinIO", "s3", minio.PACKAGE, minio.prepare),
 )
+# Real terminals have a broker of their own, so this one runs only with simulated ones.
+BROKER = Store("mosquitto", "Mosquitto", "mqtt", mosquitto.PACKAGE, mosquitto.prepare)
 
 
 @dataclass(frozen=True)
@@ -39,7 +41,7 @@ class RunningStores:
     # The `DATADOWNLOAD_*` variables for these stores.
     settings: Mapping[str, str] = field(repr=False)
     signing_secret: str = field(repr=False)
-    # Keyed postgres, mongodb, redis and minio.
+    # By the store's name.
     children: Mapping[str, Child]
 
     @property
@@ -51,7 +53,7 @@ def stores_missing_from(settings: Settings) -> list[Store]:
     return [store for store in STORES if getattr(settings, store.setting) is None]
 
 
-async def install_stores(stores: Collection[Store] = STORES) -> None:
+async def install_stores(stores: Collection[Store] = (*STORES, BROKER)) -> None:
     for store in stores:
         await conda.install(store.package)
 
@@ -69,8 +71,10 @@ async def start_stores(
 
 
 @asynccontextmanager
-async def running_stores(data_dir: Path) -> AsyncIterator[RunningStores]:
-    """Run all four stores. One that dies is restarted while the event loop runs."""
+async def running_stores(
+    data_dir: Path, stores: Collection[Store] = STORES
+) -> AsyncIterator[RunningStores]:
+    """One that dies is restarted while the event loop runs."""
     with claim(data_dir) as directory:
         async with supervising(directory.path) as supervisor:
-            yield await start_stores(directory, supervisor, STORES)
+            yield await start_stores(directory, supervisor, stores)

@@ -38,4 +38,12 @@ UPSTREAM_WAIT_SECONDS = _timer("upstream_wait", "Waits for a source's caps.", "s
 RENDER_SECONDS = _timer("render", "Renders of a body into a file.", "kind", "format")
 RENDER_CACHE = _counter("render_cache", "Looks for a rendered file.", "result")
 
+BROKER_CONNECTED = _gauge("broker_connected", "Whether this process's ingestor is subscribed.")
+INGESTED_MESSAGES = _counter("ingested_messages", "MQTT messages stored.")
+INGESTED_BYTES = _counter("ingested_bytes", "Of their payloads.")
+INGEST_FAILURES = _counter("ingest_failures", "Batches that could not be inserted.")
+ARCHIVE_RUNS = _counter("archive_runs", "Runs of the archive job.", "ending")
+ARCHIVED_MESSAGES = _counter("archived_messages", "Messages moved to the archive.")
+ARCHIVE_DISK_BYTES = _gauge("archive_disk_bytes", "Of the archive folder's disk.", "space")
+
 STORE_UP = _gauge("store_up", "Whether a store answered this process.", "store")

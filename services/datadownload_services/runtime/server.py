@@ -49,6 +49,8 @@ _OPTIONS = (
 )
 # gRPC replaces a status whose details pass about 8 kB, and the message is sent twice, encoded.
 _MAX_ERROR_BYTES = 1000
+# A Watch stream may last for days, so its caller is checked again after this long.
+_RIGHTS_STAND = 1.0
 _PROBE_INTERVAL = 2.0
 _PROBE_TIMEOUT = 5.0
 
@@ -94,7 +96,7 @@ class _Method:
     def __init__(self, service: Service, method: MethodDescriptor, watches: _Watches) -> None:
         self._method = method
         self._name = f"{method.containing_service.name}/{method.name}"
-        self._lifetime = watches.until_drain if method.name.startswith("Watch") else nullcontext
+        self._watches = watches if method.name.startswith("Watch") else None
         self._gatekeeper = service.gatekeeper
         self._handle = getattr(service.rpc, re.sub(r"(?<!^)(?=[A-Z])", "_", method.name).lower())
 
@@ -115,15 +117,25 @@ class _Method:
     async def _stream(self, request: Any, context: Context) -> None:
         async with (
             self._admitted(request, context) as caller,
-            self._lifetime(),
+            self._watches.until_drain() if self._watches else nullcontext(),
             aclosing(self._handle(request, caller)) as replies,
         ):
+            checked = time.monotonic()
             async for reply in replies:
+                if self._watches and time.monotonic() - checked > _RIGHTS_STAND:
+                    if await self._identified(request, context) != caller:
+                        raise Unavailable("the caller's rights have changed; watch again")
+                    checked = time.monotonic()
                 try:
                     await context.write(reply)
                 except grpc.aio.InternalError:
                     # The client left in the middle of the write.
                     return
+
+    async def _identified(self, request: Any, context: Context) -> Caller:
+        metadata = {key: value for key, value in context.invocation_metadata() or ()}  # noqa: C416
+        authorization = str(metadata.get("authorization", ""))
+        return await self._gatekeeper.admit(self._method, request, authorization)
 
     @asynccontextmanager
     async def _admitted(self, request: Any, context: Context) -> AsyncIterator[Caller]:
@@ -136,9 +148,7 @@ class _Method:
         parent = metadata.get(tracing.TRACEPARENT, "")
         try:
             with tracing.span(self._name, "SERVER", parent, {"request.id": request_id}):
-                caller = await self._gatekeeper.admit(
-                    self._method, request, metadata.get("authorization", "")
-                )
+                caller = await self._identified(request, context)
                 acting_for.set(caller.user.id)
                 yield caller
             status = "OK"

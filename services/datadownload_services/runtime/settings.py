@@ -221,6 +221,12 @@ class MqttSettings(Section):
     client_id: Annotated[str, Field(min_length=1)] = "datadownload-ingestor"
     simulated: bool = False
 
+    @model_validator(mode="after")
+    def _address_alone(self) -> Self:
+        if self.url and (self.url.username or self.url.password or (self.url.path or "/") != "/"):
+            raise ValueError("url takes only a host and a port; see username and password")
+        return self
+
 
 class TelemetrySettings(Section):
     archive_dir: LocalPath | None = None

@@ -7,6 +7,7 @@ from typing import Any
 
 from datadownload import v1
 from datadownload.cli.text import counted
+from datadownload.errors import InvalidArgument
 from datadownload.selections import select
 from datadownload_services.kinds.batches import column_values
 from datadownload_services.kinds.days import LocalDay, parse_date
@@ -17,6 +18,7 @@ from datadownload_services.sources.columns import Column
 from datadownload_services.sources.kind_list import kind_message
 from datadownload_services.sources.registry import AnySource, Sources
 from datadownload_services.sources.sharing import Alone
+from datadownload_services.sources.site_file import SiteFile
 from datadownload_services.sources.source import Parts, Site, SourceError
 
 SHOWN_ROWS = 5
@@ -42,11 +44,13 @@ async def check(
 ) -> AsyncGenerator[Finding, None]:
     """`choices` are written as for `get --kind`. None means every kind."""
     parse_date(date, "DATE")
-    offered = [kind_message(kind, sources.of(kind)) for kind in sources.offered]
+    if (sites := sources.of_sites) is None:
+        raise InvalidArgument("there is no source to check; terminals send their data themselves")
+    offered = [kind_message(k, sources.of(k)) for k in sources.offered if not k.of_terminals]
     selections = select(choices or [kind.name for kind in offered], offered)
     async with sources.opened(lambda source: Alone(source.settings.max_requests_per_second)):
-        finding = Finding(f"Site {serial}, from {sources.of_sites.identity.name}")
-        site = await _look_up(sources, serial, finding)
+        finding = Finding(f"Site {serial}, from {sites.identity.name}")
+        site = await _look_up(sites, serial, finding)
         yield finding
         for selection in selections if site else ():
             assert site
@@ -55,9 +59,9 @@ async def check(
             yield await _check_kind(sources.of(kind), kind, unit, site, selection)
 
 
-async def _look_up(sources: Sources, serial: str, finding: Finding) -> Site | None:
+async def _look_up(sites: AnySource | SiteFile, serial: str, finding: Finding) -> Site | None:
     try:
-        site = await sources.of_sites.site(serial)
+        site = await sites.site(serial)
     except SourceError as error:
         finding.fail(error)
         return None

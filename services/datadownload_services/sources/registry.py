@@ -7,16 +7,19 @@ from typing import Any
 from redis.asyncio import Redis
 
 from datadownload.errors import InvalidArgument
+from datadownload.v1 import stubs
 from datadownload_services.kinds.kind import Kind
 from datadownload_services.kinds.registry import Kinds
 from datadownload_services.runtime.plugins import load_plugins
 from datadownload_services.runtime.settings import Settings, StartupError, bad_setting
+from datadownload_services.sources import terminals
 from datadownload_services.sources.files.source import FilesSource
 from datadownload_services.sources.http.source import HttpSource
 from datadownload_services.sources.sharing import AmongWorkers, Sharing
 from datadownload_services.sources.site_file import SiteFile
 from datadownload_services.sources.source import Source
 from datadownload_services.sources.sql import SqlSource
+from datadownload_services.sources.terminals import Terminals
 from datadownload_services.sources.throttle import Throttle
 
 ENTRY_POINTS = "datadownload.sources"
@@ -29,11 +32,19 @@ _BUILT_IN = {"http": HttpSource, "sql": SqlSource, "files": FilesSource}
 class Sources:
     """Making this checks the whole configuration, and connects to nothing."""
 
-    def __init__(self, settings: Settings, kinds: Kinds) -> None:
-        if not settings.sources:
+    def __init__(
+        self, settings: Settings, kinds: Kinds, telemetry: stubs.TelemetryService | None = None
+    ) -> None:
+        if not settings.sources and not settings.mqtt.url:
             raise StartupError("the settings name no source of data; add a [sources.NAME] table")
         types = {**load_plugins(ENTRY_POINTS), **_BUILT_IN}
         self.by_name = {name: _source(name, types, settings, kinds) for name in settings.sources}
+        self.of_terminals = None
+        if settings.mqtt.url:
+            if terminals.NAME in self.by_name:
+                raise bad_setting(f"sources.{terminals.NAME}", "this name is taken; choose another")
+            self.of_terminals = Terminals(kinds, telemetry, simulated=settings.mqtt.simulated)
+            self.by_name[terminals.NAME] = self.of_terminals
         is_chosen = "source" in settings.model_fields_set
         if is_chosen and settings.source not in self.by_name:
             raise bad_setting("source", f"there is no table [sources.{settings.source}]")
@@ -45,7 +56,9 @@ class Sources:
         self.offered = Kinds(kind for kind in kinds if kind.name in self._by_kind)
         if not self._by_kind:
             raise bad_setting(f"sources.{min(self.by_name)}.kinds", "no source maps any kind")
-        self.of_sites = SiteFile(settings.sites) if settings.sites else self._knowing_sites()
+        self.of_sites: SiteFile | AnySource | None = None
+        if not all(kind.of_terminals for kind in self.offered):
+            self.of_sites = SiteFile(settings.sites) if settings.sites else self._knowing_sites()
 
     def of(self, kind: Kind) -> AnySource:
         if kind.name not in self._by_kind:
@@ -96,7 +109,9 @@ def _source(name: str, types: Mapping[str, object], settings: Settings, kinds: K
 
 
 @asynccontextmanager
-async def connect_sources(settings: Settings, kinds: Kinds, redis: Redis) -> AsyncIterator[Sources]:
+async def connect_sources(
+    settings: Settings, kinds: Kinds, redis: Redis, telemetry: stubs.TelemetryService | None = None
+) -> AsyncIterator[Sources]:
     def among_workers(source: AnySource) -> Sharing:
         throttle = Throttle(
             redis,
@@ -107,6 +122,6 @@ async def connect_sources(settings: Settings, kinds: Kinds, redis: Redis) -> Asy
         )
         return AmongWorkers(redis, throttle, settings.work.lease_ttl)
 
-    sources = Sources(settings, kinds)
+    sources = Sources(settings, kinds, telemetry)
     async with sources.opened(among_workers):
         yield sources

@@ -117,6 +117,8 @@ class Source(Generic[S]):
         if name not in self._kinds:
             problem = f"there is no such kind; declare it under [kinds.{name}]"
             raise bad_setting(f"{self.key}.kinds.{name}", problem)
+        if self._kinds.get(name).of_terminals:
+            raise bad_setting(f"{self.key}.kinds.{name}", "this kind comes over MQTT; see mqtt.url")
         self.mappings[name] = mapping
         return self._kinds.get(name)
 

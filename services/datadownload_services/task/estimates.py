@@ -8,8 +8,8 @@ from datadownload.v1 import stubs
 from datadownload_services.runtime.clock import Clock
 from datadownload_services.task.orders import Order
 from datadownload_services.task.owners import refusal
-from datadownload_services.task.sites import Sites
 from datadownload_services.task.states import Problem
+from datadownload_services.task.subjects import Subjects
 
 # With these the answer comes well within a call's deadline. Sites past them count as unchecked.
 _LOOKUP_TIMEOUT = 10.0
@@ -18,22 +18,24 @@ _MAX_DOCUMENTS = 50_000
 
 class Estimates:
     def __init__(
-        self, sites: Sites, documents: stubs.DocumentService, clock: Clock, max_sites: int
+        self, subjects: Subjects, documents: stubs.DocumentService, clock: Clock, max_sites: int
     ) -> None:
-        self._sites = sites
+        self._subjects = subjects
         self._documents = documents
         self._clock = clock
         self._max_sites = max_sites
 
     async def of(self, order: Order, serials: Sequence[str], user: v1.User) -> v1.Estimate:
-        answers = await self._sites.look_up(serials[: self._max_sites], _LOOKUP_TIMEOUT)
+        answers = await self._subjects.look_up(
+            order, user, serials[: self._max_sites], _LOOKUP_TIMEOUT
+        )
         estimate, now = v1.Estimate(unchecked_site_count=len(serials) - len(answers)), self._clock()
         valid = []
         for serial, answer in answers.items():
             if isinstance(answer, v1.PlanSite):
                 valid.append(answer)
                 estimate.error = estimate.error or order.future_at(answer, now)
-                for _, problem in order.unsupported(serial):
+                for _, problem in order.unsupported(answer):
                     _add_invalid(estimate, serial, problem)
             elif answer.retryable:
                 estimate.unchecked_site_count += 1

@@ -26,7 +26,8 @@ def item_key(unit: v1.Unit) -> str:
 def item_path(kind: Kind, unit: v1.Unit) -> str:
     """The path of a rendered document, or the folder of a stored one's files."""
     last = f"{unit.date or kind.name}.{kind.default_format}" if kind.renderers else unit.date
-    return join(*filter(None, (unit.site, kind.folder, unit.sub_type, unit.device, last)))
+    device = unit.device if kind.per_device else ""
+    return join(*filter(None, (unit.site, kind.folder, unit.sub_type, device, last)))
 
 
 def distinct_names(files: Sequence[v1.ListedFile], taken: Iterable[str]) -> list[str]:

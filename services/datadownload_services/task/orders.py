@@ -62,7 +62,8 @@ class Order:
 
     def future_at(self, site: v1.PlanSite, now: datetime) -> str:
         """Why the site cannot have the end date, if it cannot."""
-        today = today_in(site.zone.name, now).isoformat()
+        zones = [site.zone.name, *(["UTC"] if site.terminal else [])]
+        today = min(today_in(zone, now) for zone in zones).isoformat()
         if not self.has_days or self.up_to_today or self.end_date <= today:
             return ""
         return f"end date {self.end_date} is in the future at {site.serial}, where it is {today}"
@@ -74,6 +75,7 @@ class Order:
         if with_days and self.has_days:
             for site in request.sites:
                 site.end_date = min(self.end_date, today_in(site.zone.name, now).isoformat())
+                site.terminal_end_date = min(self.end_date, today_in("UTC", now).isoformat())
         for choice in self.choices:
             selection = v1.Selection(
                 kind=choice.kind.name,
@@ -83,11 +85,11 @@ class Order:
             request.selections.add(selection=selection, source=choice.source)
         return request
 
-    def unsupported(self, serial: str) -> list[tuple[v1.Unit, Problem]]:
+    def unsupported(self, site: v1.PlanSite) -> list[tuple[v1.Unit, Problem]]:
         """One failure for each devType that the source cannot serve."""
         return [
             (
-                v1.Unit(site=serial, kind=choice.kind.name, dev_type=dev_type),
+                v1.Unit(site=site.serial, kind=choice.kind.name, dev_type=dev_type),
                 Problem(
                     "unsupported_dev_type",
                     "plan",
@@ -96,7 +98,7 @@ class Order:
             )
             for choice in self.choices
             for dev_type in choice.dev_types
-            if dev_type not in choice.supported_dev_types
+            if dev_type not in choice.supported_dev_types and not site.no_site
         ]
 
 

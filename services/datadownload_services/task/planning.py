@@ -62,7 +62,7 @@ class Planning:
             for document in wanted:
                 planner.add(document, kinds[document.unit.kind])
             for site in sites if with_days and not job.cursor else ():
-                for unit, problem in order.unsupported(site.serial):
+                for unit, problem in order.unsupported(site):
                     failed = problem.failed(planner.now)
                     planner.changes.add_item(new_item(task["_id"], unit, **failed))
 

@@ -12,22 +12,26 @@ from datadownload_services.task.changes import Changes
 from datadownload_services.task.items import new_item
 from datadownload_services.task.jobs import Job, Step
 from datadownload_services.task.orders import Orders
+from datadownload_services.task.owners import Owners
 from datadownload_services.task.site_lists import read_chunk
-from datadownload_services.task.sites import STAGE, Sites
+from datadownload_services.task.sites import STAGE
 from datadownload_services.task.states import Problem, retry_delay
+from datadownload_services.task.subjects import Subjects
 
 
 class Validation:
     def __init__(
         self,
         orders: Orders,
-        sites: Sites,
+        subjects: Subjects,
+        owners: Owners,
         site_lists: Collection,
         settings: TaskSettings,
         clock: Clock,
     ) -> None:
         self._orders = orders
-        self._sites = sites
+        self._subjects = subjects
+        self._owners = owners
         self._site_lists = site_lists
         self._settings = settings
         self._clock = clock
@@ -35,7 +39,8 @@ class Validation:
     async def step(self, task: Record, job: Job) -> Step:
         order, attempts = self._orders.of_task(task), job.attempts + 1
         chunk = await read_chunk(self._site_lists, task["_id"], job.chunk)
-        answers = await self._sites.look_up(chunk["unchecked"])
+        owner = await self._owners.rights(task["owner_id"], [c.kind for c in order.choices])
+        answers = await self._subjects.look_up(order, owner, chunk["unchecked"])
         # In a retry, each site already has a pending item.
         is_retry, now = job.first_chunk > 0, self._clock()
         changes, error = Changes(), task.get("error", "")

@@ -53,6 +53,7 @@ from datadownload_services.task.rpc import TaskRpc
 from datadownload_services.task.scheduling import Scheduler
 from datadownload_services.task.schema import Schema
 from datadownload_services.task.sites import Sites
+from datadownload_services.task.subjects import Subjects
 from datadownload_services.task.task_files import TaskFiles
 from datadownload_services.task.tasks import Tasks
 from datadownload_services.task.validation import Validation
@@ -68,7 +69,7 @@ class _Shared:
     items: Items
     item_claims: Claims
     orders: Orders
-    sites: Sites
+    subjects: Subjects
     outbox: Outbox
     committer: Committer
 
@@ -78,8 +79,11 @@ async def _shared(process: Process) -> _Shared:
         settings, clock, mongo = process.settings, process.clock, await process.mongo()
         kinds, peers, schema = load_kinds(settings), process.peers("task"), await Schema.open(mongo)
         sources = await process.exits.enter_async_context(
-            connect_sources(settings, kinds, await process.redis())
+            connect_sources(settings, kinds, await process.redis(), peers.telemetry)
         )
+        sites, cache_ttl = None, settings.tasks.site_cache_ttl
+        if sources.of_sites:
+            sites = Sites(sources.of_sites, schema.site_cache, clock, cache_ttl)
         outbox = await Outbox.open(mongo, "Task", peers.accounts, clock)
         return _Shared(
             peers=peers,
@@ -90,7 +94,7 @@ async def _shared(process: Process) -> _Shared:
             items=Items(schema),
             item_claims=Claims(schema.items, clock, settings.work.lease_ttl),
             orders=Orders(sources.offered, sources),
-            sites=Sites(sources.of_sites, schema.site_cache, clock, settings.tasks.site_cache_ttl),
+            subjects=Subjects(sites, sources.of_terminals),
             outbox=outbox,
             committer=Committer(mongo, schema, outbox, await process.signals(), clock),
         )
@@ -106,7 +110,7 @@ async def _lifecycle(process: Process) -> Lifecycle:
         shared.schema,
         shared.tasks,
         shared.orders,
-        Estimates(shared.sites, shared.peers.documents, clock, dry_run_sites),
+        Estimates(shared.subjects, shared.peers.documents, clock, dry_run_sites),
         shared.outbox,
         await process.queue("plans"),
         await process.signals(),
@@ -145,7 +149,7 @@ async def agent_service(process: Process) -> Service:
     shared, clock = await _shared(process), process.clock
     schema, documents = shared.schema, shared.peers.documents
     reservations = Reservations(schema.reservations)
-    scopes = Scopes(shared.orders, shared.sites, documents, clock)
+    scopes = Scopes(shared.orders, shared.subjects, documents, clock)
     outcomes = Outcomes(schema, reservations)
     surveys, units = Surveys(outcomes, documents), Units(shared.kinds, scopes, outcomes, documents)
     rpc = AgentRpc(
@@ -173,7 +177,14 @@ async def plan_worker(process: Process) -> AsyncIterator[Worker]:
     schema, queue, peers = shared.schema, await process.queue("plans"), shared.peers
     claims = Claims(schema.tasks, clock, settings.work.lease_ttl)
     housekeeping = Housekeeping(schema, shared.items, shared.item_claims, clock)
-    validation = Validation(shared.orders, shared.sites, schema.site_lists, settings.tasks, clock)
+    validation = Validation(
+        shared.orders,
+        shared.subjects,
+        Owners(peers.accounts),
+        schema.site_lists,
+        settings.tasks,
+        clock,
+    )
     planning = Planning(
         shared.orders,
         Owners(peers.accounts),

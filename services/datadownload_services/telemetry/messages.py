@@ -13,7 +13,7 @@ from datadownload_services.telemetry.spans import Span
 _READ_ROWS, _READ_BYTES = 4000, 4 * 1024 * 1024
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Message:
     device_id: str
     topic: str
@@ -78,3 +78,11 @@ async def in_order(
     ):
         yield rows
         start, first = rows[-1]["received_at"], ">"
+
+
+async def size_of(connection: AnyConnection, device_id: str, span: Span) -> int:
+    query = """
+        SELECT coalesce(sum(size), 0) FROM data_download_raw_message
+        WHERE device_id = $1 AND received_at >= $2 AND received_at < $3
+    """
+    return int(await connection.fetchval(query, device_id, span.start, span.end))

@@ -128,10 +128,10 @@ async def test_a_later_page_that_is_refused_fails_the_whole_fetch(core, site, fe
 
 
 async def test_204_and_a_reply_without_rows_both_mean_no_data(core, site, fetch):
-    site.empty = True
-    without_rows = [await fetch(core.source, kind.name) for kind in core.kinds]
+    site.empty, kinds = True, [kind for kind in core.kinds if not kind.of_terminals]
+    without_rows = [await fetch(core.source, kind.name) for kind in kinds]
     site.fail(204)
-    without_content = [await fetch(core.source, kind.name) for kind in core.kinds]
+    without_content = [await fetch(core.source, kind.name) for kind in kinds]
 
     assert without_rows == without_content == [[]] * 7
 

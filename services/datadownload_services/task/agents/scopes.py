@@ -18,8 +18,9 @@ from datadownload_services.task.estimates import planned
 from datadownload_services.task.orders import Order, Orders
 from datadownload_services.task.owners import refusal
 from datadownload_services.task.serials import read_serials
-from datadownload_services.task.sites import STAGE, Answer, Sites
+from datadownload_services.task.sites import STAGE, Answer
 from datadownload_services.task.states import Problem
+from datadownload_services.task.subjects import Subjects
 
 MAX_SITES = 1000
 MAX_UNITS = 500_000
@@ -56,10 +57,10 @@ def is_identified(unit: v1.Unit) -> bool:
 
 class Scopes:
     def __init__(
-        self, orders: Orders, sites: Sites, documents: stubs.DocumentService, clock: Clock
+        self, orders: Orders, subjects: Subjects, documents: stubs.DocumentService, clock: Clock
     ) -> None:
         self._orders = orders
-        self._sites = sites
+        self._subjects = subjects
         self._documents = documents
         self._clock = clock
 
@@ -73,7 +74,7 @@ class Scopes:
         choice, dates = order.choices[0], _dates(order)
         _check_size(len(serials) * (len(choice.sub_types) or 1) * len(dates))
 
-        sites, problems = await self._look_up(serials, order)
+        sites, problems = await self._look_up(serials, order, user)
         now = self._clock()
         last = {site.serial: _last_date(order, site, now) for site in sites}
         request = replace(order, end_date=order.start_date).plan_request(sites, now, with_days=True)
@@ -101,15 +102,15 @@ class Scopes:
                 up_to_today=True,
             )
         )
-        for _, problem in order.unsupported(""):
+        for _, problem in order.unsupported(v1.PlanSite()):
             supported = ", ".join(map(str, order.choices[0].supported_dev_types))
             raise InvalidArgument.of("devTypes", f"{problem.reason}; choose from {supported}")
         return order if order.has_days else replace(order, start_date="", end_date="")
 
     async def _look_up(
-        self, serials: Sequence[str], order: Order
+        self, serials: Sequence[str], order: Order, user: v1.User
     ) -> tuple[list[v1.PlanSite], list[v1.InvalidSite]]:
-        found = await self._sites.look_up(serials, _LOOKUP_TIMEOUT)
+        found = await self._subjects.look_up(order, user, serials, _LOOKUP_TIMEOUT)
         answers: dict[str, Answer] = {serial: found.get(serial, _NO_ANSWER) for serial in serials}
         choice, problems, unanswered = order.choices[0], [], []
         for serial, answer in answers.items():
@@ -139,6 +140,7 @@ class Scopes:
             serial=serial,
             zone=stored.documents[0].unit.zone if stored.documents else v1.Zone(name="UTC"),
             devices=[v1.Device(serial=ANY_DEVICE, dev_type=each) for each in choice.dev_types],
+            terminal=choice.kind.of_terminals,
         )
 
 

@@ -1,0 +1,81 @@
+"""Messages between their arrival and their commit."""
+
+from collections import deque
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+
+from paho.mqtt.client import MQTTMessage
+
+from datadownload_services.runtime.clock import Clock
+from datadownload_services.telemetry.messages import Message
+from datadownload_services.telemetry.spans import EARLIEST
+from datadownload_services.telemetry.topics import Topics
+
+BATCH_MESSAGES, _BATCH_BYTES = 100, 8 * 1024 * 1024
+# The broker's window bounds only the number of messages, and only those at QoS 1.
+_MAX_MESSAGES, _MAX_BYTES = 5000, 64 * 1024 * 1024
+
+
+@dataclass(slots=True)
+class Arrival:
+    message: Message
+    # To acknowledge it by, for as long as the connection that delivered it lasts.
+    packet_id: int | None
+
+
+class Inbox:
+    def __init__(self, topics: Topics, clock: Clock) -> None:
+        self._topics = topics
+        self._clock = clock
+        self._arrivals: deque[Arrival] = deque()
+        self._bytes = 0
+        self._latest = EARLIEST
+
+    @property
+    def is_full(self) -> bool:
+        return len(self._arrivals) >= _MAX_MESSAGES or self._bytes >= _MAX_BYTES
+
+    def add(self, received: MQTTMessage) -> None:
+        topic = received.topic.replace("\0", "\ufffd")
+        message = Message(
+            self._topics.device_of(topic),
+            topic,
+            received.qos,
+            bool(received.retain),
+            self._next_time(self._clock()),
+            bytes(received.payload),
+        )
+        self._arrivals.append(Arrival(message, received.mid if received.qos else None))
+        self._bytes += len(message.payload)
+
+    def oldest(self) -> list[Arrival]:
+        batch, size = [], 0
+        for arrival in self._arrivals:
+            batch.append(arrival)
+            size += len(arrival.message.payload)
+            if len(batch) == BATCH_MESSAGES or size >= _BATCH_BYTES:
+                break
+        return batch
+
+    def remove_oldest(self, count: int) -> None:
+        self._bytes -= sum(len(self._arrivals.popleft().message.payload) for _ in range(count))
+
+    def give_back(self) -> None:
+        """Forget what the broker will deliver again. The rest exists nowhere else."""
+        self._arrivals = deque(each for each in self._arrivals if each.packet_id is None)
+        self._bytes = sum(len(each.message.payload) for each in self._arrivals)
+
+    def disown(self) -> None:
+        """The connection has ended. A broker that crashed may not have these any more."""
+        for arrival in self._arrivals:
+            arrival.packet_id = None
+
+    def continue_after(self, stored: datetime) -> None:
+        """Another ingestor, with another clock, may have stored messages meanwhile."""
+        self._latest = stored
+        for arrival in self._arrivals:
+            arrival.message.received_at = self._next_time(arrival.message.received_at)
+
+    def _next_time(self, now: datetime) -> datetime:
+        self._latest = max(now, self._latest + timedelta.resolution)
+        return self._latest

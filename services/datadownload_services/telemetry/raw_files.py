@@ -1,0 +1,141 @@
+"""A device's bytes in a span of time, from the archive and the database alike.
+
+A first pass finds the size and the checksums, so that any damage is known before a byte is sent.
+"""
+
+import tempfile
+from collections.abc import AsyncGenerator, Generator, Iterator, Sequence
+from contextlib import AbstractContextManager, aclosing, closing, nullcontext
+from dataclasses import dataclass, field
+from datetime import UTC
+from functools import partial
+from pathlib import Path
+from typing import IO
+
+import asyncpg
+from isal import isal_zlib
+
+from datadownload import v1
+from datadownload.errors import DataLoss, InvalidArgument
+from datadownload_services.runtime.checksums import Checksums
+from datadownload_services.runtime.files import FileStream, send_file
+from datadownload_services.runtime.postgres import POOL_SIZE, Pool
+from datadownload_services.runtime.s3 import CHUNK_SIZE
+from datadownload_services.runtime.threads import from_thread, in_thread
+from datadownload_services.runtime.turns import Turns
+from datadownload_services.telemetry import archive_files, manifest, messages
+from datadownload_services.telemetry.archive_files import ArchiveFile
+from datadownload_services.telemetry.spans import EARLIEST, LATEST, Span
+
+
+@dataclass
+class _Piece:
+    # None for the messages from the database.
+    file: ArchiveFile | None
+    part: range
+    # Of each block as the first pass saw it, so that later damage is not sent either.
+    crc32s: list[int] = field(default_factory=list)
+
+
+class RawFiles:
+    def __init__(self, pool: Pool, root: Path, max_bytes: int) -> None:
+        self._pool = pool
+        self._root = root
+        self._max_bytes = max_bytes
+        self._readers = Turns(POOL_SIZE // 4)
+
+    async def open(self, device: v1.GnssDevice, span: Span, read: v1.ReadOptions) -> FileStream:
+        # Recent messages wait on disk, so that a slow reader holds no snapshot.
+        with tempfile.TemporaryFile() as recent:
+            pieces, sums = await self._gather(device.id, span, recent), Checksums()
+            with closing(self._first_pass(pieces, recent, sums)) as blocks:
+                async for _ in from_thread(blocks):
+                    pass
+            info = v1.FileInfo(
+                name=_name(device, span), size=sums.size, sha256=sums.sha256, crc32=sums.crc32
+            )
+
+            async def reader(offset: int, length: int) -> AsyncGenerator[bytes, None]:
+                with closing(self._second_pass(pieces, recent, offset, length)) as blocks:
+                    async for block in from_thread(blocks):
+                        yield block
+
+            async with aclosing(send_file(info, read, reader)) as chunks:
+                async for chunk in chunks:
+                    yield chunk
+
+    async def _gather(self, device_id: str, span: Span, recent: IO[bytes]) -> list[_Piece]:
+        """In one snapshot, a message is in a file of the manifest or in its table, never both."""
+        async with (
+            self._readers.taken(),
+            self._pool.acquire() as connection,
+            connection.transaction(isolation="repeatable_read", readonly=True),
+        ):
+            files = await manifest.files_of(connection, device_id, span)
+            pieces = await in_thread(lambda: [self._piece(file, span) for file in files])
+            size = sum(len(piece.part) for piece in pieces)
+            size += await messages.size_of(connection, device_id, span)
+            if size > self._max_bytes:
+                raise InvalidArgument(
+                    f"the range holds {size:,} bytes, and a download at most {self._max_bytes:,}; "
+                    "ask for less, or for the kind gnss-raw in a task"
+                )
+            async with aclosing(messages.in_order(connection, device_id, span)) as batches:
+                async for rows in batches:
+                    await in_thread(partial(_spool, rows, recent))
+        return [*pieces, _Piece(None, range(recent.tell()))]
+
+    def _piece(self, file: ArchiveFile, span: Span) -> _Piece:
+        if span.start <= file.first_at and file.last_at < span.end:
+            return _Piece(file, range(file.size))
+        return _Piece(file, archive_files.offsets_of(self._root, file, span))
+
+    def _first_pass(
+        self, pieces: Sequence[_Piece], recent: IO[bytes], sums: Checksums
+    ) -> Generator[bool, None, None]:
+        recent.seek(0)
+        for piece in pieces:
+            blocks: Iterator[bytes] = iter(partial(recent.read, CHUNK_SIZE), b"")
+            if piece.file:
+                blocks = archive_files.checked_blocks(self._root, piece.file, piece.part)
+            for block in blocks:
+                if block:
+                    sums.update(block)
+                    piece.crc32s.append(isal_zlib.crc32(block))
+                yield True
+
+    def _second_pass(
+        self, pieces: Sequence[_Piece], recent: IO[bytes], offset: int, length: int
+    ) -> Generator[bytes, None, None]:
+        for piece in pieces:
+            wanted = range(max(offset, 0), min(offset + length, len(piece.part)))
+            offset -= len(piece.part)
+            if not wanted:
+                continue
+            with self._stream_of(piece, recent) as stream:
+                for start in range(
+                    wanted.start // CHUNK_SIZE * CHUNK_SIZE, wanted.stop, CHUNK_SIZE
+                ):
+                    stream.seek(piece.part.start + start)
+                    block = stream.read(min(CHUNK_SIZE, len(piece.part) - start))
+                    if isal_zlib.crc32(block) != piece.crc32s[start // CHUNK_SIZE]:
+                        raise DataLoss("a file changed while it was being read")
+                    yield block[max(wanted.start - start, 0) : wanted.stop - start]
+
+    def _stream_of(self, piece: _Piece, recent: IO[bytes]) -> AbstractContextManager[IO[bytes]]:
+        file = piece.file
+        return archive_files.opened(self._root, file, file.path) if file else nullcontext(recent)
+
+
+def _spool(rows: Sequence[asyncpg.Record], recent: IO[bytes]) -> None:
+    recent.write(b"".join(map(archive_files.checked_payload, rows)))
+
+
+def _name(device: v1.GnssDevice, span: Span) -> str:
+    """A bound that was left out is the device's first or latest message."""
+    start, end = (t.ToDatetime(UTC) for t in (device.first_message_time, device.last_message_time))
+    return archive_files.file_name(
+        device.id,
+        start if span.start == EARLIEST else span.start,
+        end if span.end == LATEST else span.end,
+    )

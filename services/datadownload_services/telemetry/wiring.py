@@ -1,0 +1,83 @@
+"""Puts TelemetryService and its workers together."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from importlib import resources
+from pathlib import Path
+
+from datadownload.v1 import stubs
+from datadownload_services.runtime.outbox import Outbox
+from datadownload_services.runtime.postgres import Pool, migrate
+from datadownload_services.runtime.process import Process
+from datadownload_services.runtime.server import Service
+from datadownload_services.runtime.settings import bad_setting, required
+from datadownload_services.telemetry.archive_worker import ArchiveWorker
+from datadownload_services.telemetry.archiving import Archiving
+from datadownload_services.telemetry.devices import Devices
+from datadownload_services.telemetry.ingestor import Ingestor
+from datadownload_services.telemetry.raw_files import RawFiles
+from datadownload_services.telemetry.rpc import TelemetryRpc
+
+
+async def _migrated(process: Process) -> Pool:
+    async def make() -> Pool:
+        pool = await process.postgres()
+        await migrate(pool, "telemetry", resources.files(__package__) / "migrations")
+        return pool
+
+    return await process.once("telemetry", make)
+
+
+def _archive_dir(process: Process) -> Path:
+    folder = process.settings.telemetry.archive_dir
+    if folder is None or not folder.is_dir():
+        problem = f"there is no folder {folder}" if folder else "telemetry needs a folder"
+        raise bad_setting("telemetry.archive_dir", problem)
+    return folder
+
+
+async def service(process: Process) -> Service:
+    settings, pool, mongo = process.settings, await _migrated(process), await process.mongo()
+    outbox = await Outbox.open(
+        mongo, "Telemetry", process.peers("telemetry").accounts, process.clock
+    )
+    rpc = TelemetryRpc(
+        devices=Devices(pool),
+        raw_files=RawFiles(pool, _archive_dir(process), settings.telemetry.max_download_bytes),
+        outbox=outbox,
+    )
+    process.sweeps.append(outbox.deliver)
+    probes = [mongo.ping, process.probes["postgres"]]
+    return Service(stubs.TelemetryService.DESCRIPTOR, rpc, process.gatekeeper("telemetry"), probes)
+
+
+@asynccontextmanager
+async def ingestor(process: Process) -> AsyncIterator[Ingestor]:
+    settings = process.settings
+    await _migrated(process)
+    url = required(settings.postgres_url, "postgres_url")
+    async with Ingestor(settings.mqtt, url, settings.work.lease_ttl, process.clock).working() as it:
+        process.probes["mqtt"] = it.probe
+        yield it
+
+
+async def archiving(process: Process) -> Archiving:
+    settings = process.settings
+    await _migrated(process)
+    return Archiving(
+        required(settings.postgres_url, "postgres_url"),
+        _archive_dir(process),
+        settings.telemetry.archive_after_days,
+        settings.work.lease_ttl,
+        process.clock,
+    )
+
+
+@asynccontextmanager
+async def archive_worker(process: Process) -> AsyncIterator[ArchiveWorker]:
+    settings, job = process.settings, await archiving(process)
+    worker = ArchiveWorker(
+        job, _archive_dir(process), settings.telemetry.archive_hour, process.clock
+    )
+    async with worker.working(settings.work.sweep_interval):
+        yield worker
