@@ -13,6 +13,7 @@ from datadownload.downloading import DownloadResult, deliver
 from datadownload.part_file import check_writable
 from datadownload.progress import OnProgress
 from datadownload.resources.audit import AsyncAudit
+from datadownload.resources.devices import AsyncDevices
 from datadownload.resources.documents import AsyncDocuments
 from datadownload.resources.kinds import AsyncKinds
 from datadownload.resources.links import AsyncLinks
@@ -51,6 +52,7 @@ class AsyncClient:
         self.tasks = AsyncTasks(channel)
         self.packages = AsyncPackages(channel)
         self.documents = AsyncDocuments(channel)
+        self.devices = AsyncDevices(channel)
         self.links = AsyncLinks(channel)
         self.users = AsyncUsers(channel)
         self.tokens = AsyncTokens(channel)

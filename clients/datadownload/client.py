@@ -7,6 +7,7 @@ from datadownload.async_client import AsyncClient
 from datadownload.blocking import Blocking, Runner, call, iterate
 from datadownload.channel import DEFAULT_RETRY_SECONDS
 from datadownload.resources.audit import AsyncAudit
+from datadownload.resources.devices import AsyncDevices
 from datadownload.resources.documents import AsyncDocuments
 from datadownload.resources.kinds import AsyncKinds
 from datadownload.resources.links import AsyncLinks
@@ -71,6 +72,17 @@ class Documents(Blocking):
     purge = call(AsyncDocuments.purge)
 
 
+class Devices(Blocking):
+    list = iterate(AsyncDevices.list)
+    get = call(AsyncDevices.get)
+    watch = iterate(AsyncDevices.watch)
+    events = iterate(AsyncDevices.events)
+    messages = iterate(AsyncDevices.messages)
+    save_raw = call(AsyncDevices.save_raw)
+    link = call(AsyncDevices.link)
+    replay = call(AsyncDevices.replay)
+
+
 class Links(Blocking):
     create = call(AsyncLinks.create)
 
@@ -133,6 +145,7 @@ class Client(Blocking):
         self.tasks = Tasks(client.tasks, runner)
         self.packages = Packages(client.packages, runner)
         self.documents = Documents(client.documents, runner)
+        self.devices = Devices(client.devices, runner)
         self.links = Links(client.links, runner)
         self.users = Users(client.users, runner)
         self.tokens = Tokens(client.tokens, runner)

@@ -24,6 +24,11 @@ INLINE_PARAMETER = "inline"
 # The field of a file request that the HTTP method and headers set.
 READ_FIELD = "read"
 
+# Browsers resolve these segments before they send a path, even if they are escaped. So a path may
+# have a dash in place of a value, which is then a query parameter.
+_DOT_SEGMENTS = (".", "..")
+_IN_QUERY = "-"
+
 _VARIABLE = re.compile(r"\{(\w+)\}")
 _BOOLEANS = {"true": True, "false": False}
 _EXPECTED = {
@@ -87,9 +92,14 @@ class Route:
         """Set the fields that a path of this route and its query give."""
         match = self.pattern.fullmatch(path)
         assert match
+        parameters = list(parameters)
         for name, escaped in match.groupdict().items():
             field = self.method.input_type.fields_by_name[name]
             value = unquote(escaped, errors="surrogateescape")
+            stand_ins = [pair for pair in parameters if pair[0] in (name, field.json_name)]
+            if value == _IN_QUERY and stand_ins:
+                parameters.remove(stand_ins[0])
+                value = stand_ins[0][1]
             if getattr(request, name) not in ("", value):
                 raise InvalidArgument.of(field.json_name, "differs between the path and the body")
             set_field(request, field, value, field.json_name)
@@ -139,10 +149,12 @@ def url_for(request: Message) -> str:
     """The escaped path and query of a request. Equal requests give equal text."""
     route = route_for(request)
     path = _VARIABLE.sub(lambda found: _escape(getattr(request, found[1])), route.template)
-    if not route.query_fields:
-        return path
-    fields = json_format.MessageToDict(request)
-    parameters = []
+    parameters = [
+        (request.DESCRIPTOR.fields_by_name[name].json_name, getattr(request, name))
+        for name in route.path_fields
+        if getattr(request, name) in _DOT_SEGMENTS
+    ]
+    fields = json_format.MessageToDict(request) if route.query_fields else {}
     for chain in route.query_fields:
         value: Any = fields
         for field in chain:
@@ -267,5 +279,4 @@ def _leaves(message: Descriptor) -> Iterator[tuple[FieldDescriptor, ...]]:
 
 
 def _escape(value: str) -> str:
-    # Clients resolve "." and ".." segments before they send a path.
-    return value.replace(".", "%2E") if value in (".", "..") else quote(value, safe="")
+    return _IN_QUERY if value in _DOT_SEGMENTS else quote(value, safe="")

@@ -19,6 +19,7 @@ FileRequest = (
     | v1.OpenTaskArchiveEntryRequest
     | v1.OpenRequest
     | v1.OpenArchiveEntryRequest
+    | v1.OpenDeviceRawRequest
 )
 _OpenFile = Callable[[v1.ReadOptions], AsyncGenerator[v1.FileChunk, None]]
 

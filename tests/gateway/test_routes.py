@@ -4,7 +4,7 @@ from datadownload import errors, v1
 from datadownload.routes import ROUTES, parse_url, route_for, url_for
 from tests.gateway.scripted import API
 
-AWKWARD = ["plain", "a/b", "..", ".", "x:cancel", "100%", "%2F", "a?b=c#d", "三月 +&", ""]
+AWKWARD = ["plain", "a/b", "..", ".", "-", "x:cancel", "100%", "%2F", "a?b=c#d", "三月 +&", ""]
 
 
 @pytest.mark.parametrize("value", AWKWARD)
@@ -14,6 +14,11 @@ def test_path_values_stay_values_on_every_route(value):
         for name in route.path_fields:
             setattr(request, name, value)
         assert parse_url(route.verb, url_for(request)) == (route.method, request)
+
+
+def test_a_value_that_a_browser_would_resolve_goes_in_the_query():
+    assert url_for(v1.OpenDeviceRawRequest(id="..")) == f"{API}/devices/-/raw?id=.."
+    assert parse_url("GET", f"{API}/devices/-:watch?id=a%2Fb")[1].id == "a/b"
 
 
 def test_each_request_type_belongs_to_one_route():
@@ -71,6 +76,7 @@ def test_a_zone_offset_needs_no_escaping():
         ("/tasks?site=%FF", "site"),
         ("/tasks/%FF", "id"),
         ("/tasks/t?id=u", "id"),
+        ("/tasks/-?id=t&id=u", "id"),
         ("/documents?filter=x", "filter"),
         ("/documents?filter.empty=2", "filter.empty"),
         ("/packages/p/file?read.infoOnly=true", "read.infoOnly"),

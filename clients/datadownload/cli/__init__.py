@@ -11,6 +11,7 @@ import click
 
 from datadownload.cli import (
     audit,
+    device,
     document,
     get,
     kinds,
@@ -78,6 +79,7 @@ for _command in task_files.COMMANDS:
 
 for _command in (
     audit.audit,
+    device.device,
     document.document,
     get.get,
     kinds.kinds,

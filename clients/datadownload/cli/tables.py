@@ -74,6 +74,11 @@ def print_json(message: Message) -> None:
     click.echo(_json(message, indent=2))
 
 
+def print_json_line(message: Message) -> None:
+    """For a stream that has no end at which to close an array."""
+    click.echo(_json(message))
+
+
 def print_record(record: Row, fields: Columns[Row], as_json: bool) -> None:
     """One message, without the fields that are empty."""
     if as_json:
