@@ -1,10 +1,12 @@
-import { Navigate, Route, Routes, useParams } from "react-router";
+import { Navigate, Route, Routes, useParams, useSearchParams } from "react-router";
 import { Account } from "./accounts/Account";
 import { Audit } from "./accounts/Audit";
 import { SignIn, SignInByLink } from "./accounts/SignIn";
 import { Users } from "./accounts/Users";
 import { MeContext, useSession } from "./api/session";
 import { Catalogue } from "./catalogue/Catalogue";
+import { DeviceList } from "./devices/DeviceList";
+import { DevicePage } from "./devices/DevicePage";
 import { DownloadList } from "./downloads/DownloadList";
 import { useText } from "./i18n";
 import { Shell } from "./shell/Shell";
@@ -49,6 +51,8 @@ function Pages({ admin }: { admin: boolean }) {
       <Route path="tasks/new" element={<NewTask />} />
       <Route path="tasks/:id" element={<OneTask />} />
       <Route path="downloads" element={<DownloadList />} />
+      <Route path="devices" element={<DeviceList />} />
+      <Route path="devices/show" element={<OneDevice />} />
       <Route path="account" element={<Account />} />
       {admin && (
         <>
@@ -65,6 +69,11 @@ function Pages({ admin }: { admin: boolean }) {
 function OneTask() {
   const { id = "" } = useParams();
   return <TaskPage key={id} id={id} />;
+}
+
+function OneDevice() {
+  const id = useSearchParams()[0].get("id");
+  return id ? <DevicePage key={id} id={id} /> : <NoSuchPage />;
 }
 
 function NoSuchPage() {

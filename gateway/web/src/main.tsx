@@ -1,6 +1,7 @@
 import "@mantine/core/styles.css";
 import "@mantine/notifications/styles.css";
 import "./app.css";
+import "./devices/devices.css";
 import "./preview/preview.css";
 import "./tasks/tasks.css";
 import { MantineProvider } from "@mantine/core";

@@ -41,13 +41,16 @@ export async function send(request: Request): Promise<Response> {
   return response;
 }
 
+/** For the text of one of the gateway's error objects. It throws for any other. */
+export function statedError(json: string) {
+  const { error } = JSON.parse(json);
+  const [info] = error.details;
+  return new ApiError(error.message, error.code, info.reason, info.metadata.field);
+}
+
 async function refusal(response: Response) {
   try {
-    const { error } = JSON.parse(
-      response.headers.get("DataDownload-Error") ?? (await response.text()),
-    );
-    const [info] = error.details;
-    return new ApiError(error.message, response.status, info.reason, info.metadata.field);
+    return statedError(response.headers.get("DataDownload-Error") ?? (await response.text()));
   } catch {
     // A proxy or the object store answered, in words of its own.
     return new ApiError(`HTTP ${response.status}`, response.status);

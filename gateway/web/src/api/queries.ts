@@ -56,17 +56,27 @@ export interface Pages {
   next?: () => void;
 }
 
-/** One page of a list. It goes back to the first page when `key` changes, and at no other time. */
+/** A place in a list. It goes back to the first page when `key` changes, and at no other time. */
+export function usePageTokens(key: readonly unknown[]) {
+  const list = JSON.stringify(key);
+  const [place, setPlace] = useState({ list, tokens: [] as string[] });
+  if (place.list !== list) setPlace({ list, tokens: [] });
+  const tokens = place.list === list ? place.tokens : [];
+  const pagesBefore = (following: string | undefined): Pages => ({
+    number: tokens.length + 1,
+    previous: tokens.length ? () => setPlace({ list, tokens: tokens.slice(0, -1) }) : undefined,
+    next: following ? () => setPlace({ list, tokens: [...tokens, following] }) : undefined,
+  });
+  return { token: tokens.at(-1) ?? "", pagesBefore };
+}
+
+/** One page of a list. */
 export function usePaged<Page extends { nextPageToken: string }>(
   key: readonly unknown[],
   load: (pageToken: string) => Promise<Page>,
   options: { pollWhile?: (page: Page) => boolean; unchanging?: boolean } = {},
 ) {
-  const list = JSON.stringify(key);
-  const [place, setPlace] = useState({ list, tokens: [] as string[] });
-  if (place.list !== list) setPlace({ list, tokens: [] });
-  const tokens = place.list === list ? place.tokens : [];
-  const token = tokens.at(-1) ?? "";
+  const { token, pagesBefore } = usePageTokens(key);
   const query = useQuery({
     queryKey: [...key, token],
     queryFn: () => load(token),
@@ -76,13 +86,7 @@ export function usePaged<Page extends { nextPageToken: string }>(
     refetchInterval: ({ state }) =>
       state.data && options.pollWhile?.(state.data) ? POLL_MS : false,
   });
-  const following = query.isPlaceholderData ? "" : query.data?.nextPageToken;
-  const pages: Pages = {
-    number: tokens.length + 1,
-    previous: tokens.length ? () => setPlace({ list, tokens: tokens.slice(0, -1) }) : undefined,
-    next: following ? () => setPlace({ list, tokens: [...tokens, following] }) : undefined,
-  };
-  return { query, pages };
+  return { query, pages: pagesBefore(query.isPlaceholderData ? "" : query.data?.nextPageToken) };
 }
 
 export function useKinds() {

@@ -26,3 +26,15 @@ export function duration(text: string, locale: string) {
     seconds < 90 ? ["second", 1] : seconds < 5400 ? ["minute", 60] : ["hour", 3600];
   return Math.ceil(seconds / length).toLocaleString(locale, { style: "unit", unit });
 }
+
+/** In its largest whole unit. A time ahead of the browser's clock counts as now. */
+export function ago(seconds: number, locale: string) {
+  const units = [
+    ["day", 86_400],
+    ["hour", 3600],
+    ["minute", 60],
+  ] as const;
+  const [unit, length] = units.find(([, length]) => seconds >= length) ?? (["second", 1] as const);
+  const words = new Intl.RelativeTimeFormat(locale, { numeric: seconds < 1 ? "auto" : "always" });
+  return words.format(-Math.floor(Math.max(seconds, 0) / length), unit);
+}

@@ -3,7 +3,9 @@ import { useDidUpdate } from "@mantine/hooks";
 import { ChevronDown } from "lucide-react";
 import { type ReactNode, useEffect } from "react";
 import { Link, NavLink, useLocation } from "react-router";
+import { useKinds } from "../api/queries";
 import { signOut, useMe } from "../api/session";
+import { GNSS_RAW } from "../devices/routes";
 import { discardTransfers, resumeTransfers } from "../downloads/transfers";
 import { useText } from "../i18n";
 import icon from "../icon.svg";
@@ -17,6 +19,8 @@ export function Shell({ children }: { children: ReactNode }) {
   const leave = useAction(() => discardTransfers().then(signOut));
   useEffect(() => void resumeTransfers(me.id), [me.id]);
   useDidUpdate(() => void scrollTo(0, 0), [useLocation().pathname]);
+  const hasDevices = useKinds().data?.some(({ name }) => name === GNSS_RAW);
+  const devices = hasDevices ? (["devices"] as const) : [];
   const forAdmins = me.admin ? (["files", "users", "audit"] as const) : [];
   return (
     <>
@@ -28,7 +32,7 @@ export function Shell({ children }: { children: ReactNode }) {
           </Text>
         </Group>
         <Group component="nav" gap={2} className="nav">
-          {(["tasks", "downloads", ...forAdmins] as const).map((page) => (
+          {(["tasks", "downloads", ...devices, ...forAdmins] as const).map((page) => (
             <NavLink key={page} to={`/${page}`} className="nav-link">
               {t[page].title}
             </NavLink>

@@ -1,11 +1,16 @@
 import { Alert, Button, Center, Loader, Stack, Text } from "@mantine/core";
-import type { UseQueryResult } from "@tanstack/react-query";
 import type { ReactNode } from "react";
 import { useText } from "../i18n";
 import { errorText } from "./actions";
 
+interface Loadable<T> {
+  data: T | undefined;
+  error: Error | null;
+  refetch(): unknown;
+}
+
 /** What was loaded stays on the screen if a later poll fails. */
-export function Loaded<T>(props: { query: UseQueryResult<T>; children: (data: T) => ReactNode }) {
+export function Loaded<T>(props: { query: Loadable<T>; children: (data: T) => ReactNode }) {
   const { data, error, refetch } = props.query;
   return (
     <>

@@ -8,7 +8,7 @@ import { stateWord } from "../api/states";
 import type { State } from "../api/types";
 import { named, useText } from "../i18n";
 
-interface Field {
+export interface Field {
   value: string;
   onChange: (value: string) => void;
 }

@@ -1,0 +1,128 @@
+import { Tabs } from "@mantine/core";
+import { useState } from "react";
+import { ApiError } from "../api/client";
+import { useMe } from "../api/session";
+import { useWatch } from "../api/streams";
+import type { DeviceUpdate, GnssDevice } from "../api/types";
+import { useText } from "../i18n";
+import { moment } from "../i18n/format";
+import { Facts } from "../ui/Facts";
+import { useFilters } from "../ui/filters";
+import { Empty, Loaded } from "../ui/Loaded";
+import { Page, Section } from "../ui/Page";
+import { Ago, Connection, FixBadge, Simulated } from "./badges";
+import { Events, MOST_EVENTS } from "./Events";
+import { Parsing } from "./Parsing";
+import { RawData } from "./RawData";
+import { useRecentEvents } from "./recentEvents";
+import { deviceUrl } from "./routes";
+import { Satellites, SkyPlot } from "./Sky";
+import { Track } from "./Track";
+import { measure, positionText, signalText } from "./words";
+
+// The most that one page of events holds.
+const TRACK_EVENTS = 1000;
+
+export function DevicePage({ id }: { id: string }) {
+  const t = useText();
+  const { admin } = useMe();
+  const { values, field } = useFilters("tab", "type");
+  const [connection, setConnection] = useState(0);
+  const positions = useRecentEvents(id, "nmea_gga,nmea_rmc", TRACK_EVENTS, connection);
+  const events = useRecentEvents(id, values.type, MOST_EVENTS, connection);
+  const watch = useWatch<DeviceUpdate>(deviceUrl(id, ":watch"), (update, first) => {
+    if (first) setConnection((earlier) => earlier + 1);
+    positions.add(update.events);
+    events.add(update.events);
+  });
+  if (watch.error instanceof ApiError && watch.error.status === 404) {
+    return (
+      <Page title={t.shell.notFound}>
+        <Empty>{t.devices.gone}</Empty>
+      </Page>
+    );
+  }
+  const device = watch.data?.device;
+  const satellites = device?.state?.signal?.satellites ?? [];
+  const tabs = ["events", "satellites", "raw", ...(admin ? ["parsing" as const] : [])] as const;
+  const marks = device && (
+    <>
+      {device.simulated && <Simulated />}
+      <Connection live={watch.live} />
+    </>
+  );
+  return (
+    <Page title={id} actions={marks}>
+      <Loaded query={{ ...watch, data: device }}>
+        {(device) => (
+          <>
+            <div className="panel padded device">
+              <Section title={t.common.state}>
+                <State device={device} />
+              </Section>
+              <Section title={t.devices.sky}>
+                <SkyPlot satellites={satellites} />
+              </Section>
+              <Section title={t.devices.track}>
+                <Loaded query={positions}>{(events) => <Track events={events} />}</Loaded>
+              </Section>
+            </div>
+            <Tabs
+              keepMounted={false}
+              value={tabs.find((tab) => tab === values.tab) ?? "events"}
+              onChange={(tab) => tab && field("tab").onChange(tab)}
+            >
+              <Tabs.List mb="sm">
+                {tabs.map((tab) => (
+                  <Tabs.Tab key={tab} value={tab} px="sm">
+                    {t.devices.tabs[tab]}
+                  </Tabs.Tab>
+                ))}
+              </Tabs.List>
+              <Tabs.Panel value="events" className="stack">
+                <Events events={events} type={field("type")} />
+              </Tabs.Panel>
+              <Tabs.Panel value="satellites">
+                <Satellites satellites={satellites} />
+              </Tabs.Panel>
+              <Tabs.Panel value="raw">
+                <RawData id={id} />
+              </Tabs.Panel>
+              <Tabs.Panel value="parsing" className="stack">
+                <Parsing id={id} />
+              </Tabs.Panel>
+            </Tabs>
+          </>
+        )}
+      </Loaded>
+    </Page>
+  );
+}
+
+function State({ device }: { device: GnssDevice }) {
+  const t = useText();
+  const { state } = device;
+  const corrections = state?.rtcm?.types.map(({ messageType, count, lastSeenTime }) => (
+    <div key={messageType}>
+      {messageType} × {count}{" "}
+      <span className="dimmed">
+        · <Ago time={lastSeenTime} />
+      </span>
+    </div>
+  ));
+  return (
+    <Facts
+      of={[
+        [t.devices.fix, <FixBadge key="fix" device={device} />],
+        [t.devices.position, (state && positionText(state)) || t.devices.noPosition],
+        [t.devices.altitude, measure(state?.altitude, 2, " m")],
+        [t.devices.used, state?.satellitesUsed],
+        [t.devices.signal, signalText(state?.signal, t)],
+        ["RTCM", corrections?.length ? corrections : ""],
+        [t.devices.lastMessage, <Ago key="ago" time={device.lastMessageTime} />],
+        [t.devices.lastEvent, moment(state?.eventTime)],
+        [t.devices.firstMessage, moment(device.firstMessageTime)],
+      ]}
+    />
+  );
+}
