@@ -134,6 +134,11 @@ async def test_a_request_made_before_a_sites_devices_are_known_covers_them(agent
     assert found["counts"] == {"available": 2}
 
 
+async def test_null_stands_for_an_argument_that_is_left_out(agent, site):
+    asked = scope(site, last=None, sub_types=None, page_token=None)
+    assert (await agent.unit(asked))["date"] == DAY
+
+
 @pytest.mark.parametrize(
     ("change", "message"),
     [

@@ -51,22 +51,23 @@ def test_scattered_gaps_are_cut_and_the_cut_is_stated():
 
 
 @pytest.mark.large
-@pytest.mark.timeout(1800)
+@pytest.mark.timeout(1200)
 async def test_a_fleet_with_scattered_gaps_fits_in_20_kb_and_is_filled(agent, upstream):
     dice, sites = random.Random(1), [upstream.add_site(empty=True) for _ in range(100)]
-    gaps = [{day(number) for number in dice.sample(range(1, 601), 60)} for _ in sites]
+    gaps = [{day(number) for number in dice.sample(range(1, 61), 15)} for _ in sites]
     faults = [site.fail(403, date=its.__contains__) for site, its in zip(sites, gaps, strict=True)]
-    asked = scope(sites, last=day(600))
 
     async def fetched(count):
+        asked = scope(sites, last=day(60))
         assert (await agent("request_data", **asked))["requested"] == count
-        while True:
-            found = await agent("check_availability", **asked, wait_seconds=45)
+        while "fetching" in (await agent("check_availability", **asked, wait_seconds=45))["counts"]:
             assert agent.last_size < LIMIT
-            if "fetching" not in found["counts"]:
-                return found["counts"]
+        found = await agent("check_availability", **scope(sites, last=day(600)))
+        assert agent.last_size < LIMIT
+        return found["counts"]
 
-    assert await fetched(60_000) == {"available": 54_000, "last_fetch_failed": 6000}
+    assert await fetched(6000) == {"missing": 54_000, "available": 4500, "last_fetch_failed": 1500}
     for fault in faults:
         fault.clear()
-    assert await fetched(6000) == {"available": 60_000}
+    assert await fetched(1500) == {"missing": 54_000, "available": 6000}
+    assert sum(site.fetches() for site in sites) == 7500

@@ -47,8 +47,10 @@ class _Server(MCPServer[None]):
         self, name: str, arguments: dict[str, Any], context: Context[None, Any] | None = None
     ) -> CallToolResult | InputRequiredResult:
         await self._refuse_unknown(name, arguments)
+        # Models often write null for an argument that they mean to leave out.
+        given = {key: value for key, value in arguments.items() if value is not None}
         try:
-            return await super().call_tool(name, arguments, context)
+            return await super().call_tool(name, given, context)
         except UnexpectedToolError as error:
             if isinstance(error.__cause__, ApiError):
                 raise ToolError(_explained(error.__cause__)) from None
