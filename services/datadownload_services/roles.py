@@ -53,6 +53,7 @@ _WORKERS: dict[str, Callable[[Process], AbstractAsyncContextManager[Working]]] =
     "fetch-worker": task.fetch_worker,
     "package-worker": package.worker,
     "ingestor": telemetry.ingestor,
+    "parse-worker": telemetry.parse_worker,
     "archive-worker": telemetry.archive_worker,
 }
 SERVICE_ROLES, WORKER_ROLES = tuple(_SERVICES), tuple(_WORKERS)

@@ -35,6 +35,12 @@ UPSTREAM_REQUESTS = _counter("upstream_requests", "Requests to sources.", "sourc
 UPSTREAM_SECONDS = _timer("upstream", "From a request until its headers or failure.", "source")
 UPSTREAM_WAIT_SECONDS = _timer("upstream_wait", "Waits for a source's caps.", "source")
 
+PARSE_BACKLOG = _gauge("parse_backlog", "Raw messages whose parsing has not ended.")
+PARSE_LAG = _gauge("parse_lag_seconds", "How long the oldest of those has been due.")
+PARSE_ATTEMPTS = _counter("parse_attempts", "Attempts to parse a message.", "result")
+PARSE_RETRIES = _counter("parse_retries", "Attempts that were not a message's first.")
+PARSE_EVENTS = _counter("parse_events", "GNSS events stored.")
+
 RENDER_SECONDS = _timer("render", "Renders of a body into a file.", "kind", "format")
 RENDER_CACHE = _counter("render_cache", "Looks for a rendered file.", "result")
 

@@ -40,7 +40,7 @@ class Page:
     def offset(self) -> int:
         """The cursor as a position, for a sequence that never changes."""
         if self.cursor and not (self.cursor.isdecimal() and len(self.cursor) < 19):
-            raise _bad_token()
+            raise bad_token()
         return int(self.cursor or 0)
 
     def cut(self, found: Sequence[T], key: Callable[[T], str]) -> tuple[Sequence[T], str]:
@@ -62,9 +62,9 @@ def read_token(token: str) -> str:
     try:
         text = base64.urlsafe_b64decode(token + "==").decode()
     except ValueError:
-        raise _bad_token() from None
+        raise bad_token() from None
     if not text.startswith(_MARK):
-        raise _bad_token()
+        raise bad_token()
     return text.removeprefix(_MARK)
 
 
@@ -80,5 +80,5 @@ def check_batch(field: str, values: Sized, limit: int = MAX_PAGE_SIZE) -> None:
         raise InvalidArgument.of(field, f"at most {limit:,} fit in one call, not {len(values):,}")
 
 
-def _bad_token() -> InvalidArgument:
+def bad_token() -> InvalidArgument:
     return InvalidArgument.of("pageToken", "is not a token from this list")

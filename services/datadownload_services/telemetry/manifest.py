@@ -82,10 +82,14 @@ async def purge(connection: AnyConnection, file: ArchiveFile) -> None:
     status = await connection.execute(
         """
         WITH parsed AS (
-            DELETE FROM data_download_raw_message_parse USING data_download_raw_message
-            WHERE message_id = id AND due_at IS NULL
-                AND device_id = $1 AND received_at BETWEEN $2 AND $3
-            RETURNING id
+            DELETE FROM data_download_raw_message_parse WHERE message_id = ANY(ARRAY(
+                SELECT id FROM data_download_raw_message
+                JOIN data_download_raw_message_parse AS parse ON message_id = id
+                WHERE due_at IS NULL AND device_id = $1 AND received_at BETWEEN $2 AND $3
+                -- In the order that a replay locks them, or the two could deadlock.
+                ORDER BY id FOR UPDATE OF parse
+            ))
+            RETURNING message_id AS id
         )
         DELETE FROM data_download_raw_message WHERE id IN (SELECT id FROM parsed)
         """,

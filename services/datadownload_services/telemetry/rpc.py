@@ -1,5 +1,6 @@
 """TelemetryService's messages in and out."""
 
+from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from dataclasses import dataclass
 
@@ -9,6 +10,9 @@ from datadownload_services.runtime.files import FileStream
 from datadownload_services.runtime.outbox import Outbox
 from datadownload_services.runtime.paging import check_batch
 from datadownload_services.telemetry.devices import Devices
+from datadownload_services.telemetry.event_reading import Events
+from datadownload_services.telemetry.live import LiveDevices
+from datadownload_services.telemetry.parse_results import ParseResults
 from datadownload_services.telemetry.raw_files import RawFiles
 from datadownload_services.telemetry.spans import Span
 
@@ -18,6 +22,46 @@ class TelemetryRpc:
     devices: Devices
     raw_files: RawFiles
     outbox: Outbox
+    live: LiveDevices
+    events: Events
+    results: ParseResults
+
+    async def list_devices(
+        self, request: v1.ListDevicesRequest, caller: Caller
+    ) -> v1.ListDevicesResponse:
+        return await self.live.page(request, caller.user)
+
+    def watch_devices(
+        self, request: v1.WatchDevicesRequest, caller: Caller
+    ) -> AsyncGenerator[v1.ListDevicesResponse, None]:
+        return self.live.watch_page(request, caller.user)
+
+    async def get_device(self, request: v1.GetDeviceRequest, caller: Caller) -> v1.GnssDevice:
+        return await self.live.get(request.id, caller.user)
+
+    def watch_device(
+        self, request: v1.WatchDeviceRequest, caller: Caller
+    ) -> AsyncGenerator[v1.DeviceUpdate, None]:
+        return self.live.watch(request.id, caller.user)
+
+    async def list_device_events(
+        self, request: v1.ListDeviceEventsRequest, caller: Caller
+    ) -> v1.ListDeviceEventsResponse:
+        await self.devices.get(request.id, caller.user)
+        return await self.events.page(request)
+
+    async def list_device_messages(
+        self, request: v1.ListDeviceMessagesRequest, caller: Caller
+    ) -> v1.ListDeviceMessagesResponse:
+        await self.devices.get(request.id, caller.user)
+        return await self.results.page(request)
+
+    async def replay_messages(
+        self, request: v1.ReplayMessagesRequest, caller: Caller
+    ) -> v1.ReplayMessagesResponse:
+        if request.device_id:
+            await self.devices.get(request.device_id, caller.user)
+        return await self.results.replay(request, caller.user)
 
     async def find_devices(
         self, request: v1.FindDevicesRequest, _: Caller

@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from functools import partial
 from importlib import resources
 from pathlib import Path
 
@@ -14,7 +15,13 @@ from datadownload_services.runtime.settings import bad_setting, required
 from datadownload_services.telemetry.archive_worker import ArchiveWorker
 from datadownload_services.telemetry.archiving import Archiving
 from datadownload_services.telemetry.devices import Devices
+from datadownload_services.telemetry.event_reading import Events
+from datadownload_services.telemetry.event_writing import expire_events
 from datadownload_services.telemetry.ingestor import Ingestor
+from datadownload_services.telemetry.live import LiveDevices
+from datadownload_services.telemetry.parse_queue import ParseQueue
+from datadownload_services.telemetry.parse_results import ParseResults
+from datadownload_services.telemetry.parse_worker import ParseWorker
 from datadownload_services.telemetry.raw_files import RawFiles
 from datadownload_services.telemetry.rpc import TelemetryRpc
 
@@ -41,8 +48,12 @@ async def service(process: Process) -> Service:
     outbox = await Outbox.open(
         mongo, "Telemetry", process.peers("telemetry").accounts, process.clock
     )
+    devices, events = Devices(pool), Events(pool)
     rpc = TelemetryRpc(
-        devices=Devices(pool),
+        devices=devices,
+        live=LiveDevices(pool, devices, events),
+        events=events,
+        results=ParseResults(pool, outbox),
         raw_files=RawFiles(pool, _archive_dir(process), settings.telemetry.max_download_bytes),
         outbox=outbox,
     )
@@ -59,6 +70,24 @@ async def ingestor(process: Process) -> AsyncIterator[Ingestor]:
     async with Ingestor(settings.mqtt, url, settings.work.lease_ttl, process.clock).working() as it:
         process.probes["mqtt"] = it.probe
         yield it
+
+
+async def parse_queue(process: Process) -> ParseQueue:
+    settings = process.settings
+    return ParseQueue(
+        await _migrated(process),
+        ttl=settings.work.lease_ttl,
+        max_attempts=settings.telemetry.max_parse_attempts,
+        retry_delay=settings.telemetry.parse_retry_delay,
+    )
+
+
+@asynccontextmanager
+async def parse_worker(process: Process) -> AsyncIterator[ParseWorker]:
+    pool, retention = await _migrated(process), process.settings.telemetry.event_retention_days
+    process.sweeps.append(partial(expire_events, pool, process.clock, retention))
+    async with ParseWorker(pool, await parse_queue(process), process.clock).working() as worker:
+        yield worker
 
 
 async def archiving(process: Process) -> Archiving:
