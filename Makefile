@@ -9,7 +9,7 @@ PROTOS := $(shell find protos)
 WEB := gateway/datadownload_gateway/static/index.html
 WEB_SOURCE := $(shell find gateway/web/src) $(wildcard gateway/web/*.*)
 
-.PHONY: demo up test test-large bench chaos lint format clean
+.PHONY: demo up test test-large bench chaos fuzz lint format clean
 .DELETE_ON_ERROR:
 
 demo: $(STUBS)
@@ -31,6 +31,9 @@ bench: $(STUBS)
 
 chaos: $(STUBS)
 	$(BIN)/python -m tests.chaos $(ARGS)
+
+fuzz: $(STUBS)
+	$(BIN)/python -m tests.fuzz $(ARGS)
 
 lint: $(STUBS)
 	$(BIN)/ruff check .

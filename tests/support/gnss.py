@@ -9,7 +9,10 @@ def nmea(*texts):
 
 
 def rtcm(message_type, content=b"\0" * 8):
-    body = (message_type << 4).to_bytes(2) + content
+    return framed_rtcm((message_type << 4).to_bytes(2) + content)
+
+
+def framed_rtcm(body):
     framed, crc = b"\xd3" + len(body).to_bytes(2) + body, 0
     for byte in framed:
         crc ^= byte << 16
@@ -18,8 +21,8 @@ def rtcm(message_type, content=b"\0" * 8):
     return framed + crc.to_bytes(3)
 
 
-def ublox(content):
-    body, first, second = b"\x01\x07" + len(content).to_bytes(2, "little") + content, 0, 0
+def ublox(content, class_and_id=b"\x01\x07"):
+    body, first, second = class_and_id + len(content).to_bytes(2, "little") + content, 0, 0
     for byte in body:
         first = (first + byte) % 256
         second = (second + first) % 256
