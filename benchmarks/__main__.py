@@ -6,7 +6,7 @@ import platform
 
 import click
 
-from benchmarks import binding, fairness, merging, packing, requests, scale, xlsx
+from benchmarks import binding, fairness, merging, packing, parsing, requests, scale, xlsx
 from benchmarks.product import running_upstream
 from benchmarks.results import Measure
 
@@ -17,6 +17,7 @@ _MEASURES: dict[str, Measure] = {
     "merging": merging.measure,
     "binding": binding.measure,
     "fairness": fairness.measure,
+    "parsing": parsing.measure,
     "million-items": scale.million_items,
     "million-rows": scale.million_rows,
 }

@@ -39,7 +39,7 @@ class ParseQueue:
     def __init__(self, pool: Pool, *, ttl: float, max_attempts: int, retry_delay: float) -> None:
         self._pool = pool
         self.ttl = ttl
-        self.max_attempts = max_attempts
+        self._max_attempts = max_attempts
         self._retry_delay = retry_delay
 
     async def claim(self, token: str) -> list[Claimed]:
@@ -51,8 +51,8 @@ class ParseQueue:
         rows = await self._pool.fetch(
             f"""
             WITH due AS (
-                SELECT message_id, state = 'processing' AS lapsed, state = 'processing'
-                    AND due_at - make_interval(secs => $2) > pg_postmaster_start_time() AS abandoned
+                SELECT message_id, state = 'processing' AS lapsed,
+                    state = 'processing' AND claimed_at > pg_postmaster_start_time() AS abandoned
                 FROM data_download_raw_message_parse WHERE due_at <= now()
                 ORDER BY message_id LIMIT {BATCH} FOR UPDATE SKIP LOCKED
             ), taken AS (
@@ -63,7 +63,8 @@ class ParseQueue:
                 ) AS numbered WHERE place = 1 OR NOT is_behind_abandoned
             ), claimed AS (
                 UPDATE data_download_raw_message_parse AS parse
-                SET state = 'processing', claim = $1, due_at = now() + make_interval(secs => $2),
+                SET state = 'processing', claim = $1, claimed_at = now(),
+                    due_at = now() + make_interval(secs => $2),
                     attempts = attempts + (abandoned OR NOT lapsed)::integer
                 FROM taken WHERE parse.message_id = taken.message_id
                 RETURNING parse.message_id, attempts, abandoned
@@ -152,11 +153,17 @@ class ParseQueue:
             await connection.executemany(
                 """
                 UPDATE data_download_raw_message_parse
-                SET state = 'failed', error = $2, due_at = now() + make_interval(secs => $3)
+                SET state = 'failed', error = $2, due_at = now() + make_interval(secs => $3),
+                    attempts = attempts - $4::boolean::integer
                 WHERE message_id = $1
                 """,
                 [
-                    (message.id, failure.error, self._delay(message, failure))
+                    (
+                        message.id,
+                        failure.error,
+                        self._delay(message, failure),
+                        self.gives_up(message),
+                    )
                     for message in messages
                     if (failure := failures.get(message.id))
                 ],
@@ -172,8 +179,13 @@ class ParseQueue:
         metrics.PARSE_BACKLOG.set(backlog)
         metrics.PARSE_LAG.set(lag)
 
+    def gives_up(self, message: Claimed) -> bool:
+        """Whether it has outlived too many workers, so that this claim is no further attempt."""
+        # Its first loss may have been another message's doing, so it always gets a turn alone.
+        return message.was_abandoned and message.attempts > max(self._max_attempts, 2)
+
     def _delay(self, message: Claimed, failure: Failure) -> float | None:
         """None once it has failed for good."""
-        if failure.is_final or message.attempts >= self.max_attempts:
+        if failure.is_final or message.attempts >= self._max_attempts:
             return None
         return min(self._retry_delay * 2.0 ** min(message.attempts - 1, 60), _MAX_RETRY_DELAY)

@@ -78,7 +78,7 @@ class ParseWorker:
             self._token = ""
 
     async def _take_batch(self) -> bool:
-        """Whether more is likely to be due."""
+        """Whether anything was due."""
         # Noted first, since a claim may commit without its answer arriving.
         self._token = new_token()
         if batch := await self._queue.claim(self._token):
@@ -90,10 +90,9 @@ class ParseWorker:
 
     async def _process(self, messages: Sequence[Claimed]) -> None:
         first = messages[0]
-        # Its first loss may have been another message's doing, so it always gets a turn alone.
-        if first.was_abandoned and first.attempts > max(self._queue.max_attempts, 2):
-            error = "the workers that took it stopped before they had parsed it"
-            await self._commit(messages, EventBatch(), {first.id: Failure(error, is_final=True)})
+        if self._queue.gives_up(first):
+            cause = "the workers that took it stopped before they had parsed it"
+            await self._commit(messages, EventBatch(), {first.id: Failure(cause, is_final=True)})
             return
         payloads = await self._queue.payloads(messages, MAX_PAYLOAD + 1)
         try:
@@ -108,8 +107,8 @@ class ParseWorker:
                 return
             log.exception("message failed", message_id=first.id, device_id=first.device_id)
             # Users read this, and an exception's text may name a table.
-            failure = Failure(f"{type(error).__name__}; see message {first.id} in the server's log")
-            await self._commit(messages, EventBatch(), {first.id: failure})
+            cause = f"{type(error).__name__}; the worker's log has it under message {first.id}"
+            await self._commit(messages, EventBatch(), {first.id: Failure(cause)})
 
     async def _commit(
         self, messages: Sequence[Claimed], events: EventBatch, failures: Mapping[int, Failure]

@@ -33,5 +33,7 @@ CREATE TABLE data_download_device_state (
     parts bytea NOT NULL DEFAULT '{}'
 ) WITH (fillfactor = 50, toast_tuple_target = 8160);
 
+-- Tells a claim that a restart of PostgreSQL cut off from one whose worker died.
+ALTER TABLE data_download_raw_message_parse ADD claimed_at timestamptz;
 CREATE INDEX data_download_raw_message_parse_failed
     ON data_download_raw_message_parse (message_id) WHERE state = 'failed';
