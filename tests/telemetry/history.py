@@ -26,7 +26,8 @@ class History:
             if parsed:
                 await connection.execute(
                     "UPDATE data_download_raw_message_parse SET state = 'succeeded', due_at = NULL "
-                    "FROM data_download_raw_message WHERE message_id = id AND received_at = ANY($1)",
+                    "FROM data_download_raw_message "
+                    "WHERE message_id = id AND received_at = ANY($1)",
                     list(times),
                 )
         self.sent += new

@@ -55,7 +55,7 @@ async def test_every_message_is_stored_as_it_came_and_in_order(stack):
     assert stored[-1]["qos"] == 0
     assert metric("ingested_messages_total") - before == 706
     largest_batch = await stack.postgres.fetchval(
-        "SELECT max(n) FROM (SELECT count(*) n FROM data_download_raw_message GROUP BY xmin::text) b"
+        "SELECT count(*) FROM data_download_raw_message GROUP BY xmin::text ORDER BY 1 DESC"
     )
     assert largest_batch <= 100
 
@@ -85,7 +85,7 @@ async def test_a_restart_loses_nothing_and_repeats_nothing_not_even_what_is_reta
 
     await stack.stop()
     await sending
-    await stack.publish(device, b"meanwhile", qos=0)
+    await stack.publish(new_device(), b"at most once", qos=0)
     await stack.start()
     await stack.publish(device, b"last")
     await eventually(
@@ -94,7 +94,7 @@ async def test_a_restart_loses_nothing_and_repeats_nothing_not_even_what_is_reta
         )
     )
 
-    assert await payloads(stack) == [b"retained", *numbered(3000), b"meanwhile", b"last"]
+    assert await payloads(stack) == [b"retained", *numbered(3000), b"last"]
     assert (await rows(stack))[0]["retain"]
 
 
@@ -103,11 +103,11 @@ async def test_nothing_is_acknowledged_or_dropped_while_it_cannot_be_stored(stac
     table = "data_download_raw_message"
     await stack.postgres.execute(f"ALTER TABLE {table} ADD CONSTRAINT closed CHECK (false)")
 
-    await stack.publish(device, *numbered(300))
     await stack.publish(new_device(), b"at most once", qos=0)
+    await stack.publish(device, *numbered(300))
     await eventually(lambda: metric("ingest_failures_total") > failures + 1)
     with pytest.raises(ConnectionError, match="cannot be stored"):
-        await eventually(stack.process.probes["mqtt"])
+        await stack.process.probes["mqtt"]()
     await stack.postgres.execute(f"ALTER TABLE {table} DROP CONSTRAINT closed")
     await stack.stored(device, 300)
 

@@ -33,6 +33,16 @@ class BrokerLost(Exception):
     """The message says why, and holds no credential."""
 
 
+class _TlsSocket(ssl.SSLSocket):
+    def do_handshake(self, block: bool = False) -> None:
+        try:
+            super().do_handshake(block)
+        except OSError:
+            # paho would leave it open.
+            self.close()
+            raise
+
+
 def tls_context(settings: MqttSettings) -> ssl.SSLContext | None:
     tls = settings.tls
     if not (settings.url and settings.url.scheme == "mqtts"):
@@ -45,6 +55,7 @@ def tls_context(settings: MqttSettings) -> ssl.SSLContext | None:
             context.load_cert_chain(tls.cert_file, tls.key_file)
     except OSError as error:
         raise bad_setting("mqtt.tls", f"its files cannot be used: {error}") from None
+    context.sslsocket_class = _TlsSocket
     return context
 
 

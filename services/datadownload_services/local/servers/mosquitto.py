@@ -11,13 +11,13 @@ from datadownload_services.local.supervisor import Program, Supervisor
 
 PACKAGE = Package("mosquitto", "2.0.20")
 
-# Keeps whatever the ingestor has not acknowledged, however long it is away.
+# Keeps whatever the ingestor has not acknowledged, however long it is away. Never add
+# queue_qos0_messages: at a reconnection, each such message makes Mosquitto skip one at QoS 1.
 DURABILITY = (
     "persistence true",
     "autosave_interval 10",
     "max_queued_messages 0",
     "max_queued_bytes 0",
-    "queue_qos0_messages true",
 )
 
 
