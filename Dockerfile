@@ -1,4 +1,4 @@
-# Two images: `app` runs any role, and `stores` adds the four stores at the local stack's versions.
+# Two images: `app` runs any role, and `stores` adds the local stack's stores and broker.
 
 FROM python:3.11-slim AS build
 WORKDIR /source
@@ -11,7 +11,7 @@ RUN python -m venv /opt/datadownload \
 FROM python:3.11-slim AS base
 # A new volume takes the owner of the folder that it is mounted on.
 RUN useradd --uid 10001 --user-group --create-home datadownload \
-    && install --directory --owner=10001 --group=10001 --mode=700 /data /secrets /opt/cache
+    && install --directory --owner=10001 --group=10001 --mode=700 /archive /data /secrets /opt/cache
 COPY --from=build /opt/datadownload /opt/datadownload
 ENV PATH=/opt/datadownload/bin:$PATH XDG_CACHE_HOME=/opt/cache MALLOC_ARENA_MAX=2
 USER 10001:10001

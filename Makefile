@@ -9,7 +9,7 @@ PROTOS := $(shell find protos)
 WEB := gateway/datadownload_gateway/static/index.html
 WEB_SOURCE := $(shell find gateway/web/src) $(wildcard gateway/web/*.*)
 
-.PHONY: demo up test test-large bench chaos fuzz lint format clean
+.PHONY: demo up test test-large bench restarts chaos fuzz lint format clean
 .DELETE_ON_ERROR:
 
 demo: $(STUBS)
@@ -28,6 +28,9 @@ test-large: $(STUBS) $(WEB)
 
 bench: $(STUBS)
 	$(BIN)/python -m benchmarks $(ARGS)
+
+restarts: $(STUBS)
+	$(BIN)/python -m tests.telemetry.restarts $(ARGS)
 
 chaos: $(STUBS)
 	$(BIN)/python -m tests.chaos $(ARGS)

@@ -8,6 +8,12 @@
 #
 #   DATADOWNLOAD_SOURCE=default
 #   DATADOWNLOAD_SOURCES__DEFAULT__URL=https://fleet.example.com/api
+#
+# Terminals publish to the Mosquitto in here, unless that file names your own broker.
+#
+#   DATADOWNLOAD_MQTT__URL=mqtts://broker.example.com
+#   DATADOWNLOAD_MQTT__USERNAME=datadownload
+#   DATADOWNLOAD_MQTT__PASSWORD=…
 
 name: datadownload
 
@@ -45,6 +51,9 @@ x-settings: &settings
   DATADOWNLOAD_GRPC__TARGETS__FILE_REQUEST: file-request:50051
   DATADOWNLOAD_GRPC__TARGETS__PACKAGE: package:50051
   DATADOWNLOAD_GRPC__TARGETS__TASK: task:50051
+  DATADOWNLOAD_GRPC__TARGETS__TELEMETRY: telemetry:50051
+  DATADOWNLOAD_MQTT__URL: ${DATADOWNLOAD_MQTT__URL:-mqtt://mosquitto:1883}
+  DATADOWNLOAD_TELEMETRY__ARCHIVE_DIR: /archive
   DATADOWNLOAD_SOURCE: ${DATADOWNLOAD_SOURCE:-demo}
   DATADOWNLOAD_SOURCES__DEMO__URL: http://demo-upstream:8000
   DATADOWNLOAD_SOURCES__DEMO__SIMULATED: "true"
@@ -55,6 +64,7 @@ x-stores-ready: &stores-ready
   mongodb: {condition: service_healthy}
   redis: {condition: service_healthy}
   minio: {condition: service_healthy}
+  mosquitto: {condition: service_healthy}
 
 x-service: &service
   <<: *container
@@ -76,6 +86,7 @@ x-caller: &caller
     file-request: {condition: service_healthy}
     package: {condition: service_healthy}
     task: {condition: service_healthy}
+    telemetry: {condition: service_healthy}
 
 services:
   secret:
@@ -99,6 +110,11 @@ services:
     <<: *store
     command: datadownload-server store minio --listen 0.0.0.0:9000 --advertise minio:9000
     volumes: ["minio:/data", "secrets:/secrets"]
+  mosquitto:
+    <<: *store
+    command: datadownload-server store mosquitto --listen 0.0.0.0:1883 --advertise mosquitto:1883
+    volumes: ["mosquitto:/data", "secrets:/secrets"]
+    ports: ["127.0.0.1:1883:1883"]
 
   account:
     <<: *service
@@ -115,6 +131,21 @@ services:
   package:
     <<: *service
     command: datadownload-server serve package
+  telemetry:
+    <<: *service
+    command: datadownload-server serve telemetry
+    volumes: ["secrets:/secrets:ro", "archive:/archive:ro"]
+
+  ingestor:
+    <<: *service
+    command: datadownload-server serve ingestor
+  parse-worker:
+    <<: *service
+    command: datadownload-server serve parse-worker
+  archive-worker:
+    <<: *service
+    command: datadownload-server serve archive-worker
+    volumes: ["secrets:/secrets:ro", "archive:/archive"]
 
   plan-worker:
     <<: *caller
@@ -154,3 +185,5 @@ volumes:
   mongodb:
   redis:
   minio:
+  mosquitto:
+  archive:

@@ -6,7 +6,17 @@ import platform
 
 import click
 
-from benchmarks import binding, fairness, merging, packing, parsing, requests, scale, xlsx
+from benchmarks import (
+    binding,
+    fairness,
+    merging,
+    packing,
+    parsing,
+    requests,
+    scale,
+    telemetry,
+    xlsx,
+)
 from benchmarks.product import running_upstream
 from benchmarks.results import Measure
 
@@ -20,6 +30,8 @@ _MEASURES: dict[str, Measure] = {
     "parsing": parsing.measure,
     "million-items": scale.million_items,
     "million-rows": scale.million_rows,
+    "intake": telemetry.intake,
+    "raw-download": telemetry.download,
 }
 
 

@@ -2,11 +2,12 @@
 
 import asyncio
 import json
+import os
 import socket
 import sys
 import tempfile
 import time
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Iterator, Mapping
 from contextlib import asynccontextmanager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -64,12 +65,14 @@ class Product:
 
 
 @asynccontextmanager
-async def running_product(upstream_url: str) -> AsyncIterator[Product]:
+async def running_product(
+    upstream_url: str, variables: Mapping[str, str] | None = None
+) -> AsyncIterator[Product]:
     """It has served one small request, as any running system has."""
     with tempfile.TemporaryDirectory(prefix="datadownload-bench-") as scratch:
         connection_file = Path(scratch, "connection.json")
         options = ["--data-dir", scratch, "--port", str(_free_port()), "--source-url", upstream_url]
-        with _running("datadownload_services", "up", *options) as up:
+        with _running("datadownload_services", "up", *options, **variables or {}) as up:
             while not connection_file.exists():  # noqa: ASYNC240
                 assert up.poll() is None, "the local stack did not start"
                 await asyncio.sleep(0.1)
@@ -91,8 +94,9 @@ def running_upstream() -> Iterator[str]:
 
 
 @contextmanager
-def _running(module: str, *arguments: str) -> Iterator[Popen[bytes]]:
-    with Popen([sys.executable, "-m", module, *arguments], stdout=DEVNULL, stderr=DEVNULL) as child:
+def _running(module: str, *arguments: str, **variables: str) -> Iterator[Popen[bytes]]:
+    command = [sys.executable, "-m", module, *arguments]
+    with Popen(command, env=os.environ | variables, stdout=DEVNULL, stderr=DEVNULL) as child:
         try:
             yield child
         finally:

@@ -14,6 +14,7 @@ from tests.support.pauses import paused
 from tests.support.waiting import collect, eventually
 
 PASSWORD = "a long password"
+DEVICE = "ROVER"
 
 _numbers = itertools.count(1)
 
@@ -137,6 +138,11 @@ class Belongings:
                 return {"id": (await failed_package(owner, self.site)).id}
             case "DeletePackage":
                 return {"id": (await ended_package(owner, self.task)).id}
+
+            case "GetDevice" | "WatchDevice" | "OpenDeviceRaw":
+                return {"id": DEVICE}
+            case "ListDeviceEvents" | "ListDeviceMessages":
+                return {"id": DEVICE}
         return {}
 
     async def _failed_request(self):

@@ -1,6 +1,6 @@
 """Every RPC and every file route, as each kind of caller."""
 
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, aclosing
 
 import pytest
 from google.protobuf.message_factory import GetMessageClass
@@ -9,9 +9,10 @@ from datadownload import ApiError, routes
 from datadownload.grpc_transport import GrpcTransport, open_channel
 from datadownload.rest_transport import RestTransport
 from datadownload.v1.stubs import SERVICES
-from tests.acceptance.belongings import PASSWORD, Belongings
+from tests.acceptance.belongings import DEVICE, PASSWORD, Belongings
 from tests.integration.package.zips import API, ended_task
-from tests.support.waiting import collect
+from tests.support.gnss import gga, nmea
+from tests.support.waiting import collect, eventually
 
 OK = "OK"
 # The call succeeds, and its list is empty.
@@ -123,10 +124,20 @@ RPCS = {
     "TaskService.ListReferringTasks": ADMINS,
     "TaskService.DeleteDocument": ADMINS,
     "TaskService.PurgeDocuments": ADMINS,
+    "TelemetryService.ListDevices": SKIPPING,
+    "TelemetryService.WatchDevices": SKIPPING,
+    "TelemetryService.GetDevice": OWNED,
+    "TelemetryService.FindDevices": INTERNAL,
+    "TelemetryService.WatchDevice": OWNED,
+    "TelemetryService.ListDeviceEvents": OWNED,
+    "TelemetryService.ListDeviceMessages": OWNED,
+    "TelemetryService.OpenDeviceRaw": OWNED,
+    "TelemetryService.ReplayMessages": ADMINS,
 }
 
 FILE_ROUTES = {
     "/agent/documents/{document_id}/file": (401, 401, 200, 403, 403, 403),
+    "/devices/{id}/raw": (401, 401, 403, 404, 200, 200),
     "/documents/{document_id}/file": (401, 401, 403, 403, 403, 200),
     "/documents/{document_id}/archive/file": (401, 401, 403, 403, 403, 200),
     "/packages/{id}/file": (401, 401, 403, 404, 200, 200),
@@ -145,8 +156,17 @@ FILE_METHODS = {
 
 
 @pytest.fixture(scope="module")
+async def stack(new_telemetry):
+    async with new_telemetry() as running:
+        yield running
+
+
+@pytest.fixture(scope="module")
 async def things(stack, upstream):
-    owner = await stack.user(password=PASSWORD)
+    owner = await stack.user(password=PASSWORD, grants=[f"gnss-raw:{DEVICE}"])
+    await stack.publish(DEVICE, nmea(gga("120000")))
+    await stack.stored(DEVICE, 1)
+    await eventually(lambda: collect(owner.devices.events(DEVICE)))
     await owner.users.sign_in(owner.name, password=PASSWORD)
     return await Belongings.of(owner, upstream, stack.admin)
 
@@ -191,6 +211,9 @@ async def outcome(transport, method, request):
     try:
         if method.client_streaming:
             reply = await transport.upload(method, requests(), reply_class)
+        elif method.name.startswith("WatchDevice"):
+            async with aclosing(transport.stream(method, request, reply_class)) as endless:
+                reply = await anext(endless)
         elif method.server_streaming:
             reply, *_ = await collect(transport.stream(method, request, reply_class))
         else:

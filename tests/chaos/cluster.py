@@ -19,10 +19,11 @@ from tests.support.waiting import eventually
 # For anything that must happen at last, however loaded the machine is.
 PATIENCE = 120
 
+ROLES = [role for role in product.ROLES if role not in product.TELEMETRY_ROLES]
 _REPLICATED = ("document", "file-request", *product.WORKER_ROLES)
 REPLICAS = {
     f"{role}-{number}": [role]
-    for role in product.ROLES
+    for role in ROLES
     for number in ((1, 2) if role in _REPLICATED else (1,))
 }
 _READY = b'"event": "ready"'
@@ -125,6 +126,7 @@ async def running_cluster(launcher, stores, upstream, folder, layout, **settings
         role.replace("-", "_"): "ipv4:"
         + ",".join(addresses[n] for n in layout if role in layout[n])
         for role in product.SERVICE_ROLES
+        if role in ROLES
     }
     settings = merged(settings, {"grpc": {"targets": targets}})
     steps_folder, logs = folder / "steps", folder / "logs"

@@ -12,9 +12,8 @@ from dataclasses import dataclass
 import psutil
 from redis.exceptions import RedisError
 
-from datadownload_services.roles import ROLES
 from datadownload_services.runtime.settings import StartupError
-from tests.chaos.cluster import PATIENCE
+from tests.chaos.cluster import PATIENCE, ROLES
 from tests.chaos.steps import STEPS
 from tests.support.waiting import eventually
 

@@ -38,8 +38,7 @@ async def grpcurl_program():
 @pytest.fixture(scope="module")
 async def dead_proxy():
     # Installing does need the real network.
-    for store in stores.STORES:
-        await conda.install(store.package)
+    await stores.install_stores()
     with dead_port() as port:
         names = ("http_proxy", "https_proxy", "all_proxy", "grpc_proxy")
         proxies = {n: f"http://127.0.0.1:{port}" for name in names for n in (name, name.upper())}
@@ -85,8 +84,32 @@ def test_the_printed_link_signs_in_once(shared):
         assert browser.get("/api/dataDownload/users/me").json()["admin"]
 
 
-def test_the_roles_run_in_three_children(shared):
-    assert set(shared.children) == STORES | {"demo-upstream", "services", "workers", "gateway"}
+def test_the_roles_run_in_few_children(shared):
+    telemetry = {"mosquitto", "ingestor", "parse-worker", "demo-terminals"}
+
+    assert set(shared.children) - telemetry == STORES | {
+        "demo-upstream",
+        "services",
+        "workers",
+        "gateway",
+    }
+    assert set(shared.children) > telemetry
+
+
+def test_simulated_terminals_appear(shared):
+    with shared.client() as client:
+        device = wait_until(lambda: next((d for d in client.devices.list() if d.state.fix), None))
+
+    assert (device.id[:5], device.simulated) == ("DEMO-", True)
+
+
+def test_a_broker_alone_is_a_source_and_one_that_refuses_is_named(shared, tmp_path):
+    url = f"mqtt://127.0.0.1:{remembered(shared.data_dir)['ports']['mosquitto']}"
+
+    with up(tmp_path / "data", "--mqtt-url", url) as refused, refused.client() as client:
+        assert "Warning: the broker cannot be used: it refused the connection" in refused.output
+        assert [kind.name for kind in client.kinds.list()] == ["gnss-raw"]
+        assert not list(client.devices.list())
 
 
 def test_the_printed_command_works_although_the_proxy_is_dead(shared, dead_proxy, tmp_path):

@@ -3,17 +3,19 @@ import re
 import pytest
 from click.testing import CliRunner
 
-from datadownload import AsyncClient
+from datadownload import AsyncClient, v1
 from datadownload_services.cli import main
-from datadownload_services.roles import ROLES, WORKER_ROLES
+from datadownload_services.roles import ROLES, TELEMETRY_ROLES, WORKER_ROLES
 from tests.operations.containers import ROOT, read_compose, running_containers
 from tests.operations.outside import ORDER, readiness
+from tests.support.broker import Broker
+from tests.support.gnss import gga, nmea
 from tests.support.waiting import eventually
 
-STORES = ("postgres", "mongodb", "redis", "minio")
+STORES = ("postgres", "mongodb", "redis", "minio", "mosquitto")
 
 
-async def test_each_role_and_store_has_a_checked_container_and_only_the_gateway_a_port(tmp_path):
+async def test_each_role_and_store_has_a_checked_container_and_few_a_port(tmp_path):
     services = await read_compose(tmp_path)
 
     for role in ROLES:
@@ -23,7 +25,7 @@ async def test_each_role_and_store_has_a_checked_container_and_only_the_gateway_
     for store in STORES:
         assert (store, "/data") in [(v["source"], v["target"]) for v in services[store]["volumes"]]
     published = {(n, port["host_ip"]) for n, s in services.items() for port in s.get("ports", ())}
-    assert published == {("gateway", "127.0.0.1")}
+    assert published == {("gateway", "127.0.0.1"), ("mosquitto", "127.0.0.1")}
 
 
 async def test_every_image_is_a_stage_of_the_dockerfile_that_is_not_root(tmp_path):
@@ -66,13 +68,23 @@ def test_a_store_refuses_an_address_without_a_host_before_it_starts(tmp_path, ad
     assert not any(tmp_path.iterdir())
 
 
+async def publish_and_read(containers, secrets, token):
+    await Broker(secrets).publish("terminal/ROVER/raw", [nmea(gga("120000"))])
+    async with AsyncClient(f"http://{containers.address('gateway', 8080)}", token) as client:
+
+        async def fixes():
+            return [device.state.fix async for device in client.devices.list()]
+
+        await eventually(fixes, equals=[v1.FIX_SINGLE])
+
+
 async def test_the_containers_commands_deliver_a_zip_outlive_a_store_and_stop_cleanly(tmp_path):
     async with running_containers(await read_compose(tmp_path), tmp_path) as containers:
         token = await containers.exec("account", "datadownload-server", "admin-token")
         secrets = {file.name: file.read_text() for file in (tmp_path / "secrets").iterdir()}
 
         await containers.stop("redis")
-        for worker in WORKER_ROLES:
+        for worker in set(WORKER_ROLES) - set(TELEMETRY_ROLES):
             state = await readiness(containers.address(worker, 9464))
             assert state == {"status": "unavailable", "stores": ["redis"]}
         assert not await containers.is_healthy("fetch-worker")
@@ -86,6 +98,7 @@ async def test_the_containers_commands_deliver_a_zip_outlive_a_store_and_stop_cl
             async with AsyncClient(url, token) as client:
                 result = await client.download(["DEMO-BERLIN"], output=tmp_path / "a.zip", **ORDER)
             assert result.complete
+        await publish_and_read(containers, secrets, token)
 
     assert {process.returncode for process in containers.processes.values()} == {0}
     assert {file.name: file.read_text() for file in (tmp_path / "secrets").iterdir()} == secrets

@@ -27,11 +27,12 @@ def new_device():
 
 
 class Broker:
-    def __init__(self, running):
-        self.child = running.children[BROKER.name]
+    def __init__(self, variables, child=None):
+        self.child = child
         self.settings = {
             name.removeprefix("DATADOWNLOAD_MQTT__").lower(): value
-            for name, value in running.settings.items()
+            for name, value in variables.items()
+            if "_MQTT__" in name
         }
 
     @contextmanager
@@ -64,7 +65,7 @@ class Broker:
 @asynccontextmanager
 async def running_broker(data_dir):
     async with running_stores(data_dir, [BROKER]) as running:
-        yield Broker(running)
+        yield Broker(running.settings, running.children[BROKER.name])
 
 
 @asynccontextmanager

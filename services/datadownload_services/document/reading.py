@@ -9,7 +9,6 @@ from itertools import islice
 
 from datadownload import v1
 from datadownload.errors import (
-    Aborted,
     DataLoss,
     InvalidArgument,
     NotFound,
@@ -61,10 +60,7 @@ class Reading:
         self._rendering = rendering
 
     async def open(self, request: v1.OpenRequest, user: v1.User) -> FileStream:
-        """If a refresh gets in the way before the first chunk, the new body is sent.
-
-        A render that stalled until its upload was swept is made again, too.
-        """
+        """If a refresh gets in the way before the first chunk, the new body is sent."""
         for attempt in range(1, _ATTEMPTS + 1):
             document = await self._documents.stat(request.document_id)
             kind = self._kinds.of(document.unit)
@@ -74,7 +70,7 @@ class Reading:
             async with aclosing(stream(document, kind, request)) as chunks:
                 try:
                     first = await anext(chunks)
-                except (Superseded, Aborted, *_GONE) as error:
+                except (Superseded, *_GONE) as error:
                     if attempt == _ATTEMPTS and isinstance(error, ObjectMissing):
                         raise DataLoss("the stored file is missing from the object store") from None
                     continue

@@ -10,7 +10,7 @@ from typing import BinaryIO
 import structlog
 
 from datadownload import v1
-from datadownload.errors import Internal
+from datadownload.errors import Aborted, Internal
 from datadownload_services.document.artifacts import Artifact, Artifacts, Slot, Superseded
 from datadownload_services.document.bodies import Bodies
 from datadownload_services.formats.sheet import Batch
@@ -93,6 +93,15 @@ class Rendering:
             raise Internal(
                 f"the document cannot be rendered as {slot.format}", reason="RENDER_FAILED"
             ) from None
+        try:
+            return await self._publish(document, slot, lease, file)
+        except Aborted:
+            # It stalled until its upload was swept, so it is made again.
+            raise Superseded from None
+
+    async def _publish(
+        self, document: v1.Document, slot: Slot, lease: Held, file: BinaryIO
+    ) -> Artifact:
         async with self._artifacts.upload(slot) as upload:
             async for chunk in read_local(file, 0, file.tell()):
                 await upload.write(chunk)

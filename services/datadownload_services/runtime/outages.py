@@ -28,7 +28,7 @@ _OUTAGES = (
 
 # Interrupted, CursorNotFound and CursorKilled: the session was ended, or the server restarted.
 # KeyNotFound: a server that has just started cannot yet check a session's cluster time.
-_SESSION_ENDED = (11601, 43, 237, 211)
+_PASSING_MONGO_CODES = (11601, 43, 237, 211)
 # What the reader of a queue is told once Redis has been emptied.
 _STREAM_GONE = re.compile(r"\b(NOGROUP|UNBLOCKED)\b")
 
@@ -44,7 +44,7 @@ def is_outage(error: BaseException) -> bool:
         or error.has_error_label("UnknownTransactionCommitResult")
     ):
         return True
-    if isinstance(error, pymongo.errors.OperationFailure) and error.code in _SESSION_ENDED:
+    if isinstance(error, pymongo.errors.OperationFailure) and error.code in _PASSING_MONGO_CODES:
         return True
     if isinstance(error, asyncpg.InterfaceError):
         # asyncpg has no class of its own for using a connection that the server has ended.

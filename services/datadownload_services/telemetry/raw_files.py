@@ -4,7 +4,7 @@ A first pass finds the size and the checksums, so that any damage is known befor
 """
 
 import tempfile
-from collections.abc import AsyncGenerator, Generator, Iterator, Sequence
+from collections.abc import AsyncGenerator, Generator, Sequence
 from contextlib import AbstractContextManager, aclosing, closing, nullcontext
 from dataclasses import dataclass, field
 from datetime import UTC
@@ -19,7 +19,7 @@ from datadownload import v1
 from datadownload.errors import DataLoss, InvalidArgument
 from datadownload_services.runtime.checksums import Checksums
 from datadownload_services.runtime.files import FileStream, send_file
-from datadownload_services.runtime.postgres import POOL_SIZE, Pool
+from datadownload_services.runtime.postgres import POOL_SIZE, Connection, Pool
 from datadownload_services.runtime.s3 import CHUNK_SIZE
 from datadownload_services.runtime.threads import from_thread, in_thread
 from datadownload_services.runtime.turns import Turns
@@ -72,18 +72,21 @@ class RawFiles:
             connection.transaction(isolation="repeatable_read", readonly=True),
         ):
             files = await manifest.files_of(connection, device_id, span)
-            pieces = await in_thread(lambda: [self._piece(file, span) for file in files])
-            size = sum(len(piece.part) for piece in pieces)
+            archived = await in_thread(lambda: [self._piece(file, span) for file in files])
+            size = sum(len(piece.part) for piece in archived)
             size += await messages.size_of(connection, device_id, span)
             if size > self._max_bytes:
                 raise InvalidArgument(
                     f"the range holds {size:,} bytes, and a download at most {self._max_bytes:,}; "
                     "ask for less, or for the kind gnss-raw in a task"
                 )
-            async with aclosing(messages.in_order(connection, device_id, span)) as batches:
-                async for rows in batches:
-                    await in_thread(partial(_spool, rows, recent))
-        return [*pieces, _Piece(None, range(recent.tell()))]
+            # A day that could not be archived stays in the database, between two that were.
+            pieces, start = [], span.start
+            for file, piece in zip(files, archived, strict=True):
+                before = Span(start, file.first_at)
+                pieces += [await _spooled(connection, device_id, before, recent), piece]
+                start = file.last_at
+            return [*pieces, await _spooled(connection, device_id, Span(start, span.end), recent)]
 
     def _piece(self, file: ArchiveFile, span: Span) -> _Piece:
         if span.start <= file.first_at and file.last_at < span.end:
@@ -95,9 +98,12 @@ class RawFiles:
     ) -> Generator[bool, None, None]:
         recent.seek(0)
         for piece in pieces:
-            blocks: Iterator[bytes] = iter(partial(recent.read, CHUNK_SIZE), b"")
-            if piece.file:
-                blocks = archive_files.checked_blocks(self._root, piece.file, piece.part)
+            part = piece.part
+            blocks = (
+                archive_files.checked_blocks(self._root, piece.file, part)
+                if piece.file
+                else (recent.read(min(CHUNK_SIZE, part.stop - at)) for at in part[::CHUNK_SIZE])
+            )
             for block in blocks:
                 if block:
                     sums.update(block)
@@ -127,7 +133,15 @@ class RawFiles:
         return archive_files.opened(self._root, file, file.path) if file else nullcontext(recent)
 
 
-def _spool(rows: Sequence[asyncpg.Record], recent: IO[bytes]) -> None:
+async def _spooled(connection: Connection, device_id: str, span: Span, recent: IO[bytes]) -> _Piece:
+    start = recent.tell()
+    async with aclosing(messages.in_order(connection, device_id, span)) as batches:
+        async for rows in batches:
+            await in_thread(partial(_append, rows, recent))
+    return _Piece(None, range(start, recent.tell()))
+
+
+def _append(rows: Sequence[asyncpg.Record], recent: IO[bytes]) -> None:
     recent.write(b"".join(map(archive_files.checked_payload, rows)))
 
 
