@@ -4,7 +4,7 @@ import asyncio
 import re
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
-from contextlib import aclosing, asynccontextmanager, nullcontext
+from contextlib import aclosing, asynccontextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from typing import Any, NoReturn
 
@@ -17,7 +17,7 @@ from google.rpc import error_details_pb2, status_pb2
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 
-from datadownload.errors import ERROR_DOMAIN, ApiError, Internal, Unavailable
+from datadownload.errors import ERROR_DOMAIN, TRANSIENT, ApiError, Internal, Unavailable
 from datadownload.grpc_transport import STATUS_DETAILS_KEY
 from datadownload.transport import MAX_MESSAGE_BYTES
 from datadownload_services.runtime import metrics, tracing
@@ -51,6 +51,9 @@ _OPTIONS = (
 _MAX_ERROR_BYTES = 1000
 # A Watch stream may last for days, so its caller is checked again after this long.
 _RIGHTS_STAND = 1.0
+# One that has nothing to send is checked too, since a new grant may give it something.
+_QUIET_CHECK_INTERVAL = 2.0
+_RIGHTS_CHANGED = "the caller's rights have changed; watch again"
 _PROBE_INTERVAL = 2.0
 _PROBE_TIMEOUT = 5.0
 
@@ -118,19 +121,43 @@ class _Method:
         async with (
             self._admitted(request, context) as caller,
             self._watches.until_drain() if self._watches else nullcontext(),
+            self._until_rights_change(request, context, caller) if self._watches else nullcontext(),
             aclosing(self._handle(request, caller)) as replies,
         ):
             checked = time.monotonic()
             async for reply in replies:
                 if self._watches and time.monotonic() - checked > _RIGHTS_STAND:
                     if await self._identified(request, context) != caller:
-                        raise Unavailable("the caller's rights have changed; watch again")
+                        raise Unavailable(_RIGHTS_CHANGED)
                     checked = time.monotonic()
                 try:
                     await context.write(reply)
                 except grpc.aio.InternalError:
                     # The client left in the middle of the write.
                     return
+
+    @asynccontextmanager
+    async def _until_rights_change(
+        self, request: Any, context: Context, caller: Caller
+    ) -> AsyncIterator[None]:
+        async def check() -> None:
+            # A caller who is refused now is told why when they watch again.
+            with suppress(ApiError):
+                found = caller
+                while found == caller:
+                    await asyncio.sleep(_QUIET_CHECK_INTERVAL)
+                    with suppress(*TRANSIENT):
+                        found = await self._identified(request, context)
+            limit.reschedule(0)
+
+        limit = asyncio.timeout(None)
+        try:
+            async with limit, running(check()):
+                yield
+        except TimeoutError:
+            if limit.expired():
+                raise Unavailable(_RIGHTS_CHANGED) from None
+            raise
 
     async def _identified(self, request: Any, context: Context) -> Caller:
         metadata = {key: value for key, value in context.invocation_metadata() or ()}  # noqa: C416
