@@ -1,6 +1,7 @@
 """What a person does in the app, again and again."""
 
 from pathlib import Path
+from urllib.parse import urlencode
 
 from playwright.async_api import expect
 
@@ -32,6 +33,10 @@ def summary(page):
 
 def rows(scope):
     return scope.locator("tbody tr")
+
+
+def device_page(device):
+    return f"/devices/show?{urlencode({'id': device})}"
 
 
 async def confirm(scope, name):

@@ -19,13 +19,20 @@ from tests.integration.package.zips import (
     ended_task,
     started_task,
 )
-from tests.web.steps import button, dialog, field
+from tests.support.broker import new_device
+from tests.support.terminals import BASE, ROVER, at, fail, gga, report
+from tests.web.steps import button, device_page, dialog, field
 
 ROOT = Path(__file__).parents[2]
 AXE = ROOT / "gateway/web/node_modules/axe-core/axe.min.js"
 SIZES = {"wide": {"width": 1360, "height": 860}, "narrow": {"width": 390, "height": 800}}
 LOOKS = list(itertools.product(("en", "zh-CN"), SIZES, ("light", "dark")))
 KINDS = ["power-flow", "mqtt-log:201", EMS_LOG, "fault-record:0", "update-log"]
+LONG_NAME = "0123456789" * 12
+
+one_or_every_look = pytest.mark.parametrize(
+    "every_look", [False, pytest.param(True, marks=pytest.mark.large)]
+)
 
 SETTLED = """() => !document.querySelector(".mantine-Loader-root")
     && document.getAnimations().every((animation) => animation.playState !== "running")"""
@@ -53,6 +60,11 @@ async def dress(page, language, size, scheme):
     await page.wait_for_function(SETTLED)
 
 
+async def go(page, path, text):
+    await page.evaluate("(path) => { location.hash = path }", path)
+    await expect(page.get_by_role("main")).to_contain_text(text)
+
+
 async def a_days_work(user, upstream, last_day):
     sites = [upstream.add_site(serial=upstream.new_serial("10060005A02X")) for _ in range(4)]
     sites[1].fail(503, date=NEXT_DAY)
@@ -69,30 +81,26 @@ async def a_days_work(user, upstream, last_day):
 async def pages(page, user, task, sites, running):
     """Goes to each in turn, and gives its name."""
 
-    async def go(path, text):
-        await page.evaluate("(path) => { location.hash = path }", path)
-        await expect(page.get_by_role("main")).to_contain_text(text)
-
     async def press(control, text):
         await control.click()
         await expect(dialog(page)).to_contain_text(text)
 
-    await go("/tasks", "Partial success")
+    await go(page, "/tasks", "Partial success")
     yield "tasks"
     await field(page, "Select all on this page").check()
     await press(page.get_by_role("button", name="Notifications"), "Mark all as read")
     yield "tasks-selected-and-bell"
     await page.keyboard.press("Escape")
-    await go("/tasks/new", "Estimate")
+    await go(page, "/tasks/new", "Estimate")
     await field(page, "Site serials").fill(f"{sites[2].serial}\n{sites[3].serial}\nTYPO-1")
     for kind in ("Power flow", "EMS log", "Fault records", "MQTT log"):
         await field(page, kind).check()
     await field(page, "cmdType").first.press_sequentially("201,")
     await expect(page.get_by_text("Unknown site")).to_be_visible()
     yield "new-task"
-    await go(f"/tasks/{running.id}", "Running")
+    await go(page, f"/tasks/{running.id}", "Running")
     yield "task-running"
-    await go(f"/tasks/{task.id}", "knows no site")
+    await go(page, f"/tasks/{task.id}", "knows no site")
     yield "task-coverage"
     await press(page.get_by_role("gridcell", name=f"{sites[0].serial} {DAY}"), "wave")
     yield "task-day"
@@ -107,36 +115,36 @@ async def pages(page, user, task, sites, running):
     await page.keyboard.press("Escape")
     await press(button(page, f"{DAY}.html"), "fetched")
     yield "preview-chart"
-    await go(f"/tasks/{task.id}?tab=items", "Attempts")
+    await go(page, f"/tasks/{task.id}?tab=items", "Attempts")
     yield "task-items"
-    await go(f"/tasks/{task.id}?tab=files", "Select all")
+    await go(page, f"/tasks/{task.id}?tab=files", "Select all")
     for folder in (sites[0].serial, "MqttLog"):
         await button(page, folder).click()
     await field(page, f"Select {sites[0].serial}/MqttLog").check()
     yield "task-files"
     await press(button(page, "Download selection"), "Complete")
     yield "package"
-    await go("/downloads", "Expires")
+    await go(page, "/downloads", "Expires")
     yield "downloads"
     await press(button(page, "Delete").first, "Its tasks stay")
     yield "question"
     await button(page, "Go back").click()
-    await go(f"/files?site={sites[0].serial}", "Frozen")
+    await go(page, f"/files?site={sites[0].serial}", "Frozen")
     yield "files"
     await press(button(page, "Fault records").first, "Force delete")
     yield "document"
     await page.keyboard.press("Escape")
     await press(button(page, "Delete matching"), "in all")
     yield "purge"
-    await go(f"/users?name={user.name}", "Enabled")
+    await go(page, f"/users?name={user.name}", "Enabled")
     yield "users"
     await press(button(page.get_by_role("table"), user.name), "Revoke")
     yield "user"
-    await go(f"/audit?user={user.name}", "task.create")
+    await go(page, f"/audit?user={user.name}", "task.create")
     yield "audit"
-    await go("/account", "Revoke")
+    await go(page, "/account", "Revoke")
     yield "account"
-    await go("/tasks/gone", "has been deleted")
+    await go(page, "/tasks/gone", "has been deleted")
     yield "not-found"
     await button(page, user.name).click()
     await page.get_by_role("menuitem", name="Sign out").click()
@@ -144,25 +152,58 @@ async def pages(page, user, task, sites, running):
     yield "sign-in"
 
 
+async def device_pages(page, fleet):
+    await go(page, f"/devices?search={fleet}", "simulated data")
+    yield "devices"
+    await go(page, device_page(f"{fleet}-ROVER"), "20 positions")
+    await expect(page.get_by_role("main")).to_contain_text("simulated data")
+    yield "device-events"
+    await go(page, f"{device_page(f'{fleet}-BASE')}&tab=satellites", "1005")
+    yield "device-satellites"
+    await go(page, f"{device_page(f'{fleet}-{LONG_NAME}')}&tab=raw", "have no position")
+    yield "device-raw"
+    await go(page, f"{device_page(f'{fleet}-BASE')}&tab=parsing", "ran out of memory")
+    yield "device-parsing"
+
+
+async def inspect(page, names, every_look):
+    problems, in_turn = {}, itertools.cycle(LOOKS)
+    await page.evaluate(AXE.read_text())
+    async for name in names:
+        for look in LOOKS if every_look else [next(in_turn)]:
+            await dress(page, *look)
+            title = "_".join((name, *look))
+            if every_look:
+                await page.screenshot(path=ROOT / f"build/screenshots/{title}.png")
+            problems |= dict.fromkeys(await page.evaluate(VIOLATIONS), title)
+            if await page.evaluate("document.documentElement.scrollWidth > innerWidth"):
+                problems[f"{title} spills sideways"] = title
+        await speak(page, "en")
+
+    assert not problems, "\n".join(f"{title}: {problem}" for problem, title in problems.items())
+
+
 @pytest.mark.timeout(900)
-@pytest.mark.parametrize("every_look", [False, pytest.param(True, marks=pytest.mark.large)])
+@one_or_every_look
 async def test_no_page_has_a_serious_violation_or_spills(visit, stack, upstream, every_look):
-    user, slow, problems = await stack.user(admin=True), upstream.add_site(), {}
+    user, slow = await stack.user(admin=True), upstream.add_site()
     task, sites = await a_days_work(user, upstream, "2025-04-09" if every_look else NEXT_DAY)
-    in_turn = itertools.cycle(LOOKS)
     with slow.gate(date=lambda date: date > NEXT_DAY):
         running = await started_task(user, slow, end="2025-03-16")
         page = await visit("/", who=user)
-        await page.evaluate(AXE.read_text())
-        async for name in pages(page, user, task, sites, running):
-            for look in LOOKS if every_look else [next(in_turn)]:
-                await dress(page, *look)
-                title = "_".join((name, *look))
-                if every_look:
-                    await page.screenshot(path=ROOT / f"build/screenshots/{title}.png")
-                problems |= dict.fromkeys(await page.evaluate(VIOLATIONS), title)
-                if await page.evaluate("document.documentElement.scrollWidth > innerWidth"):
-                    problems[f"{title} spills sideways"] = title
-            await speak(page, "en")
+        await inspect(page, pages(page, user, task, sites, running), every_look)
 
-    assert not problems, "\n".join(f"{title}: {problem}" for problem, title in problems.items())
+
+@pytest.mark.timeout(900)
+@one_or_every_look
+async def test_no_page_of_devices_has_a_serious_violation_or_spills(visit, telemetry, every_look):
+    fleet = new_device()
+    await report(telemetry, f"{fleet}-ROVER", *(ROVER.payload(at(10 * n)) for n in range(20)))
+    await report(telemetry, f"{fleet}-BASE", BASE.payload(at(0)))
+    await report(telemetry, f"{fleet}-{LONG_NAME}", gga(at(0)))
+    await fail(telemetry, f"{fleet}-BASE", "the parser ran out of memory")
+    await telemetry.postgres.execute(
+        "UPDATE data_download_device SET simulated = true WHERE id = $1", f"{fleet}-ROVER"
+    )
+    page = await visit("/", who=await telemetry.user(admin=True), url=telemetry.url)
+    await inspect(page, device_pages(page, fleet), every_look)

@@ -11,6 +11,8 @@ const FIRST_DELAY_MS = 250;
 const LONGEST_DELAY_MS = 5000;
 // A watch ends when a server drains or rights change. That is no news unless it stays away.
 const QUIET_FAILURES = 2;
+// Too many watches, and a call that a service dropped.
+const PASSING = [429, 499];
 
 /**
  * The latest message of an endless watch, in the form of a query. It holds one connection, and
@@ -33,7 +35,7 @@ export function useWatch<Message>(
   });
   // biome-ignore lint/correctness/useExhaustiveDependencies: a new attempt starts it again
   useEffect(() => {
-    if (!visible || document.hidden) return;
+    if (!visible || document.visibilityState === "hidden") return;
     const leaving = new AbortController();
     let timer: ReturnType<typeof setTimeout> | undefined;
     let failures = 0;
@@ -47,7 +49,7 @@ export function useWatch<Message>(
         if (leaving.signal.aborted) return;
         const error = thrown instanceof ApiError ? thrown : new ApiError(String(thrown), 0);
         setLive(false);
-        if (error.isTransient || error.status === 429) {
+        if (error.isTransient || PASSING.includes(error.status)) {
           const delay = Math.min(FIRST_DELAY_MS * 2 ** failures, LONGEST_DELAY_MS);
           timer = setTimeout(connect, delay * (0.5 + Math.random() / 2));
           if (++failures > QUIET_FAILURES) setError(error);

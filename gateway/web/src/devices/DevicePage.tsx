@@ -1,5 +1,5 @@
 import { Tabs } from "@mantine/core";
-import { useState } from "react";
+import { useMemo, useState } from "react";
 import { ApiError } from "../api/client";
 import { useMe } from "../api/session";
 import { useWatch } from "../api/streams";
@@ -20,6 +20,7 @@ import { Satellites, SkyPlot } from "./Sky";
 import { Track } from "./Track";
 import { measure, positionText, signalText } from "./words";
 
+const TRACK_TYPES = ["nmea_gga", "nmea_rmc"];
 // The most that one page of events holds.
 const TRACK_EVENTS = 1000;
 
@@ -28,8 +29,9 @@ export function DevicePage({ id }: { id: string }) {
   const { admin } = useMe();
   const { values, field } = useFilters("tab", "type");
   const [connection, setConnection] = useState(0);
-  const positions = useRecentEvents(id, "nmea_gga,nmea_rmc", TRACK_EVENTS, connection);
-  const events = useRecentEvents(id, values.type, MOST_EVENTS, connection);
+  const positions = useRecentEvents(id, TRACK_TYPES, TRACK_EVENTS, connection);
+  const types = useMemo(() => (values.type ? [values.type] : []), [values.type]);
+  const events = useRecentEvents(id, types, MOST_EVENTS, connection);
   const watch = useWatch<DeviceUpdate>(deviceUrl(id, ":watch"), (update, first) => {
     if (first) setConnection((earlier) => earlier + 1);
     positions.add(update.events);

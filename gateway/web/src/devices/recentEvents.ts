@@ -9,12 +9,11 @@ export type RecentEvents = ReturnType<typeof useRecentEvents>;
 /**
  * A device's `most` newest events, newest first: those that are stored, and those given to `add`.
  * The stored ones load once the watch has begun, and again for each later `connection`, so that
- * none falls between the two. `type` is one type, several with commas, or blank for all.
+ * none falls between the two. No `types` means all.
  */
-export function useRecentEvents(id: string, type: string, most: number, connection: number) {
-  const types = useMemo(() => (type ? type.split(",") : []), [type]);
+export function useRecentEvents(id: string, types: string[], most: number, connection: number) {
   const stored = useQuery({
-    queryKey: ["device-events", id, type, connection],
+    queryKey: ["device-events", id, types, connection],
     queryFn: () =>
       reply(
         api.GET("/devices/{id}/events", ofDevice(id, { types, newestFirst: true, pageSize: most })),

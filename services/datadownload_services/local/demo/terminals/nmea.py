@@ -50,10 +50,10 @@ class Epoch:
 
 
 def sentences(epoch: Epoch) -> bytes:
-    return b"".join(sentence(",".join(map(str, fields))) for fields in _all_fields(epoch))
+    return b"".join(_sentence(",".join(map(str, fields))) for fields in _all_fields(epoch))
 
 
-def sentence(body: str) -> bytes:
+def _sentence(body: str) -> bytes:
     return f"${body}*{reduce(operator.xor, body.encode()):02X}\r\n".encode()
 
 
@@ -64,7 +64,7 @@ def _all_fields(epoch: Epoch) -> Iterator[Sequence[object]]:
 
     place, quality = epoch.place, epoch.quality
     clock = f"{epoch.time:%H%M%S}.{epoch.time.microsecond // 10_000:02}"
-    position = fixed(*_angle(place.latitude, 2, "NS"), *_angle(place.longitude, 3, "EW"))
+    position = fixed(*angle(place.latitude, 2, "NS"), *angle(place.longitude, 3, "EW"))
     used = sum(len(epoch.used(constellation)) for constellation in epoch.sky)
     pdop, hdop, vdop = fixed(*(f"{part / math.sqrt(used or 1):.2f}" for part in (5.5, 3.3, 4.4)))
 
@@ -104,7 +104,7 @@ def _id(constellation: Constellation, seen: Sighting) -> str:
     return f"{constellation.first_id + seen.number:02}"
 
 
-def _angle(degrees: float, digits: int, sides: str) -> tuple[str, str]:
+def angle(degrees: float, digits: int, sides: str) -> tuple[str, str]:
     # Rounded first, so that the minutes never come to 60.
     whole, minutes = divmod(round(abs(degrees) * 60, 7), 60)
     return f"{int(whole):0{digits}}{minutes:010.7f}", sides[degrees < 0]
