@@ -30,11 +30,13 @@ groups:
           description: Nothing is lost, but the live view lags. Add parse workers.
 
       - alert: DataDownloadNoParser
-        expr: sum(rate(datadownload_ingested_messages_total[5m])) > 0 and absent(datadownload_parse_backlog)
+        expr: >-
+          sum(rate(datadownload_ingested_messages_total[5m])) > 0
+          unless sum(rate(datadownload_parse_attempts_total[5m])) > 0
         for: 5m
         labels: {severity: warning}
         annotations:
-          summary: Messages arrive, but no parse worker answers.
+          summary: Messages arrive, but no worker parses any.
 
       - alert: DataDownloadParseFailureRateHigh
         expr: >-

@@ -113,7 +113,8 @@ async def running(
         started = [await exits.enter_async_context(worker) for worker in workers]
         await exits.enter_async_context(process.sweeping())
         if settings.monitor.listen:
-            monitor = Monitor(process.probes, [worker.measure for worker in started], stop)
+            measures = [*process.measures, *(worker.measure for worker in started)]
+            monitor = Monitor(process.probes, measures, stop)
             await connections.enter_async_context(monitor.serving(settings.monitor.listen))
 
         async def drain_workers() -> None:

@@ -32,7 +32,7 @@ HEALTHY = {
         ({"broker_connected": "0+0x120"}, "IngestorDisconnected"),
         ({"ingest_failures_total": "0+100x120"}, "IngestFailing"),
         ({"parse_backlog": "0+500x120"}, "ParseBacklogGrowing"),
-        ({"parse_backlog": "0"}, "NoParser"),
+        ({series: "0" for series in HEALTHY if "attempts" in series}, "NoParser"),
         ({'parse_attempts_total{result="failed"}': "0+900x120"}, "ParseFailureRateHigh"),
         ({'archive_runs_total{ending="failed"}': "0+0x59 1+0x60"}, "ArchiveFailing"),
         ({'archive_disk_bytes{space="free"}': "50000000000+0x120"}, "ArchiveDiskFilling"),

@@ -21,9 +21,11 @@ from datadownload_services.telemetry.event_writing import EventBatch
 from datadownload_services.telemetry.gnss.events import MAX_PAYLOAD, parse
 from datadownload_services.telemetry.parse_queue import Failure, ParseQueue
 from datadownload_services.telemetry.parse_worker import ParseWorker
+from tests.operations.outside import scrape
 from tests.support.broker import new_device
 from tests.support.gnss import gga, nmea, rmc
 from tests.support.pauses import paused
+from tests.support.stack import free_address
 from tests.support.waiting import PATIENCE, eventually
 from tests.telemetry.parsing import (
     SERVING,
@@ -45,7 +47,7 @@ SUCCEEDED, FAILED = v1.PARSE_STATE_SUCCEEDED, v1.PARSE_STATE_FAILED
 @pytest.fixture(scope="module")
 async def shared(new_telemetry):
     """It has no parser, so each test starts its own."""
-    async with new_telemetry(roles=SERVING) as running:
+    async with new_telemetry(roles=SERVING, monitor={"listen": free_address()}) as running:
         yield running
 
 
@@ -103,8 +105,15 @@ async def test_claims_take_200_in_arrival_order_and_pass_over_locked_rows(stack,
     assert [[message.id for message in claim] for claim in claims] == [ids[1:201], ids[201:401]]
     assert len(await messages_of(stack, device, state=PROCESSING)) == 400
     assert len(await messages_of(stack, device, state=PENDING)) == 3
-    await queue.measure()
-    assert (metric("backlog"), metric("lag_seconds") > 0) == (403, True)
+
+
+async def test_the_backlog_is_reported_while_no_parser_runs(stack):
+    await put(stack, new_device(), b"", b"")
+
+    scraped = await scrape(stack.settings.monitor.listen)
+
+    assert scraped("parse_backlog") == 2
+    assert scraped("parse_lag_seconds") > 0
 
 
 async def test_parsers_that_share_devices_store_and_stream_each_event_once(stack):
@@ -265,11 +274,13 @@ async def test_a_worker_that_stalls_in_its_commit_loses_its_locks(stack):
     device = new_device()
     await put(stack, device, epoch(0))
 
-    with paused(EventBatch, "write", after=True) as stalled:
-        async with parser(stack, ttl=0.5), parser(stack, ttl=0.5):
+    with paused(EventBatch, "write", after=True) as stalled, paused(ParseQueue, "renew"):
+        async with parser(stack, ttl=0.5):
             await stalled.reached()
-            await settled(stack)
+            async with parser(stack):
+                await settled(stack)
 
+    assert await results(stack, device) == [(SUCCEEDED, 2)]
     assert len(await events_of(stack, device)) == 2
 
 
@@ -319,7 +330,7 @@ async def test_events_outlive_their_messages_until_a_year_after_parsing(stack, m
     old, replayed = new_device(), new_device()
     await put_each(stack, [(old, epoch(n)) for n in range(5)] + [(replayed, epoch(0))])
 
-    async with stack.replica(["parse-worker"]):
+    async with stack.replica(["parse-worker"], monitor={"listen": None}):
         await settled(stack)
         await stack.postgres.execute(
             "DELETE FROM data_download_raw_message WHERE device_id = $1", old

@@ -37,6 +37,8 @@ class Process:
         self.clock = clock
         self.exits = exits
         self.sweeps: list[Step] = []
+        # Each sets gauges, for a scrape.
+        self.measures: list[Step] = []
         # For each store in use, a step that raises while it is away.
         self.probes: dict[str, Step] = {}
         self._shared: dict[str, Any] = {}

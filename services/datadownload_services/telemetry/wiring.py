@@ -58,6 +58,8 @@ async def service(process: Process) -> Service:
         outbox=outbox,
     )
     process.sweeps.append(outbox.deliver)
+    # The backlog matters most when no parser is left to report it.
+    process.measures.append((await _parse_queue(process)).measure)
     probes = [mongo.ping, process.probes["postgres"]]
     return Service(stubs.TelemetryService.DESCRIPTOR, rpc, process.gatekeeper("telemetry"), probes)
 
@@ -72,7 +74,7 @@ async def ingestor(process: Process) -> AsyncIterator[Ingestor]:
         yield it
 
 
-async def parse_queue(process: Process) -> ParseQueue:
+async def _parse_queue(process: Process) -> ParseQueue:
     settings = process.settings
     return ParseQueue(
         await _migrated(process),
@@ -86,7 +88,7 @@ async def parse_queue(process: Process) -> ParseQueue:
 async def parse_worker(process: Process) -> AsyncIterator[ParseWorker]:
     pool, retention = await _migrated(process), process.settings.telemetry.event_retention_days
     process.sweeps.append(partial(expire_events, pool, process.clock, retention))
-    async with ParseWorker(pool, await parse_queue(process), process.clock).working() as worker:
+    async with ParseWorker(pool, await _parse_queue(process), process.clock).working() as worker:
         yield worker
 
 
