@@ -117,7 +117,9 @@ def watch(client: Client, listing: Listing, device_id: str, each_event: bool) ->
         elif isinstance(line, v1.DeviceEvent):
             say(joined(local_time(line.time), line.type, line.talker, event_text(line)))
         else:
-            say(joined(local_time(line.last_message_time), state_text(line.state)))
+            # The latest message may not be parsed yet, so the state goes with its own time.
+            time = local_time(line.state.event_time) or local_time(line.last_message_time)
+            say(joined(time, state_text(line.state)))
 
 
 @device.command()

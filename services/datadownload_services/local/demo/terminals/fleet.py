@@ -76,7 +76,7 @@ class Terminal:
             place=self.home.moved(*(dice.gauss(metres, error) for metres in (east, north, 0))),
             geoid_separation=self.geoid_separation,
             speed=math.hypot(*step),
-            course=int(math.degrees(math.atan2(*step)) % 360),
+            course=int(math.degrees(math.atan2(*step)) % 360) if any(step) else 0,
             sky=sky,
         )
 
