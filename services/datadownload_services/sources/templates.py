@@ -1,10 +1,12 @@
 """Text with `{placeholders}` for a unit's site, day and so on."""
 
+import json
 import os
 from collections.abc import Callable, Collection, Mapping
 from datetime import date, datetime, timedelta
 from pathlib import Path
 from string import Formatter
+from urllib.parse import quote, quote_plus
 
 from datadownload import v1
 from datadownload_services.kinds.days import LocalDay
@@ -56,9 +58,23 @@ class Secrets:
     def __init__(self) -> None:
         self._known: set[str] = set()
 
+    def __contains__(self, text: str) -> bool:
+        return text in self._known
+
     def add(self, secret: str) -> str:
-        self._known.add(secret)
+        """Also as it stands in a URL, a form or JSON, since an upstream may quote those."""
+        raw = secret.encode(errors="surrogatepass")
+        self._known |= {secret, quote(raw, safe=""), quote_plus(raw), json.dumps(secret)[1:-1]}
         return secret
+
+    def add_variables(self, key: str) -> None:
+        """Whatever is given below this key as a variable, and so is kept out of the file."""
+        prefix = f"DATADOWNLOAD_{key.replace('.', '__')}__".upper()
+        folder = os.environ.get("DATADOWNLOAD_SECRETS_DIR")
+        files = [file.name for file in Path(folder).iterdir()] if folder else []
+        for name in [*os.environ, *files]:
+            if name.upper().startswith(prefix):
+                self.read(name, key)
 
     def read(self, name: str, key: str) -> str:
         secret, folder = os.environ.get(name), os.environ.get("DATADOWNLOAD_SECRETS_DIR")
@@ -79,7 +95,9 @@ class Template:
         self, text: str, key: str, known: Collection[str], secrets: Secrets | None = None
     ) -> None:
         try:
-            pieces = list(Formatter().parse(text))
+            is_secret = secrets and text in secrets
+            plain = text.replace("{", "{{").replace("}", "}}") if is_secret else text
+            pieces = list(Formatter().parse(plain))
         except ValueError:
             raise bad_setting(
                 key, "a brace has no partner; write {{ or }} for a plain one"

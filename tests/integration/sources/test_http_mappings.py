@@ -5,6 +5,7 @@ from urllib.parse import parse_qsl
 import pytest
 from aiohttp import web
 
+from datadownload_services.runtime.settings import StartupError
 from datadownload_services.sources.source import Invalid, Rejected, SourceError
 from tests.support.configured import serving
 
@@ -304,3 +305,60 @@ async def test_a_declared_list_of_files_is_listed_and_then_fetched(connect, api)
     [part] = await source.parts("k")
     assert await source.file("k", file=part.listing.files[0]) == ("wave.dat", b"\0\1")
     assert api.targets[1] == "/v1/files/a%2F1"
+
+
+async def test_pages_are_counted_by_their_items_where_rows_flattens_them(connect, api):
+    api.replies = [{"data": [page(1, 2), page()], "all": 3}, {"data": [page(3)], "all": 3}]
+    mapping = 'url = "/{date}?p={offset}"\nrows = "data[].items[]"\n'
+    mapping += 'paging.by = "offset"\npaging.total = "all"\n'
+
+    with pytest.raises(StartupError, match=r"paging\.items: is needed"):
+        await connect(mapping)
+    source = await connect(mapping + 'paging.items = "data"')
+
+    assert await source.rows("k") == [(1,), (2,), (3,)]
+    assert [request.query["p"] for request in api.requests] == ["0", "2"]
+
+
+@pytest.mark.parametrize(
+    ("more", "link", "reason"),
+    [
+        ("", '</more>; rel="next"', "links to a next page"),
+        ("", '<http://127.0.0.1:port/>; rel="next"', "not a URL"),
+        ('key = ["n"]\ncolumns.n = "N"', "", "a row has no n"),
+    ],
+)
+async def test_a_mapping_that_would_lose_rows_fails(connect, api, more, link, reason):
+    api.replies = [web.json_response(page(1, 2), headers={"Link": link})]
+
+    with pytest.raises(Invalid, match=reason):
+        await (await connect(f'url = "/{{date}}"\nrows = "items"\n{more}')).rows("k")
+
+
+async def test_a_web_page_is_not_taken_for_a_file(connect, api):
+    bodies = ["<!DOCTYPE html><title>Sign in</title>", "log"]
+    api.replies = [web.Response(text=body, content_type="text/html") for body in bodies]
+    source = await connect('url = "/{date}"', kind='storage = "file"')
+
+    with pytest.raises(Rejected, match="a web page in place of the file"):
+        await source.file("k")
+    assert await source.file("k") == ("k", b"log")
+
+
+async def test_a_sign_in_needs_no_envelope(connect, api):
+    api.replies = [{"token": "t"}, page(1, code=0)]
+    source = await connect('url = "/{date}"\nrows = "items"', tables=ENVELOPE + SIGN_IN)
+
+    assert await source.rows("k") == [(1,)]
+
+
+async def test_a_secret_from_a_variable_is_plain_text_and_blanked_in_any_form(
+    connect, api, monkeypatch
+):
+    monkeypatch.setenv("DATADOWNLOAD_SOURCES__API__SIGN_IN__BODY__KEY", "a+{b}/=")
+    api.replies = [{"code": 1, "msg": "not a+{b}/= or a%2B%7Bb%7D%2F%3D"}]
+    source = await connect('url = "/{date}"\nrows = "items"', tables=ENVELOPE + SIGN_IN)
+
+    with pytest.raises(Rejected, match=r"not \*\*\* or \*\*\*$"):
+        await source.rows("k")
+    assert json.loads(api.bodies[0])["key"] == "a+{b}/="

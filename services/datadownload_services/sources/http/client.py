@@ -105,13 +105,15 @@ class HttpClient:
             if response is None:
                 return None
             body = await _read(response, MAX_JSON_BYTES + 1)
-            link = response.links.get("next")
+            next_url = replies.next_link(response)
         if len(body) > MAX_JSON_BYTES:
             raise Invalid(f"one reply is larger than {MAX_JSON_BYTES >> 20} MiB")
         value = await asyncio.to_thread(replies.parsed, body)
-        if self.envelope and not self.envelope.holds_data(value):
+        # The reply to a sign-in often comes without the envelope.
+        gave_token = not call.with_token and self.credentials.token_in(value)
+        if self.envelope and not gave_token and not self.envelope.holds_data(value):
             return None
-        return Reply(value, URL(link["url"]) if link else None)
+        return Reply(value, next_url)
 
     async def _file(self, call: _Call) -> AsyncGenerator[str | bytes, None]:
         async with self._answered(call) as response:
@@ -119,6 +121,9 @@ class HttpClient:
                 return
             name = replies.attachment_name(response.headers.get("Content-Disposition", ""))
             chunk = await _read(response, CHUNK_SIZE)
+            is_named = name or call.request.url.suffix in (".htm", ".html")
+            if not is_named and replies.is_web_page(response, chunk):
+                raise Unauthorised("the upstream sent a web page in place of the file")
             # Where errors come inside a 200, one may stand in for the file.
             if self.envelope and not name and len(chunk) < CHUNK_SIZE:
                 value = None

@@ -27,6 +27,8 @@ _REFUSAL_STANDS = 30
 class Credentials:
     def __init__(self, base: str, settings: HttpSettings, key: str, secrets: Secrets) -> None:
         self._secrets = secrets
+        for table in ("headers", "sign_in.form", "sign_in.body"):
+            secrets.add_variables(f"{key}.{table}")
         self._header = settings.token_header
         bearer = "Bearer " if self._header.lower() == "authorization" else ""
         self._prefix = bearer if settings.token_prefix is None else settings.token_prefix
@@ -49,6 +51,10 @@ class Credentials:
     def headers(self, token: str) -> dict[str, str]:
         return {**self._fixed, self._header: self._prefix + token} if token else self._fixed
 
+    def token_in(self, reply: Any) -> str:
+        token = self._token_in_reply.find(reply)
+        return token if isinstance(token, str) and token.isprintable() else ""
+
     async def renew(self, refused: str, sharing: Sharing, ask: Ask) -> None:
         async with self._renewing:
             if self.token != refused:
@@ -63,8 +69,7 @@ class Credentials:
     async def _sign_in(self, ask: Ask) -> str:
         try:
             reply = await ask(self._request)
-            token = self._token_in_reply.find(reply)
-            if not (isinstance(token, str) and token and token.isprintable()):
+            if not (token := self.token_in(reply)):
                 raise self._token_in_reply.lacking("token", reply)
         except SourceError as error:
             if error.retryable:

@@ -25,6 +25,8 @@ class Expression:
         if unknown := _functions_in(tree) - Functions.FUNCTION_TABLE.keys():
             raise bad_setting(key, f"JMESPath has no function {min(unknown)}")
         self._field = tree["value"] if tree["type"] == "field" else None
+        # Whether it may find more or fewer rows than the reply's own list has.
+        self.reshapes = _reshapes(tree)
 
     @classmethod
     def of_name(cls, name: str, key: str) -> "Expression":
@@ -66,6 +68,12 @@ def _functions_in(tree: Any) -> set[str]:
         return set()
     own = {tree["value"]} if tree["type"] == "function_expression" else set()
     return own.union(*map(_functions_in, tree["children"]))
+
+
+def _reshapes(tree: Any) -> bool:
+    return isinstance(tree, dict) and (
+        tree["type"] in ("flatten", "filter_projection") or any(map(_reshapes, tree["children"]))
+    )
 
 
 def _with_empty_lists(value: Any, depth: int = 8) -> Any:

@@ -35,6 +35,9 @@ class Paging:
         self._first = settings.first if settings else 1
         given = settings.model_dump(exclude={"by", "first"}, exclude_none=True) if settings else {}
         self._finds = {name: Expression(text, f"{key}.{name}") for name, text in given.items()}
+        self._items = self._finds.pop("items", None)
+        counts = self._by in ("page", "offset") or "total" in self._finds
+        self.counts_rows = counts and not self._items
         self.start: Values = {"cursor": None, "page": self._first, "offset": 0}
 
     async def pages(
@@ -55,12 +58,13 @@ class Paging:
             if is_numbered and page.count and page.columns == before:
                 raise Invalid(f"the upstream's {self._by} does not advance")
             yield page
-            before, rows = page.columns, rows + page.count
-            if page.count or not totals:
-                totals = self._totals(reply.value, required=bool(page.count))
-            got = {"total": rows, "total_pages": len(asked) - (not page.count)}
+            count = len(self._items.find_list(reply.value)) if self._items else page.count
+            before, rows = page.columns, rows + count
+            if count or not totals:
+                totals = self._totals(reply.value, required=bool(count))
+            got = {"total": rows, "total_pages": len(asked) - (not count)}
             is_whole = totals and all(got[name] >= total for name, total in totals.items())
-            if is_numbered and (is_whole or not page.count):
+            if is_numbered and (is_whole or not count):
                 break
             position = {"page": self._first + len(asked), "offset": rows}
             if not (following := self._following(request, reply, template, {**values, **position})):
@@ -86,6 +90,8 @@ class Paging:
             if reply.next_url and request.body and reply.next_url.origin() != request.url.origin():
                 raise Invalid("the upstream links a request's body to another host")
             return replace(request, url=reply.next_url) if reply.next_url else None
+        if reply.next_url and not self._by:
+            raise Invalid('the upstream links to a next page; set paging = { by = "link" }')
         if self._by == "cursor":
             cursor = self._finds["next"].find(reply.value)
             if cursor is False or not as_text(cursor):

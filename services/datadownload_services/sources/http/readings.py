@@ -89,6 +89,9 @@ class Rows:
         self._leading = leading
         self.key = settings.key
         self._paging = Paging(settings.paging, f"{key}.paging")
+        if self._root.reshapes and not self._is_arrays and self._paging.counts_rows:
+            problem = "is needed, to find the list that the upstream counts before rows changes it"
+            raise bad_setting(f"{key}.paging.items", problem)
         self._template = upstream.template(settings, key, [*known, *self._paging.placeholders])
         self.names = self._template.names
         if unused := set(self._paging.placeholders) - self.names:
@@ -106,6 +109,8 @@ class Rows:
         for number in range(page.count):
             row = {name: _at(values, number) for name, values in page.columns.items()}
             key = tuple(as_text(row[name]) for name in self.key)
+            if key and not any(key):
+                raise Invalid(f"a row has no {' or '.join(self.key)}, which is its key")
             earlier[key or (str(len(earlier)),)] = row
 
     def _read(self, reply: Any) -> Page:

@@ -11,6 +11,7 @@ from typing import Any
 from urllib.parse import unquote
 
 import aiohttp
+from yarl import URL
 
 from datadownload_services.kinds.batches import as_text
 from datadownload_services.runtime.settings import HOUR
@@ -21,6 +22,7 @@ from datadownload_services.sources.templates import Secrets
 
 _ENCODED_NAME = re.compile(r"""\bfilename\*\s*=\s*"?([\w-]+)'[^']*'([^;"]+)""", re.IGNORECASE)
 _PLAIN_NAME = re.compile(r'\bfilename\s*=\s*(?:"((?:\\.|[^"\\])*)"|([^;]*))', re.IGNORECASE)
+_HTML = re.compile(rb"<!doctype html|<html", re.IGNORECASE)
 _MAX_MESSAGE = 200
 
 
@@ -74,6 +76,21 @@ def retry_after(response: aiohttp.ClientResponse) -> float:
         return min(max(parsedate_to_datetime(value).timestamp() - time.time(), 0), HOUR)
     except ValueError:
         return 0
+
+
+def next_link(response: aiohttp.ClientResponse) -> URL | None:
+    if not any("next" in header for header in response.headers.getall("Link", ())):
+        return None
+    try:
+        link = response.links.get("next")
+    except ValueError:
+        raise Invalid("the upstream's Link header holds something that is not a URL") from None
+    return URL(link["url"]) if link else None
+
+
+def is_web_page(response: aiohttp.ClientResponse, start: bytes | bytearray) -> bool:
+    """Such as for signing in. The media type alone is not enough: many servers default to it."""
+    return response.content_type == "text/html" and bool(_HTML.search(start[:1024]))
 
 
 def parsed(body: bytes | bytearray) -> Any:

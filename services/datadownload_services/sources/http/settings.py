@@ -56,6 +56,8 @@ class PagingSettings(Section):
     first: int = 1
     total: str | None = None
     total_pages: str | None = None
+    # The list that the upstream counts, where `rows` filters or flattens it.
+    items: str | None = None
 
     @model_validator(mode="after")
     def _fitting(self) -> Self:
@@ -65,7 +67,7 @@ class PagingSettings(Section):
             "offset": {"total"},
             "link": {"total"},
         }
-        if other := self.model_fields_set - {"by"} - allowed[self.by]:
+        if other := self.model_fields_set - {"by", "items"} - allowed[self.by]:
             raise ValueError(f"{min(other)} does not go with paging by {self.by}")
         if self.by == "cursor" and not self.next:
             raise ValueError("paging by cursor needs next")
