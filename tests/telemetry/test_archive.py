@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from prometheus_client import REGISTRY
 
-from datadownload import FailedPrecondition
+from datadownload import DataLoss, FailedPrecondition
 from datadownload_services.telemetry import archive_files, manifest
 from datadownload_services.telemetry.exclusive import exclusively
 from tests.local.harness import SERVER, clean_environment
@@ -230,6 +230,20 @@ async def test_ids_that_differ_only_in_case_share_no_file(stack):
 
     names = [path.name.lower() for path in stack.archive_dir.glob("[rR]*/*/*.txt")]
     assert len(set(names)) == 2
+
+
+async def test_nothing_is_archived_into_an_empty_mount_point(history, tmp_path):
+    stack, folder = history.stack, history.stack.archive_dir
+    await archive(stack)
+    later = await History(stack, new_device()).add(every(20, days=1))
+
+    folder.rename(tmp_path / "share")
+    folder.mkdir()
+    with pytest.raises(DataLoss, match="is it mounted"):
+        await archive(stack)
+    (tmp_path / "share").replace(folder)
+
+    assert await later.in_database() == 72
 
 
 async def test_one_job_runs_at_a_time(stack):

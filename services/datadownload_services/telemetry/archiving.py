@@ -51,6 +51,7 @@ class Archiving:
         async with exclusively(self._postgres_url, "archive", self._ttl) as database:
             if database is None:
                 raise FailedPrecondition("another archive job is running")
+            await self._check_folder(database)
             async for device_id, day in self._old_days(database):
                 try:
                     file = await self._archive(database, device_id, day)
@@ -69,6 +70,12 @@ class Archiving:
                     )
                     metrics.ARCHIVED_MESSAGES.inc(file.message_count)
         return tally
+
+    async def _check_folder(self, database: AnyConnection) -> None:
+        """Files that went to an empty mount point would be gone once the share is back."""
+        path = await manifest.newest_path(database)
+        if path and not await in_thread((self._root / path).parent.is_dir):
+            raise DataLoss(f"telemetry.archive_dir does not hold {path}; is it mounted?")
 
     async def _old_days(self, database: AnyConnection) -> AsyncIterator[tuple[str, Span]]:
         limit, device_id = _midnight(self._clock() - self._age), ""

@@ -1,6 +1,7 @@
 """Messages between their arrival and their commit."""
 
 from collections import deque
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 
@@ -62,8 +63,12 @@ class Inbox:
 
     def give_back(self) -> None:
         """Forget what the broker will deliver again. The rest exists nowhere else."""
-        self._arrivals = deque(each for each in self._arrivals if each.packet_id is None)
-        self._bytes = sum(len(each.message.payload) for each in self._arrivals)
+        self._keep(lambda each: each.packet_id is None)
+
+    def expire(self, age: timedelta) -> None:
+        """Forget what the broker has by now delivered to another ingestor."""
+        limit = self._clock() - age
+        self._keep(lambda each: not each.message.qos or each.message.received_at > limit)
 
     def disown(self) -> None:
         """The connection has ended. A broker that crashed may not have these any more."""
@@ -75,6 +80,10 @@ class Inbox:
         self._latest = stored
         for arrival in self._arrivals:
             arrival.message.received_at = self._next_time(arrival.message.received_at)
+
+    def _keep(self, is_kept: Callable[[Arrival], bool]) -> None:
+        self._arrivals = deque(filter(is_kept, self._arrivals))
+        self._bytes = sum(len(each.message.payload) for each in self._arrivals)
 
     def _next_time(self, now: datetime) -> datetime:
         self._latest = max(now, self._latest + timedelta.resolution)

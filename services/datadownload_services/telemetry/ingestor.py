@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
+from datetime import timedelta
 from typing import Self
 
 import structlog
@@ -17,12 +18,14 @@ from datadownload_services.runtime.settings import MqttSettings
 from datadownload_services.telemetry import messages
 from datadownload_services.telemetry.exclusive import exclusively
 from datadownload_services.telemetry.inbox import Inbox
+from datadownload_services.telemetry.spans import EARLIEST
 from datadownload_services.telemetry.subscription import BrokerLost, Subscription, tls_context
 from datadownload_services.telemetry.topics import Topics
 
 log = structlog.get_logger()
 
 _PAUSE = 0.5
+_SESSION_LOST = "the broker had lost the session, and with it any messages that it held"
 
 
 class Ingestor:
@@ -66,6 +69,8 @@ class Ingestor:
                     if database:
                         await self._serve(database)
                     else:
+                        # Until its own last session has timed out, that may be the lock's holder.
+                        self._inbox.expire(timedelta(seconds=3 * self._ttl))
                         self._note("standing by")
             except BrokerLost as error:
                 self._note(f"the broker cannot be used: {error}", setting="mqtt.url")
@@ -79,13 +84,16 @@ class Ingestor:
 
     async def _serve(self, database: AnyConnection) -> None:
         database.add_termination_listener(lambda _: self._changed.set())
-        self._inbox.continue_after(await messages.last_arrival(database))
+        last_arrival = await messages.last_arrival(database)
+        self._inbox.continue_after(last_arrival)
         await self._store_all(database)
         subscription = Subscription(self._settings, self._tls, self._receive, self._changed.set)
         self._subscription = subscription
         try:
             async with subscription.opened():
                 self._note("subscribed")
+                if last_arrival > EARLIEST and not subscription.is_resumed:
+                    log.warning(_SESSION_LOST, since=last_arrival.isoformat())
                 while not (subscription.loss or self._stop.is_set()):
                     await self._turn(database, subscription)
                 subscription.set_reading(False)

@@ -29,6 +29,12 @@ async def has_path(connection: AnyConnection, path: str) -> bool:
     return bool(await connection.fetchval(query, path))
 
 
+async def newest_path(connection: AnyConnection) -> str | None:
+    query = "SELECT path FROM data_download_archive_file ORDER BY created_at DESC LIMIT 1"
+    path: str | None = await connection.fetchval(query)
+    return path
+
+
 async def oldest_messages(
     connection: AnyConnection, after_device: str, before: datetime
 ) -> list[tuple[str, datetime]]:

@@ -73,6 +73,7 @@ class Subscription:
         self.loss = ""
         # This side ended it, so the broker is known to have all that was not acknowledged.
         self.was_left = False
+        self.is_resumed = False
         self._settings = settings
         self._deliver = deliver
         self._on_change = on_change
@@ -173,7 +174,8 @@ class Subscription:
         self._client.loop_misc()
         self._write_rest()
 
-    def _on_connect(self, _: Any, __: Any, ___: Any, reason: ReasonCode, ____: Any) -> None:
+    def _on_connect(self, _: Any, __: Any, flags: Any, reason: ReasonCode, ___: Any) -> None:
+        self.is_resumed = flags.session_present
         if reason.is_failure:
             self._lose(f"it refused the connection: {reason}")
             return
