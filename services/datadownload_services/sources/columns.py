@@ -23,6 +23,7 @@ from datadownload_services.sources.templates import EPOCHS
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _NAMES_A_DAY = re.compile("%[djcx]")
+_NAMES_UTC = re.compile("UTC|GMT", re.IGNORECASE)
 
 
 def _time_format(text: str) -> str:
@@ -71,6 +72,10 @@ class Column:
     time_format: str = "iso"
     time_zone: ZoneInfo | None = None
 
+    @property
+    def names_a_day(self) -> bool:
+        return self.time_format in ("iso", *EPOCHS) or bool(_NAMES_A_DAY.search(self.time_format))
+
     def moment(self, value: object, unit: v1.Unit) -> datetime | None:
         """Naive if the time is local to the site. None if it does not parse."""
         moment = value if isinstance(value, datetime) else self._parsed(as_text(value), unit)
@@ -99,10 +104,18 @@ class Column:
             if self.time_format in EPOCHS:
                 return _EPOCH + timedelta(seconds=float(text) / EPOCHS[self.time_format])
             moment = datetime.strptime(text.strip(), self.time_format)  # noqa: DTZ007
-            if unit.date and not _NAMES_A_DAY.search(self.time_format):
+            if not moment.tzinfo and not self.time_zone and self._says_utc(text):
+                moment = moment.replace(tzinfo=UTC)
+            if unit.date and not self.names_a_day:
                 return datetime.combine(date.fromisoformat(unit.date), moment.timetz())
             return moment if 1 < moment.year < 9999 else None
         return None
+
+    def _says_utc(self, text: str) -> bool:
+        """`strptime` reads a zone's name, or a plain Z, and drops it."""
+        if "%Z" in self.time_format:
+            return bool(_NAMES_UTC.search(text))
+        return self.time_format.endswith("Z")
 
 
 class TableMapping:

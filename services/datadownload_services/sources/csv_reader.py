@@ -21,14 +21,21 @@ def _folded(header: str) -> str:
 
 
 class CsvReader:
-    """`key` is the table of settings that a message points to."""
+    """`key` is the table of settings that a message points to.
 
-    def __init__(self, file: IO[bytes], settings: CsvSettings, key: str) -> None:
+    With `may_grow`, a last line that looks half written is a failure worth another try.
+    """
+
+    def __init__(
+        self, file: IO[bytes], settings: CsvSettings, key: str, *, may_grow: bool = False
+    ) -> None:
         self._settings = settings
         self._key = key
+        self._may_grow = may_grow
+        self._line = ""
         encoding = "utf-8-sig" if settings.encoding == "utf-8" else settings.encoding
         self._text = io.TextIOWrapper(file, encoding, newline="")
-        self._reader = csv.reader(self._text, delimiter=settings.separator, strict=True)
+        self._reader = csv.reader(self._lines(), delimiter=settings.separator, strict=True)
         self._rows = self._filled_rows()
         self._header: list[str] = []
         self._positions: dict[str, int] = {}
@@ -59,7 +66,14 @@ class CsvReader:
     def __iter__(self) -> Iterator[dict[str, str]]:
         """The cells of each row under the headers that were asked for."""
         width = len(self._header)
+        # Some spreadsheets leave out the empty cells at the end of any line.
+        omits_cells = False
         for row in self._rows:
+            if len(row) < width and not omits_cells:
+                if self._may_grow and not self._line.endswith(("\n", "\r")):
+                    what = "it lacks cells and a line ending; the file may still be being written"
+                    raise self.problem(what, retryable=True)
+                omits_cells = True
             if len(row) > width and any(map(str.strip, row[width:])):
                 raise self.problem(
                     f"it has {len(row)} cells, and the header {width}; check {self._key}.separator,"
@@ -70,8 +84,13 @@ class CsvReader:
                 row += [""] * (width - len(row))
                 yield {name: row[position] for name, position in self._positions.items()}
 
-    def problem(self, what: str) -> Invalid:
-        return Invalid(f"line {self._reader.line_num}: {what}")
+    def problem(self, what: str, *, retryable: bool = False) -> Invalid:
+        return Invalid(f"line {self._reader.line_num}: {what}", retryable=retryable)
+
+    def _lines(self) -> Iterator[str]:
+        for line in self._text:
+            self._line = line
+            yield line
 
     def _filled_rows(self) -> Iterator[list[str]]:
         try:

@@ -194,6 +194,8 @@ def _check_url(url: str, key: str) -> None:
     if not usable:
         form = "postgresql://USER:PASSWORD@HOST/DATABASE"
         raise bad_setting(key, f"write {form}, with odd characters percent-encoded")
+    if parts.netloc.count("@") > 1:
+        raise bad_setting(key, "percent-encode an @ in the user or the password, as %40")
 
 
 def _encoded(table: TableMapping, rows: list[asyncpg.Record], unit: v1.Unit) -> list[v1.BodyPart]:

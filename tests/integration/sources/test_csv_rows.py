@@ -122,6 +122,37 @@ async def test_rows_are_chosen_by_the_sites_own_day(read):
     assert [row[2] for row in with_offsets] == [1200]
 
 
+async def test_a_time_without_a_day_needs_a_path_that_names_it(read):
+    data = "at,kw,count,note\n12:00,1,1,\n"
+
+    assert await read(data, "{date}.csv", time_format="%H:%M")
+    with pytest.raises(StartupError, match=r"k\.path: it does not name the day.*time_format"):
+        await read(data, time_format="%H:%M")
+
+
+@pytest.mark.parametrize(("form", "mark"), [("Z", "Z"), (" %Z", " GMT"), (" %Z", " UTC")])
+async def test_a_time_marked_as_utc_is_not_read_as_the_sites(read, form, mark):
+    data = f"at,kw,count,note\n09.03.2025 23:30{mark},1,1,\n"
+    settings = {"zone": "Europe/Rome", "time_format": f"%d.%m.%Y %H:%M{form}"}
+
+    assert await read(data, **settings) == [("2025-03-09T23:30:00+00:00", 1, 1, None)]
+    assert await read(data, **settings, time_zone="Europe/Rome") == []
+
+
+async def test_a_half_written_last_line_is_tried_again(read):
+    with pytest.raises(Invalid, match=r"line 6: .*still be being written") as failure:
+        await read(CLEAN + "2025-03-10 13:00,12")
+
+    assert failure.value.retryable
+
+
+@pytest.mark.parametrize("end", ["\n", "\r", ",,", "\n2025-03-10 14:00,5"])
+async def test_empty_cells_at_the_end_of_a_line_may_be_left_out(read, end):
+    rows = await read(CLEAN + "2025-03-10 13:00,12" + end)
+
+    assert rows[2] == ("2025-03-10 13:00", 12, None, None)
+
+
 async def test_one_file_may_hold_several_sites(read):
     assert await read(CLEAN, site="NA", site_column="Note") == ROWS[1:]
 

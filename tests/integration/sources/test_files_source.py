@@ -34,6 +34,7 @@ class InBucket:
             f'url = "{url}"\nbucket = "{self._bucket}"\nprefix = "fleet/"\n'
             f'access_key = "{key}"\nsecret_key = "{secret}"'
         )
+        self.put("other.txt", b"")
 
     def put(self, path, data):
         self._client.put_object(
@@ -127,6 +128,34 @@ async def test_a_share_that_is_not_mounted_is_not_taken_for_no_data(connect, pla
             await source.file("k")
         assert failure.value.retryable
         assert str(place.root) not in str(failure.value)
+
+
+async def test_a_missing_fixed_folder_of_the_path_is_not_taken_for_no_data(connect, place):
+    source = await connect("share/logs/{site}/{date}.log")
+    place.put("share/other.txt", b"")
+
+    with pytest.raises(SourceError, match="missing or empty") as failure:
+        await source.file("k")
+    assert failure.value.retryable
+
+    place.put("share/logs/B/2025-03-10.log", b"another site's")
+    assert await source.file("k") is None
+
+
+@pytest.mark.parametrize("place", ["s3"], indirect=True)
+async def test_a_prefix_without_objects_is_not_taken_for_no_data(connect, place):
+    place.settings = place.settings.replace("fleet/", "flee")
+
+    with pytest.raises(SourceError, match="missing or empty"):
+        await (await connect("{date}.log")).file("k")
+
+
+async def test_a_wildcard_for_the_date_gathers_a_day_from_files_cut_in_utc(connect, place):
+    place.put("A/20250309.csv", b"at,n\n2025-03-09T22:30Z,1\n2025-03-09T23:30Z,2\n")
+    place.put("A/20250310.csv", b"at,n\n2025-03-10T22:30Z,3\n2025-03-10T23:30Z,4\n")
+    source = await connect("{site}/*.csv", 'columns = { at = "time", n = "integer" }')
+
+    assert [n for _, n in await source.rows("k", zone="Europe/Rome")] == [2, 3]
 
 
 @pytest.mark.parametrize("place", ["s3"], indirect=True)

@@ -3,6 +3,7 @@ from urllib.parse import urlsplit
 import asyncpg
 import pytest
 
+from datadownload_services.runtime.settings import StartupError
 from datadownload_services.sources.source import Invalid, Rejected, SourceError, TimedOut
 from tests.support.stack import free_address
 
@@ -127,3 +128,12 @@ async def test_sites_come_with_a_row_for_each_device(connect):
         ["D0", "D1"],
     )
     assert await source.site(HOSTILE) is None
+
+
+async def test_an_at_sign_in_the_password_is_refused_without_showing_it(configure):
+    url = "postgresql://u:pa@SECa:SECb@127.0.0.1:1/db"
+
+    with pytest.raises(StartupError, match=r"sources\.s\.url: percent-encode") as failure:
+        await configure(f'[sources.s]\ntype = "sql"\nurl = "{url}"')
+
+    assert "SEC" not in str(failure.value)

@@ -2,6 +2,7 @@
 
 import re
 from datetime import date, timedelta
+from itertools import takewhile
 
 from datadownload import v1
 from datadownload_services.kinds.kind import Kind
@@ -9,6 +10,7 @@ from datadownload_services.runtime.settings import bad_setting
 from datadownload_services.sources import templates
 from datadownload_services.sources.files.places import Place
 from datadownload_services.sources.names import check_file_count
+from datadownload_services.sources.source import SourceError
 from datadownload_services.sources.templates import Template
 
 # No value holds it once escaped, so it can stand for the template's own "*".
@@ -29,6 +31,7 @@ class PathTemplate:
             )
             raise bad_setting(key, problem)
         self._template = Template(text, key, templates.names_for(kind))
+        self._fixed_folder = "/".join(takewhile(lambda name: not {"{", "}"} & set(name), folders))
         self.names = self._template.names
         self.is_dated = bool(self.names & set(templates.DAY_NAMES))
         # Two years show whether a format leaves out the day or the month.
@@ -51,6 +54,10 @@ class PathTemplate:
             if pattern.fullmatch(candidate) and (start or not candidate.startswith(".")):
                 found.append(f"{folder}/{candidate}".lstrip("/"))
                 check_file_count(len(found))
+        # A share that is not mounted must not be taken for days without data.
+        if not found and place.is_empty(self._fixed_folder):
+            detail = place.describe(self._fixed_folder)
+            raise SourceError("the source's folder is missing or empty", detail=detail)
         return sorted(found)
 
     def _rendered(self, unit: v1.Unit) -> str:

@@ -3,7 +3,7 @@
 import errno
 import os
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import IO, Protocol, cast
 
@@ -21,6 +21,9 @@ class Place(Protocol):
     def names(self, folder: str, start: str, *, exact: bool) -> Iterator[str]:
         """The files in a folder whose names begin with `start`, or at least the `exact` one."""
 
+    def is_empty(self, folder: str) -> bool:
+        """A folder that is missing is empty too."""
+
     def open(self, path: str) -> AbstractContextManager[IO[bytes]]: ...
 
     def describe(self, path: str) -> str: ...
@@ -34,10 +37,6 @@ class Folder:
 
     def names(self, folder: str, start: str, *, exact: bool) -> Iterator[str]:
         with _reading_disk():
-            # A share that is not mounted must not be taken for days without data.
-            with os.scandir(self._root) as entries:
-                if next(entries, None) is None:
-                    raise SourceError("the source's folder is empty", detail=str(self._root))
             try:
                 if exact:
                     (self._root / folder / start).stat()
@@ -48,6 +47,11 @@ class Folder:
             except OSError as error:
                 if error.errno not in _ABSENT:
                     raise
+
+    def is_empty(self, folder: str) -> bool:
+        with _reading_disk(), suppress(FileNotFoundError), os.scandir(self._root / folder) as found:
+            return next(found, None) is None
+        return True
 
     @contextmanager
     def open(self, path: str) -> Iterator[IO[bytes]]:
@@ -94,6 +98,13 @@ class Bucket:
             for found in self._client.list_objects(bucket_name=self._bucket, prefix=inside + start):
                 if not found.is_dir:
                     yield str(found.object_name).removeprefix(inside)
+
+    def is_empty(self, folder: str) -> bool:
+        inside = self._prefix + (f"{folder}/" if folder else "")
+        with _reading_store():
+            listed = self._client.list_objects(bucket_name=self._bucket, prefix=inside)
+            # Some tools mark a folder with an object of its own name.
+            return all(found.object_name == inside for found in listed)
 
     @contextmanager
     def open(self, path: str) -> Iterator[IO[bytes]]:

@@ -29,6 +29,9 @@ class CsvMapping:
         if many_days and not table.leading.field.is_time:
             problem = "it does not name the day, so the kind needs a column of type time"
             raise bad_setting(f"{key}.path", problem)
+        if many_days and not table.leading.names_a_day:
+            problem = f"it does not name the day, so the time_format of {table.leading.origin} must"
+            raise bad_setting(f"{key}.path", problem)
         self._table = table
         self._settings = settings
         self._key = key
@@ -43,7 +46,7 @@ class CsvMapping:
         )
 
     def parts(self, file: IO[bytes], unit: v1.Unit) -> Iterator[v1.BodyPart]:
-        with closing(CsvReader(file, self._settings, self._key)) as rows:
+        with closing(CsvReader(file, self._settings, self._key, may_grow=True)) as rows:
             yield from self._parts(rows, unit)
 
     def _parts(self, rows: CsvReader, unit: v1.Unit) -> Iterator[v1.BodyPart]:

@@ -98,7 +98,8 @@ class FilesSource(Source[FilesSettings]):
             with self._place.open(path) as file:
                 yield from mapping.parts(file, unit)
         except Invalid as error:
-            raise Invalid(f"{_name(path)}: {error}", detail=self._place.describe(path)) from None
+            reason, detail = f"{_name(path)}: {error}", self._place.describe(path)
+            raise Invalid(reason, retryable=error.retryable, detail=detail) from None
 
     def _file(self, path: str, listed: v1.ListedFile) -> _Blocking:
         with self._place.open(path) as file:
