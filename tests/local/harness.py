@@ -136,6 +136,11 @@ class Up:
 
 @contextmanager
 def up(data_dir, *arguments, command=SERVER, variables=None, **popen_options):
+    is_known = (data_dir / "stack.json").exists() and "gateway" in remembered(data_dir)["ports"]
+    if not is_known and "--port" not in arguments:
+        # Two stacks that start at once would both find the default port free.
+        with dead_port() as port:
+            arguments = (*arguments, "--port", port)
     with tempfile.NamedTemporaryFile() as output:
         process = subprocess.Popen(
             [*command, "up", "--data-dir", data_dir, *map(str, arguments)],

@@ -117,9 +117,13 @@ async def test_an_upload_that_was_never_published_is_swept_and_then_cannot_be(co
         await writer
     assert refusal.value.reason == "UPLOAD_SWEPT"
     assert await core.data(document) == b"old"
-    core.clock.advance(days=2)
-    uploads = core.stack.mongo("Upload")
-    await eventually(lambda: uploads.count_documents({"subject": document.id}), equals=1)
+
+    def records_later():
+        # Again and again, since the sweep that removed the object may yet postpone its record.
+        core.clock.advance(days=2)
+        return core.stack.mongo("Upload").count_documents({"subject": document.id})
+
+    await eventually(records_later, equals=1)
 
 
 async def test_an_upload_that_is_published_while_the_sweep_considers_it_stays(core, site):
