@@ -46,7 +46,8 @@ def test_a_restored_stack_has_its_users_packages_and_stored_days(tmp_path):
         assert second.upstream_requests() == 0
 
         targets = json.loads((new / "prometheus-targets.json").read_text())
-        assert [t["labels"]["process"] for t in targets] == ["services", "workers", "gateway"]
+        processes = [target["labels"]["process"] for target in targets]
+        assert processes == ["services", "workers", "ingestor", "parse-worker", "gateway"]
         workers = httpx.get(f"http://{targets[1]['targets'][0]}/metrics", trust_env=False)
         assert 'datadownload_queue_depth{queue="fetches"} 0' in workers.text
     assert (tmp_path / "same.zip").read_bytes() == (tmp_path / "before.zip").read_bytes()
