@@ -121,12 +121,14 @@ class _Method:
         async with (
             self._admitted(request, context) as caller,
             self._watches.until_drain() if self._watches else nullcontext(),
-            self._until_rights_change(request, context, caller) if self._watches else nullcontext(),
+            self._until_rights_change(request, context, caller)
+            if self._rechecks(caller)
+            else nullcontext(),
             aclosing(self._handle(request, caller)) as replies,
         ):
             checked = time.monotonic()
             async for reply in replies:
-                if self._watches and time.monotonic() - checked > _RIGHTS_STAND:
+                if self._rechecks(caller) and time.monotonic() - checked > _RIGHTS_STAND:
                     if await self._identified(request, context) != caller:
                         raise Unavailable(_RIGHTS_CHANGED)
                     checked = time.monotonic()
@@ -135,6 +137,10 @@ class _Method:
                 except grpc.aio.InternalError:
                     # The client left in the middle of the write.
                     return
+
+    def _rechecks(self, caller: Caller) -> bool:
+        """A service's rights never change, and its token lasts only long enough to begin a call."""
+        return bool(self._watches) and not caller.service
 
     @asynccontextmanager
     async def _until_rights_change(

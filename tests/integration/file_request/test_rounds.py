@@ -7,6 +7,7 @@ import pytest
 from datadownload import v1
 from datadownload.errors import FailedPrecondition, InvalidArgument, PermissionDenied
 from datadownload_services.document.documents import Documents
+from datadownload_services.runtime import server, tokens
 from datadownload_services.runtime.leases import ExclusiveLeases
 from tests.support.pauses import paused
 from tests.support.waiting import eventually
@@ -129,6 +130,16 @@ async def test_a_release_wakes_those_who_wait(core, upstream):
         await eventually(released_while_awaited)
 
     assert woken.result().document_ids == [(await core.find(unit)).id]
+
+
+async def test_a_services_watch_outlasts_its_token(core, monkeypatch):
+    monkeypatch.setattr(tokens, "_SERVICE_TOKEN_TTL", timedelta(seconds=3))
+    monkeypatch.setattr(server, "_QUIET_CHECK_INTERVAL", 0.1)
+
+    with pytest.raises(TimeoutError):
+        async with asyncio.timeout(4):
+            async for _ in core.file_requests.watch_releases(v1.WatchReleasesRequest()):
+                pass
 
 
 async def test_a_batch_is_answered_in_its_order_and_a_repeat_in_it_waits(core, upstream):
