@@ -10,7 +10,7 @@ from datadownload_services.document.documents import Documents
 from datadownload_services.runtime import server, tokens
 from datadownload_services.runtime.leases import ExclusiveLeases
 from tests.support.pauses import paused
-from tests.support.waiting import eventually
+from tests.support.waiting import collect, eventually
 
 both_authorities = pytest.mark.parametrize("kind", ["power-flow", "ems-log"])
 
@@ -135,11 +135,10 @@ async def test_a_release_wakes_those_who_wait(core, upstream):
 async def test_a_services_watch_outlasts_its_token(core, monkeypatch):
     monkeypatch.setattr(tokens, "_SERVICE_TOKEN_TTL", timedelta(seconds=3))
     monkeypatch.setattr(server, "_QUIET_CHECK_INTERVAL", 0.1)
+    releases = core.file_requests.watch_releases(v1.WatchReleasesRequest())
 
     with pytest.raises(TimeoutError):
-        async with asyncio.timeout(4):
-            async for _ in core.file_requests.watch_releases(v1.WatchReleasesRequest()):
-                pass
+        await asyncio.wait_for(collect(releases), 4)
 
 
 async def test_a_batch_is_answered_in_its_order_and_a_repeat_in_it_waits(core, upstream):
