@@ -73,7 +73,9 @@ def _merge(members: dict[str, Any], message: Message, prefix: str) -> None:
             raise InvalidArgument.of(name, "is given more than once")
         if value is None:
             continue
-        if not object_type(field):
+        if field.message_type and field.message_type.GetOptions().map_entry:
+            getattr(message, field.name).update(_texts(_object(value, name), name))
+        elif not object_type(field):
             set_field(message, field, value, name)
         elif not field.is_repeated:
             getattr(message, field.name).SetInParent()
@@ -89,6 +91,17 @@ def _merge(members: dict[str, Any], message: Message, prefix: str) -> None:
 @cache
 def _fields_by_key(message: Descriptor) -> Mapping[str, FieldDescriptor]:
     return {key: field for field in message.fields for key in (field.json_name, field.name)}
+
+
+def _texts(members: dict[str, Any], name: str) -> dict[str, str]:
+    """For a map of strings, in which a number or a boolean stands for its text."""
+    if nested := [key for key, value in members.items() if isinstance(value, dict | list)]:
+        raise InvalidArgument.of(f"{name}.{printable(nested[0])}", "must be a single value")
+    return {
+        key: value if isinstance(value, str) else orjson.dumps(value).decode()
+        for key, value in members.items()
+        if value is not None
+    }
 
 
 def _object(value: Any, name: str) -> dict[str, Any]:

@@ -1,9 +1,10 @@
-"""What a package needs to add a type of source or a kind. These names are stable."""
+"""What a package needs to add a source type, a kind or an export module. The names are stable."""
 
 from datadownload_services.kinds.batches import parts_from_columns, parts_from_rows
 from datadownload_services.kinds.days import LocalDay, choose_zone
 from datadownload_services.kinds.kind import Kind
 from datadownload_services.kinds.registry import Kinds
+from datadownload_services.package.exports.modules import ExportModule, ExportTable, table_of_rows
 from datadownload_services.runtime.settings import Declaration, bad_setting
 from datadownload_services.sources.sharing import Sharing
 from datadownload_services.sources.source import (
@@ -20,6 +21,8 @@ from datadownload_services.sources.source import (
 
 __all__ = [
     "Declaration",
+    "ExportModule",
+    "ExportTable",
     "Invalid",
     "Kind",
     "Kinds",
@@ -37,4 +40,5 @@ __all__ = [
     "choose_zone",
     "parts_from_columns",
     "parts_from_rows",
+    "table_of_rows",
 ]

@@ -67,6 +67,10 @@ def _time_field(value: datetime | str | None) -> str:
     return value.isoformat(" ") if isinstance(value, datetime) else _text_field(value)
 
 
+def _any_field(value: datetime | str | float | None) -> str:
+    return _number_field(value) if isinstance(value, int | float) else _time_field(value)
+
+
 def _utc_time_field(value: datetime | None) -> str:
     return value.isoformat().replace("+00:00", "Z") if value else ""
 
@@ -79,6 +83,7 @@ _ENCODERS: dict[CellType | FieldType, Callable[[Any], str]] = {
     CellType.TEXT: _text_field,
     CellType.NUMBER: _number_field,
     CellType.TIME: _time_field,
+    CellType.ANY: _any_field,
     FieldType.TEXT: _text_field,
     FieldType.NUMBER: _number_field,
     FieldType.INTEGER: _number_field,

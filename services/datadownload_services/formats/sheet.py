@@ -15,6 +15,8 @@ class CellType(Enum):
     """An int or a float, finite or not."""
     TIME = auto()
     """A naive datetime, or the raw str of a time that did not parse."""
+    ANY = auto()
+    """Any of those, cell by cell."""
 
 
 @dataclass(frozen=True)

@@ -151,8 +151,19 @@ def _time_cells(values: Sequence[datetime | str | None]) -> list[bytes]:
     ]
 
 
+def _any_cells(values: Sequence[Any]) -> list[bytes]:
+    types = set(map(type, values)) - {type(None)}
+    if len(types) > 1 and types != {int, float}:
+        return [cell for value in values for cell in _any_cells([value])]
+    sample = next((value for value in values if value is not None), "")
+    if isinstance(sample, str):
+        return _text_cells(values)
+    return _time_cells(values) if isinstance(sample, datetime) else _number_cells(values)
+
+
 _ENCODERS: dict[CellType, Callable[[Sequence[Any]], list[bytes]]] = {
     CellType.TEXT: _text_cells,
     CellType.NUMBER: _number_cells,
     CellType.TIME: _time_cells,
+    CellType.ANY: _any_cells,
 }

@@ -1,12 +1,11 @@
 """What goes into a package, read from its tasks before packing begins and kept on disk."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 
 from datadownload import v1
-from datadownload.errors import TRANSIENT, ApiError, NotFound
+from datadownload.errors import NotFound
 from datadownload.v1 import stubs
 from datadownload_services.kinds.kind import Kind
 from datadownload_services.package.merge_plan import MergePlan
@@ -17,21 +16,6 @@ from datadownload_services.runtime.threads import in_thread
 
 # A page of files is read with one BatchOpen, which takes this many.
 PAGE_SIZE = 1000
-
-
-class Unreadable(Exception):
-    """The message names the file."""
-
-
-@contextmanager
-def blaming(name: str) -> Iterator[None]:
-    """A refusal fails the job, and names the file. An outage does not."""
-    try:
-        yield
-    except TRANSIENT:
-        raise
-    except ApiError as error:
-        raise Unreadable(f"{name}: {error.message}") from None
 
 
 def chosen_format(kind: Kind, wanted: str) -> str:

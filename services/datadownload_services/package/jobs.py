@@ -1,14 +1,14 @@
 """What a worker does with a package, from its claim to a final state."""
 
+from collections.abc import Mapping
 from datetime import datetime, timedelta
 
 import structlog
 
 from datadownload.errors import Aborted, ApiError
 from datadownload_services.formats.zip_writer import ZipMismatch
-from datadownload_services.package.contents import Unreadable
 from datadownload_services.package.packages import Also, Packages, notification_message
-from datadownload_services.package.packing import Packing
+from datadownload_services.package.producer import Producer, Unproducible
 from datadownload_services.runtime.claims import (
     FINISHED,
     WORKER_LOST,
@@ -27,6 +27,8 @@ from datadownload_services.runtime.peers import acting_for
 log = structlog.get_logger()
 
 _MAX_ERROR = 512
+_RETRIES = 3
+FAULT_LASTED = f"it still failed after {_RETRIES} retries"
 # Between two updates of the progress, which are also what notices a cancel.
 _PROGRESS_INTERVAL = timedelta(seconds=0.2)
 
@@ -35,18 +37,18 @@ class Jobs:
     def __init__(
         self,
         packages: Packages,
-        packing: Packing,
+        producers: Mapping[str, Producer],
         objects: Ledger,
         outbox: Outbox,
         clock: Clock,
-        file_ttl: float,
+        retry_delay: float,
     ) -> None:
         self._packages = packages
-        self._packing = packing
+        self._producers = producers
         self._objects = objects
         self._outbox = outbox
         self._clock = clock
-        self._file_ttl = timedelta(seconds=file_ttl)
+        self._retry_delay = timedelta(seconds=retry_delay)
 
     async def run(self, package: Record) -> None:
         structlog.contextvars.bind_contextvars(
@@ -54,33 +56,50 @@ class Jobs:
         )
         acting_for.set(package["owner_id"])
         if is_exhausted(package):
-            await self._end(package, {"state": "failed", "error": WORKER_LOST})
+            await self._end(package, {"state": "failed", "error": WORKER_LOST, "dead_letter": True})
             return
         try:
             await self._build(package)
         except Aborted:
             # The upload stalled and was swept away, so the job starts again.
             raise ClaimLost from None
+        except ClaimLost:
+            raise
         except Exception as error:
-            if isinstance(error, ClaimLost) or is_outage(error):
-                raise
-            await self._end(package, {"state": "failed", "error": _reason(error)[:_MAX_ERROR]})
+            if is_outage(error):
+                await self._retry_later(package, error)
+            else:
+                await self._end(package, {"state": "failed", "error": _reason(error)[:_MAX_ERROR]})
+
+    async def _retry_later(self, package: Record, fault: Exception) -> None:
+        """While MongoDB itself is away this fails too, and the turn is not counted."""
+        log.warning("a job met a passing fault", error=repr(fault))
+        faults = package.get("faults", 0)
+        if faults == _RETRIES:
+            cause = fault.message if isinstance(fault, ApiError) else "a store is unavailable"
+            error = f"{FAULT_LASTED}: {cause}"[:_MAX_ERROR]
+            await self._end(package, {"state": "failed", "error": error, "dead_letter": True})
+            return
+        due_at = self._clock() + self._retry_delay * 4**faults
+        waiting = {"state": "pending", "faults": faults + 1, "due_at": due_at}
+        await self._update(package, {"$set": waiting, "$unset": {"claim": "", "lost_claims": ""}})
 
     async def _build(self, package: Record) -> None:
         await self._update(package, {"$set": {"state": "running", "done": 0}})
         last_update: datetime | None = None
 
-        async def progress(done: int, total: int) -> None:
+        async def progress(done: int, total: int, *, now: bool = False) -> None:
             nonlocal last_update
-            if not last_update or abs(self._clock() - last_update) > _PROGRESS_INTERVAL:
+            if now or not last_update or abs(self._clock() - last_update) > _PROGRESS_INTERVAL:
                 await self._update(package, {"$set": {"done": done, "total": total}})
                 last_update = self._clock()
 
+        producer = self._producers[package["type"]]
         async with self._objects.upload(package["_id"]) as upload:
-            count = await self._packing.pack(package, upload, progress)
-            await self._end(package, self._completed(upload, count))
+            count = await producer.produce(package, upload, progress)
+            await self._end(package, self._completed(upload, count, producer.file_ttl))
 
-    def _completed(self, upload: ObjectWriter, count: int) -> Record:
+    def _completed(self, upload: ObjectWriter, count: int, ttl: float) -> Record:
         now = self._clock()
         return {
             "state": "complete",
@@ -91,7 +110,7 @@ class Jobs:
             "sha256": upload.checksums.sha256,
             "crc32": upload.checksums.crc32,
             "finished_at": now,
-            "expires_at": now + self._file_ttl,
+            "expires_at": now + timedelta(seconds=ttl),
         }
 
     async def _end(self, package: Record, fields: Record) -> None:
@@ -109,7 +128,7 @@ class Jobs:
 
 
 def _reason(error: Exception) -> str:
-    if isinstance(error, Unreadable | ZipMismatch | ApiError):
+    if isinstance(error, Unproducible | ZipMismatch | ApiError):
         return str(error)
-    log.error("packing failed", exc_info=error)
+    log.error("a job failed", exc_info=error)
     return "internal error; the worker's log has it"

@@ -15,9 +15,10 @@ from datadownload_services.formats.csv import CsvWriter
 from datadownload_services.formats.typed_table import Field, TableWriter
 from datadownload_services.formats.zip_names import MemberNames
 from datadownload_services.package.archive import Archive
-from datadownload_services.package.contents import PAGE_SIZE, Unreadable, blaming, file_parts
+from datadownload_services.package.contents import PAGE_SIZE, file_parts
 from datadownload_services.package.merge_plan import Page, PlannedTable
 from datadownload_services.package.merged_table import Layout, Tally, count_rows, is_final
+from datadownload_services.package.producer import Unproducible, blaming
 from datadownload_services.package.report import Report
 from datadownload_services.runtime.checksums import Checksums
 from datadownload_services.runtime.files import read_local
@@ -71,7 +72,7 @@ class Merging:
         except OSError as error:
             if error.errno not in (errno.ENOSPC, errno.EDQUOT):
                 raise
-            raise Unreadable(
+            raise Unproducible(
                 f"{name}: the worker's temporary folder is full; merge fewer sites or days at once"
             ) from None
 

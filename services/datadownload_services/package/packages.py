@@ -27,6 +27,7 @@ from datadownload_services.runtime.requests import REQUEST_INDEX
 from datadownload_services.runtime.signals import Signals
 
 PACKAGE_STATES = ShortNames(v1.PackageState, v1.PACKAGE_STATE_UNSPECIFIED)
+PACKAGE_TYPES = ShortNames(v1.PackageType, v1.PACKAGE_TYPE_UNSPECIFIED)
 ACTIVE = ("pending", "running")
 
 # Only the worker needs the chosen paths, which may be megabytes.
@@ -47,9 +48,14 @@ def package_message(package: Record) -> v1.Package:
         owner_id=package["owner_id"],
         owner=package["owner"],
         file_name=package["file_name"],
-        task_ids=package["task_ids"],
+        type=PACKAGE_TYPES.value(package["type"]),
+        title=package["title"],
+        module=package.get("module", ""),
+        filters=dict(package.get("filters", ())),
+        dead_letter=package.get("dead_letter", False),
+        task_ids=package.get("task_ids", ()),
         format=package["format"],
-        merge=package["merge"],
+        merge=package.get("merge", ""),
         total_count=package["total"],
         done_count=package["done"],
         size=package.get("size", 0),
@@ -83,6 +89,7 @@ class Packages:
             index("owner", "owner_id", "_id"),
             index("state", "state", "_id"),
             sparse_index("expiry", "state", "expires_at", having="expires_at"),
+            sparse_index("dead", "dead_letter", "_id", having="dead_letter"),
             CLAIM_INDEX,
             DUE_INDEX,
             REQUEST_INDEX,
@@ -104,19 +111,16 @@ class Packages:
         query = {
             "_id": id_bounds(request.created_after, request.created_before, page.cursor),
             **listed_for(user, request.all_users),
-            **matching(state=PACKAGE_STATES.name(request.state)),
+            **matching(
+                state=PACKAGE_STATES.name(request.state),
+                type=PACKAGE_TYPES.name(request.type, "type"),
+            ),
+            **({"dead_letter": True} if request.dead_letters else {}),
         }
         found = await find(
             self.records, query, sort="-_id", limit=page.probe, fields=_WITHOUT_PATHS
         )
         return page.cut(found, lambda package: package["_id"])
-
-    async def insert(self, package: Record, also: Also) -> None:
-        async def steps(session: Session) -> None:
-            await self.records.insert_one(package, session=session)
-            await also(package, session)
-
-        await self._mongo.transaction(steps)
 
     async def change(
         self, condition: Query, update: Query, also: Also | None = None

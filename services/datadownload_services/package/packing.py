@@ -1,6 +1,6 @@
 """Puts the files of a package's tasks, and its report, into a ZIP."""
 
-from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import aclosing, closing, nullcontext
 from dataclasses import dataclass
 
@@ -14,22 +14,19 @@ from datadownload_services.package.archive import Archive, new_archive
 from datadownload_services.package.contents import (
     Batch,
     Contents,
-    blaming,
     chosen_format,
     file_parts,
 )
 from datadownload_services.package.kind_versions import with_earlier_versions
 from datadownload_services.package.merge_plan import MergePlan
 from datadownload_services.package.merging import Merging
+from datadownload_services.package.producer import Progress, blaming
 from datadownload_services.package.report import Report, new_report
 from datadownload_services.runtime.clock import Clock
 from datadownload_services.runtime.mongo import Record
 from datadownload_services.runtime.object_writer import ObjectWriter
 from datadownload_services.runtime.spool import MessageFile
 from datadownload_services.runtime.threads import from_thread, in_thread
-
-# Takes the files packed and the files to pack. It raises to stop the packing.
-Progress = Callable[[int, int], Awaitable[None]]
 
 
 class Packing:

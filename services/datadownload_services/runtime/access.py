@@ -37,7 +37,7 @@ def access_rule(method: MethodDescriptor) -> v1.Access:
 
 
 def admits(rule: v1.Access, caller: Caller) -> bool:
-    if caller.service:
+    if caller.service and not (caller.service in rule.delegates and caller.user.id):
         return caller.service in rule.services
     if caller.user.name == AGENT_USER:
         return rule.agent

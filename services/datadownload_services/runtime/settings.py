@@ -201,6 +201,27 @@ class PackageSettings(Section):
     # From expiry until the record goes.
     record_ttl: PositiveFloat = 30 * DAY
     presigned_links: bool = False
+    max_unfinished_per_user: PositiveInt = 16
+    max_waiting: PositiveInt = 256
+    # After a passing fault. The second and third retries each wait four times as long.
+    retry_delay: PositiveFloat = 5
+
+
+class SqlModuleSettings(Section):
+    url: SecretStr
+    query: str
+    # A column that is unique and never null.
+    key: str
+    title: str = ""
+    filters: dict[str, Literal["text", "integer", "number", "boolean", "date", "time"]] = {}
+    all_users: bool = False
+
+
+class ExportSettings(Section):
+    max_rows: PositiveInt = 200_000
+    file_ttl: PositiveFloat = 7 * DAY
+    batch_timeout: PositiveFloat = MINUTE
+    modules: dict[str, SqlModuleSettings] = {}
 
 
 def _device_filter(text: str) -> str:
@@ -285,6 +306,7 @@ class Settings(BaseSettings):
     packages: PackageSettings = PackageSettings()
     mqtt: MqttSettings = MqttSettings()
     telemetry: TelemetrySettings = TelemetrySettings()
+    exports: ExportSettings = ExportSettings()
     accounts: AccountSettings = AccountSettings()
     log: LogSettings = LogSettings()
     monitor: MonitorSettings = MonitorSettings()

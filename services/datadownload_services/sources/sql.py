@@ -1,12 +1,10 @@
 """The `sql` source: a read-only PostgreSQL query for each kind."""
 
 import asyncio
-import re
-from collections.abc import AsyncGenerator, AsyncIterator, Collection, Sequence
+from collections.abc import AsyncGenerator, AsyncIterator, Iterable, Sequence
 from contextlib import aclosing, asynccontextmanager
 from datetime import date, datetime, time
 from decimal import Decimal
-from urllib.parse import urlsplit
 
 import asyncpg
 from pydantic import SecretStr
@@ -17,8 +15,9 @@ from datadownload_services.kinds.days import choose_zone
 from datadownload_services.kinds.kind import Kind
 from datadownload_services.kinds.registry import Kinds
 from datadownload_services.runtime import metrics
+from datadownload_services.runtime.named_sql import Query, check_url, foreign_pool, reading
 from datadownload_services.runtime.outages import is_outage
-from datadownload_services.runtime.settings import Section, bad_setting
+from datadownload_services.runtime.settings import Section
 from datadownload_services.sources import templates
 from datadownload_services.sources.columns import TableMapping, TableSettings, only_table
 from datadownload_services.sources.names import devices_from
@@ -35,12 +34,6 @@ from datadownload_services.sources.source import (
     WhileUploading,
 )
 
-# What is not code: a string, a quoted name, a comment. Or else a parameter.
-_TOKEN = re.compile(
-    r"""\b[eE]'(?:[^'\\]|\\.)*'|'[^']*'|"[^"]*"|--[^\n]*|/\*.*?\*/"""
-    r"|(?P<quote>\$\w*\$).*?(?P=quote)|(?<!\w)\$(?P<name>\w+)",
-    re.DOTALL,
-)
 _TYPES = {
     "date": "date",
     "next_date": "date",
@@ -64,63 +57,31 @@ class SqlSettings(SourceSettings):
     kinds: dict[str, SqlKindSettings] = {}
 
 
-class Query:
-    """SQL with `$site` and the like, which become parameters and never text."""
-
-    def __init__(self, text: str, key: str, known: Collection[str]) -> None:
-        self.key = key
-        self.names: list[str] = []
-
-        def numbered(token: re.Match[str]) -> str:
-            if token[0] in (f"'${name}'" for name in known):
-                raise bad_setting(key, f"write {token[0][1:-1]} without quotes")
-            if not (name := token["name"]):
-                return token[0]
-            if name not in known:
-                choices = ", ".join(f"${choice}" for choice in known)
-                raise bad_setting(key, f"${name} is not a parameter here; use {choices}")
-            if name not in self.names:
-                self.names.append(name)
-            return f"${self.names.index(name) + 1}::{_TYPES.get(name, 'text')}"
-
-        self.sql = _TOKEN.sub(numbered, text)
-
-
 class SqlSource(Source[SqlSettings]):
     settings_class = SqlSettings
 
     def __init__(self, name: str, settings: SqlSettings, kinds: Kinds) -> None:
         super().__init__(name, settings, kinds)
-        _check_url(settings.url.get_secret_value(), f"{self.key}.url")
+        check_url(settings.url.get_secret_value(), f"{self.key}.url")
         self._queries: dict[str, tuple[Query, TableMapping]] = {}
         for kind_name, mapping in settings.kinds.items():
             kind = self.serve(kind_name, mapping.model_dump(mode="json", exclude_defaults=True))
             key = f"{self.key}.kinds.{kind_name}"
             table = TableMapping(only_table(kind, key), mapping, key)
-            query = Query(mapping.query, f"{key}.query", templates.names_for(kind))
+            query = Query(mapping.query, f"{key}.query", _typed(templates.names_for(kind)))
             templates.check_tells_apart(kind, query.names, query.key)
             self._queries[kind_name] = query, table
             self.tables[kind_name] = [table]
         if settings.sites:
             self.knows_sites = True
-            self._sites = Query(settings.sites.query, f"{self.key}.sites.query", ["site"])
+            self._sites = Query(settings.sites.query, f"{self.key}.sites.query", _typed(["site"]))
 
     @asynccontextmanager
     async def opened(self, sharing: Sharing) -> AsyncIterator[None]:
-        self._pool = await asyncpg.create_pool(
-            self.settings.url.get_secret_value(),
-            min_size=0,
-            max_size=self.settings.max_concurrent_requests,
-            timeout=self.settings.timeout,
-            command_timeout=self.settings.timeout,
-            # Nothing outlives a transaction, so a pooler may sit in between.
-            statement_cache_size=0,
-        )
-        try:
-            async with super().opened(sharing):
-                yield
-        finally:
-            self._pool.terminate()
+        url, size = self.settings.url.get_secret_value(), self.settings.max_concurrent_requests
+        async with foreign_pool(url, size, self.settings.timeout) as pool, super().opened(sharing):
+            self._pool = pool
+            yield
 
     async def site(self, serial: str) -> Site | None:
         rows: list[dict[str, object]] = []
@@ -148,11 +109,8 @@ class SqlSource(Source[SqlSettings]):
         async with (
             self.sharing.slot(),
             self._translating_errors(query),
-            self._pool.acquire() as connection,
-            connection.transaction(readonly=True),
+            reading(self._pool) as connection,
         ):
-            # So that a column of type `timestamp` is taken for UTC, wherever the server is.
-            await connection.execute("SET LOCAL TimeZone = 'UTC'")
             statement = await connection.prepare(query.sql)
             given = [attribute.name.lower() for attribute in statement.get_attributes()]
             if name := next((name for name in needed if given.count(name.lower()) != 1), None):
@@ -184,18 +142,8 @@ class SqlSource(Source[SqlSettings]):
             metrics.UPSTREAM_REQUESTS.labels(self.identity.name, outcome).inc()
 
 
-def _check_url(url: str, key: str) -> None:
-    """The driver's own message would quote a part of the password."""
-    try:
-        parts = urlsplit(url)
-        usable = parts.scheme in ("postgres", "postgresql") and ("," in url or parts.port != 0)
-    except ValueError:
-        usable = False
-    if not usable:
-        form = "postgresql://USER:PASSWORD@HOST/DATABASE"
-        raise bad_setting(key, f"write {form}, with odd characters percent-encoded")
-    if parts.netloc.count("@") > 1:
-        raise bad_setting(key, "percent-encode an @ in the user or the password, as %40")
+def _typed(names: Iterable[str]) -> dict[str, str]:
+    return {name: _TYPES.get(name, "text") for name in names}
 
 
 def _encoded(table: TableMapping, rows: list[asyncpg.Record], unit: v1.Unit) -> list[v1.BodyPart]:

@@ -1,0 +1,1 @@
+"""Table exports: the rows of a module, as a package job."""

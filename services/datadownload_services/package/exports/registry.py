@@ -1,0 +1,69 @@
+"""The modules that there are, and who may use each."""
+
+from collections.abc import AsyncIterator, Mapping
+from contextlib import AsyncExitStack, asynccontextmanager
+
+from datadownload import v1
+from datadownload.errors import InvalidArgument, PermissionDenied
+from datadownload_services.package.exports.lists import built_in_modules
+from datadownload_services.package.exports.modules import ExportModule, ExportTable, Filters
+from datadownload_services.package.exports.sql import SqlModule
+from datadownload_services.runtime import named_sql
+from datadownload_services.runtime.peers import Peers
+from datadownload_services.runtime.plugins import load_plugins
+from datadownload_services.runtime.settings import ExportSettings, StartupError, bad_setting
+
+ENTRY_POINTS = "datadownload.exports"
+
+_CONNECTIONS = 4
+
+
+class Modules:
+    def __init__(
+        self, built_in: Mapping[str, ExportModule], added: Mapping[str, ExportModule]
+    ) -> None:
+        self._built_in = built_in
+        self._all = {**built_in, **added}
+
+    def offered_to(self, user: v1.User) -> list[v1.ExportModule]:
+        return [
+            v1.ExportModule(
+                name=name,
+                title=module.title,
+                filters=module.filters,
+                built_in=name in self._built_in,
+            )
+            for name, module in self._all.items()
+            if user.admin or not module.admin_only
+        ]
+
+    async def table(self, name: str, user: v1.User, filters: Filters) -> ExportTable:
+        if (module := self._all.get(name)) is None:
+            known = ", ".join(each.name for each in self.offered_to(user))
+            raise InvalidArgument.of(
+                "module", f"{name[:60]!r} is not a module; choose from {known}"
+            )
+        if module.admin_only and not user.admin:
+            raise PermissionDenied(f"only an admin may export {name}")
+        if unknown := filters.keys() - set(module.filters):
+            takes = ", ".join(module.filters) or "none"
+            raise InvalidArgument.of(f"filters.{min(unknown)[:60]}", f"{name} takes {takes}")
+        return await module.build(user, filters)
+
+
+@asynccontextmanager
+async def open_modules(settings: ExportSettings, peers: Peers) -> AsyncIterator[Modules]:
+    built_in, added = built_in_modules(peers), dict[str, ExportModule]()
+    for name, module in load_plugins(ENTRY_POINTS).items():
+        if name in built_in or not isinstance(module, ExportModule):
+            raise StartupError(f"{ENTRY_POINTS} {name} must be an ExportModule, under a new name")
+        added[name] = module
+    async with AsyncExitStack() as exits:
+        for name, chosen in settings.modules.items():
+            key = f"exports.modules.{name}"
+            if name in built_in or name in added:
+                raise bad_setting(key, "there is a module of this name already")
+            url = named_sql.check_url(chosen.url.get_secret_value(), f"{key}.url")
+            pool = named_sql.foreign_pool(url, _CONNECTIONS, settings.batch_timeout)
+            added[name] = SqlModule(name, chosen, await exits.enter_async_context(pool)).module()
+        yield Modules(built_in, added)

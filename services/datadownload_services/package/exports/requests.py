@@ -1,0 +1,79 @@
+"""What users ask of exports: a job, and the template of file names."""
+
+from datadownload import v1
+from datadownload.errors import InvalidArgument
+from datadownload_services.package.admission import Admission
+from datadownload_services.package.exports import naming
+from datadownload_services.package.exports.registry import Modules
+from datadownload_services.package.exports.writing import FORMATS
+from datadownload_services.runtime.clock import Clock
+from datadownload_services.runtime.mongo import Collection, Mongo, Record, Session
+from datadownload_services.runtime.outbox import Outbox
+
+_TEMPLATE = {"_id": "export names"}
+_MAX_FILTER = 4000
+# A page may send its list's whole query.
+_IGNORED = ("pageSize", "pageToken")
+
+
+class Exports:
+    def __init__(
+        self,
+        modules: Modules,
+        admission: Admission,
+        mongo: Mongo,
+        settings: Collection,
+        outbox: Outbox,
+        clock: Clock,
+    ) -> None:
+        self.modules = modules
+        self._admission = admission
+        self._mongo = mongo
+        self._settings = settings
+        self._outbox = outbox
+        self._clock = clock
+
+    async def create(self, request: v1.CreateExportRequest, user: v1.User) -> Record:
+        extension = request.format or next(iter(FORMATS))
+        if extension not in FORMATS:
+            raise InvalidArgument.of("format", f"choose from {', '.join(FORMATS)}")
+        filters = {k: text for k, text in request.filters.items() if text and k not in _IGNORED}
+        if long := [name for name, text in filters.items() if len(text) > _MAX_FILTER]:
+            problem = f"has more than {_MAX_FILTER:,} characters"
+            raise InvalidArgument.of(f"filters.{long[0][:60]}", problem)
+        table = await self.modules.table(request.module, user, filters)
+        name = naming.file_name(
+            await self.template(), request.module, table.title, self._clock(), extension
+        )
+        return await self._admission.submit(
+            user,
+            request,
+            request.request_id,
+            # As pairs, since MongoDB gives meaning to some keys.
+            asked={
+                "type": "export",
+                "module": request.module,
+                "filters": sorted(filters.items()),
+                "format": extension,
+            },
+            about={"title": table.title, "file_name": name, "total": table.estimate or 0},
+        )
+
+    async def template(self) -> v1.NameTemplate:
+        stored = await self._settings.find_one(_TEMPLATE)
+        return v1.NameTemplate.FromString(stored["template"]) if stored else naming.DEFAULT
+
+    async def set_template(self, template: v1.NameTemplate, user: v1.User) -> None:
+        example = self.preview(template).example
+
+        async def steps(session: Session) -> None:
+            record = {"template": template.SerializeToString()}
+            await self._settings.replace_one(_TEMPLATE, record, upsert=True, session=session)
+            await self._outbox.audit(user, "export.naming", "template", example, session)
+
+        await self._mongo.transaction(steps)
+
+    def preview(self, template: v1.NameTemplate) -> v1.ExportNaming:
+        naming.check(template)
+        example = naming.file_name(template, "tasks", "Tasks", self._clock(), next(iter(FORMATS)))
+        return v1.ExportNaming(template=template, example=example, time_formats=naming.TIME_FORMATS)

@@ -1,0 +1,113 @@
+"""The producer of exports."""
+
+import asyncio
+import pickle
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from typing import IO, BinaryIO
+
+from datadownload import v1
+from datadownload.errors import DeadlineExceeded
+from datadownload.v1 import stubs
+from datadownload_services.formats.csv import write_csv
+from datadownload_services.formats.sheet import Batch, CellType, Column, Sheet
+from datadownload_services.formats.xlsx import write_xlsx
+from datadownload_services.package.exports import cells
+from datadownload_services.package.exports.modules import ExportTable, Rows
+from datadownload_services.package.exports.registry import Modules
+from datadownload_services.package.producer import Progress, Unproducible
+from datadownload_services.runtime.files import read_local
+from datadownload_services.runtime.mongo import Record
+from datadownload_services.runtime.object_writer import ObjectWriter
+from datadownload_services.runtime.settings import ExportSettings
+from datadownload_services.runtime.threads import in_thread
+
+# The default first.
+FORMATS: dict[str, Callable[[BinaryIO, Sheet], None]] = {
+    "xlsx": lambda out, sheet: write_xlsx(out, [sheet]),
+    "csv": write_csv,
+}
+BATCH_ROWS = 2000
+
+_SAMPLE_ROWS, _WIDEST = 200, 60
+
+
+class _Spool:
+    """Batches on disk, so that no thread waits for a module. Its calls block."""
+
+    def __init__(self, file: IO[bytes], headers: Sequence[str]) -> None:
+        self._file = file
+        self._headers = headers
+        self._widths = [len(header) for header in headers]
+        self._count = 0
+
+    def add(self, rows: Rows) -> None:
+        if set(map(len, rows)) - {len(self._headers)}:
+            raise Unproducible("the module gives a row that does not fit its headers")
+        batch = [cells.column(values) for values in zip(*rows, strict=True)]
+        if not self._count:
+            lengths = ((len(str(value or "")) for value in each[:_SAMPLE_ROWS]) for each in batch)
+            self._widths = list(map(max, self._widths, map(max, lengths)))
+        pickle.dump(batch, self._file)
+        self._count += 1
+
+    def sheet(self, title: str) -> Sheet:
+        widths = (min(width, _WIDEST) + 2 for width in self._widths)
+        columns = [Column(h, CellType.ANY, w) for h, w in zip(self._headers, widths, strict=True)]
+        return Sheet(title, columns, self._batches())
+
+    def _batches(self) -> Iterator[Batch]:
+        self._file.seek(0)
+        for _ in range(self._count):
+            yield pickle.load(self._file)
+
+
+class Exporting:
+    def __init__(
+        self, modules: Modules, accounts: stubs.AccountService, settings: ExportSettings
+    ) -> None:
+        self._modules = modules
+        self._accounts = accounts
+        self._settings = settings
+
+    async def produce(self, package: Record, upload: ObjectWriter, progress: Progress) -> int:
+        # As the owner is now, who may have lost rights while the job waited.
+        asked = v1.AuthenticateRequest(user_id=package["owner_id"])
+        owner = await self._accounts.authenticate(asked)
+        table = await self._modules.table(package["module"], owner, dict(package["filters"]))
+        with tempfile.TemporaryFile() as rows, tempfile.TemporaryFile() as file:
+            spool = _Spool(rows, table.headers)
+            count = await self._gather(table, spool, progress)
+            await in_thread(partial(FORMATS[package["format"]], file, spool.sheet(table.title)))
+            file.flush()
+            async for chunk in read_local(file, 0, file.tell()):
+                await upload.write(chunk)
+        await upload.finish()
+        await upload.confirm_size()
+        return count
+
+    async def _gather(self, table: ExportTable, spool: _Spool, progress: Progress) -> int:
+        most, count, after, seen = self._settings.max_rows, 0, None, set[str]()
+        while True:
+            await progress(
+                count, max(table.estimate or 0, count) if table.estimate else 0, now=True
+            )
+            rows, after = await self._fetch(table, after)
+            if (count := count + len(rows)) > most:
+                raise Unproducible(f"there are more than {most:,} rows; narrow the filter")
+            if rows:
+                await in_thread(partial(spool.add, rows))
+            if after is None:
+                return count
+            # A module may pass over rows and give an empty batch, but not for ever.
+            if repr(after) in seen or len(seen) > most:
+                raise Unproducible("the module's cursor does not advance")
+            seen.add(repr(after))
+
+    async def _fetch(self, table: ExportTable, after: object) -> tuple[Rows, object]:
+        try:
+            async with asyncio.timeout(timeout := self._settings.batch_timeout):
+                return await table.fetch(after, BATCH_ROWS)
+        except TimeoutError:
+            raise DeadlineExceeded(f"a batch of rows took more than {timeout:g} s") from None

@@ -1,0 +1,37 @@
+"""What a type of job adds to the one life cycle."""
+
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Protocol
+
+from datadownload.errors import TRANSIENT, ApiError
+from datadownload_services.runtime.mongo import Record
+from datadownload_services.runtime.object_writer import ObjectWriter
+
+
+class Progress(Protocol):
+    def __call__(self, done: int, total: int, *, now: bool = False) -> Awaitable[None]:
+        """Raises to stop the work. Unless `now`, most calls cost nothing and notice nothing."""
+
+
+@dataclass(frozen=True)
+class Producer:
+    # Writes and finishes the upload, and returns the number of things in it.
+    produce: Callable[[Record, ObjectWriter, Progress], Awaitable[int]]
+    file_ttl: float
+
+
+class Unproducible(Exception):
+    """Fails the job. The message is its reason."""
+
+
+@contextmanager
+def blaming(name: str) -> Iterator[None]:
+    """A refusal fails the job, and names the file. An outage does not."""
+    try:
+        yield
+    except TRANSIENT:
+        raise
+    except ApiError as error:
+        raise Unproducible(f"{name}: {error.message}") from None
