@@ -129,6 +129,8 @@ class Belongings:
 
             case "CreatePackage":
                 return {"task_ids": [self.task.id], "paths": [self.chart.logical_path]}
+            case "CreateExport":
+                return {"module": "task_items", "filters": {"taskId": self.task.id}}
             case "GetPackage" | "WatchPackage" | "OpenPackage" | "CreatePackageLink":
                 return {"id": self.package.id}
             case "CancelPackage":

@@ -92,6 +92,10 @@ RPCS = {
     "FileRequestService.WatchReleases": INTERNAL,
     "FileRequestService.Remove": INTERNAL,
     "PackageService.CreatePackage": OWNED,
+    "PackageService.CreateExport": OWNED,
+    "PackageService.ListExportModules": USERS,
+    "PackageService.GetExportNaming": ADMINS,
+    "PackageService.UpdateExportNaming": ADMINS,
     "PackageService.GetPackage": OWNED,
     "PackageService.WatchPackage": OWNED,
     "PackageService.ListPackages": OWN_LIST,
@@ -190,7 +194,8 @@ async def transports(stack, tokens):
     async with AsyncExitStack() as opened:
         channel = await opened.enter_async_context(open_channel(stack.grpc))
         made = {}
-        for caller, token in tokens.items():
+        idle = await stack.user(admin=True)
+        for caller, token in (tokens | {"idle admin": idle.token}).items():
             metadata = [("authorization", f"Bearer {token}")] if token else []
             made["grpc", caller] = GrpcTransport(channel, metadata.copy)
             made["rest", caller] = RestTransport(stack.url, token)
@@ -239,7 +244,9 @@ async def test_an_rpc_serves_only_those_who_may_call_it(things, transports, name
         for caller in CALLERS:
             # Until a call succeeds the request stays the same, so a refusal must change nothing.
             request = request or await things.request(method)
-            seen[caller] = await outcome(transports[protocol, caller], method, request)
+            # The other admin comes to own the jobs that these tests create.
+            who = "idle admin" if (caller, RPCS[name]) == ("admin", OWN_LIST) else caller
+            seen[caller] = await outcome(transports[protocol, who], method, request)
             if seen[caller] == OK:
                 request = None
     assert seen == dict(zip(CALLERS, RPCS[name], strict=True))

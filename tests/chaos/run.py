@@ -17,6 +17,7 @@ _SETTINGS = {
     "work": {"lease_ttl": 2, "sweep_interval": 0.5, "delete_grace": 0.5},
     # Few attempts, so that some items fail and are retried by hand.
     "tasks": {"max_attempts": 2, "retry_delay": 0.1, "site_cache_ttl": 5, "fetches_per_worker": 6},
+    "packages": {"retry_delay": 0.2},
 }
 
 

@@ -3,6 +3,7 @@
 import asyncio
 import itertools
 import time
+import uuid
 import zipfile
 from collections import Counter
 from contextlib import suppress
@@ -10,7 +11,8 @@ from datetime import UTC, datetime
 
 import datadownload
 from datadownload import v1
-from datadownload.errors import TRANSIENT, Aborted, FailedPrecondition, NotFound
+from datadownload.errors import TRANSIENT, Aborted, FailedPrecondition, NotFound, ResourceExhausted
+from datadownload_services.package.jobs import FAULT_LASTED
 from tests.chaos.task_rules import WORKER_LOST, task_problems
 from tests.chaos.upstream import Unit
 from tests.support.waiting import collect
@@ -25,7 +27,7 @@ async def insist(call, *, done_if=()):
             return await call()
         except done_if:
             return None
-        except (*TRANSIENT, Aborted):
+        except (*TRANSIENT, Aborted, ResourceExhausted):
             await asyncio.sleep(0.2)
 
 
@@ -118,8 +120,10 @@ class User:
 
     async def pack(self, task_ids, format_name=""):
         held = await self._held_by(task_ids)
-        package = await self.client.packages.create(task_ids, format=format_name)
-        self._checker.packages[package.id] = held
+        asked = {"format": format_name, "request_id": str(uuid.uuid4())}
+        package = await insist(lambda: self.client.packages.create(task_ids, **asked))
+        # A double submit gives the first job, which may have listed its files already.
+        self._checker.packages.setdefault(package.id, held)
         return package.id
 
     async def packed(self, package_id):
@@ -127,7 +131,10 @@ class User:
         package = await self.client.packages.wait(package_id)
         if package.state == v1.PACKAGE_STATE_COMPLETE:
             await self._unpack(package)
-        elif package.state == v1.PACKAGE_STATE_FAILED and WORKER_LOST not in package.error:
+        elif package.dead_letter:
+            if not package.error.startswith((WORKER_LOST, FAULT_LASTED)):
+                self._checker.note(f"wrong package: {package_id} is a dead letter: {package.error}")
+        elif package.state == v1.PACKAGE_STATE_FAILED:
             held = await self._held_by(package.task_ids)
             deleted = {unit.site for unit in held if self._history.was_deleted(unit)}
             if not any(f"{site}/" in package.error for site in deleted):

@@ -46,6 +46,7 @@ from tests.support.waiting import eventually
 DEFAULTS = {
     "work": {"sweep_interval": 0.2, "delete_grace": 0.05, "drain_timeout": 1},
     "tasks": {"retry_delay": 0.02},
+    "packages": {"retry_delay": 0.02},
 }
 
 _SERVICES = {role: role.replace("-", "_") for role in product.SERVICE_ROLES}

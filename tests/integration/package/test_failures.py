@@ -204,7 +204,7 @@ async def test_a_job_that_keeps_losing_its_worker_fails_and_can_be_retried(
     async with new_stack(roles=without("package-worker")) as stack:
         user = await stack.user()
         task = await ended_task(user, site)
-        package, cancelled = [await user.packages.create(task.id) for _ in range(2)]
+        package, cancelled = [await user.packages.create(task.id, format=f) for f in ("", "csv")]
         assert cancelled.state == v1.PACKAGE_STATE_PENDING
         await user.packages.cancel(cancelled.id)
         twice_lost = {"$set": {"state": "running", "claim": "expired", "lost_claims": 2}}
