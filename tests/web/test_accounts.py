@@ -107,4 +107,4 @@ async def test_a_list_says_when_the_server_is_away_and_recovers(visit):
     await expect(page.get_by_role("alert")).to_contain_text("The server cannot be reached.")
     await page.context.set_offline(False)
 
-    await expect(page.get_by_text("There are no ZIPs yet.")).to_be_visible()
+    await expect(page.get_by_text("There is nothing yet.")).to_be_visible()

@@ -124,9 +124,19 @@ async def pages(page, user, task, sites, running):
     yield "task-files"
     await press(button(page, "Download selection"), "Complete")
     yield "package"
+    await go(page, f"/tasks?site={sites[0].serial}", "Partial success")
+    await press(button(page, "Export"), "Complete")
+    yield "export"
     await go(page, "/downloads", "Expires")
     yield "downloads"
-    await press(button(page, "Delete").first, "Its tasks stay")
+    await press(page.get_by_role("button", name=".xlsx"), sites[0].serial)
+    yield "export-details"
+    await page.keyboard.press("Escape")
+    await press(button(page, "Export file names"), "Example")
+    await button(page, "Add a part").click()
+    yield "export-names"
+    await page.keyboard.press("Escape")
+    await press(button(page, "Delete").last, "Its tasks stay")
     yield "question"
     await button(page, "Go back").click()
     await go(page, f"/files?site={sites[0].serial}", "Frozen")

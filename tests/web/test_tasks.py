@@ -20,12 +20,12 @@ async def upload(page, data):
 
 async def test_a_task_is_made_from_typed_and_uploaded_serials(visit, user, upstream):
     first, second, third = (upstream.add_site() for _ in range(3))
-    unknown = upstream.new_serial()
+    unknown = f"{upstream.new_serial()}, 东 2"
     await ended_task(user, first)
     page = await visit("/tasks")
     await link(page, "New task").click()
 
-    await field(page, "Site serials").fill(f"{first.serial}，{second.serial} {unknown}")
+    await field(page, "Site serials").fill(f'{first.serial}，{second.serial} "{unknown}"')
     await upload(page, codecs.BOM_UTF8 + f"{third.serial}\r\n\r\n{first.serial}\r\n".encode())
     await field(page, "From").fill(DAY)
     await field(page, "To").fill(NEXT_DAY)

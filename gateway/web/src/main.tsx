@@ -31,7 +31,8 @@ function Themed() {
 createRoot(document.getElementById("root") as HTMLElement).render(
   <StrictMode>
     <QueryClientProvider client={queries}>
-      <HashRouter>
+      {/* A changed filter must be in force by the next click, which may be on Export. */}
+      <HashRouter useTransitions={false}>
         <LanguageProvider>
           <Themed />
         </LanguageProvider>

@@ -4,6 +4,7 @@ import { useSearchParams } from "react-router";
 import { api, reply } from "../api/client";
 import { type Pages, usePaged } from "../api/queries";
 import type { AuditEntry } from "../api/types";
+import { ExportButton } from "../exports/ExportButton";
 import { useText } from "../i18n";
 import { moment } from "../i18n/format";
 import { DataTable } from "../ui/DataTable";
@@ -53,7 +54,7 @@ function Changes() {
   );
   return (
     <>
-      <FilterBar filters={filters}>
+      <FilterBar filters={filters} action={<ExportButton module="operation_logs" query={wanted} />}>
         <TextFilter label={t.users.user} {...filters.field("user")} />
         <TextFilter label={t.audit.action} {...filters.field("action")} />
         <TextFilter label={t.audit.target} {...filters.field("target")} />
@@ -80,7 +81,7 @@ function SignIns() {
   );
   return (
     <>
-      <FilterBar filters={filters}>
+      <FilterBar filters={filters} action={<ExportButton module="login_logs" query={wanted} />}>
         <TextFilter label={t.users.user} {...filters.field("user")} />
         <ChoiceFilter
           label={t.items.outcome}

@@ -7,6 +7,7 @@ import type { User } from "../api/types";
 import { useText } from "../i18n";
 import { useAction } from "../ui/actions";
 import { submitting } from "../ui/forms";
+import { MIN_PASSWORD_LENGTH } from "./rules";
 
 export function PasswordForm({ user: { id, name, hasPassword } }: { user: User }) {
   const t = useText();
@@ -39,9 +40,9 @@ export function PasswordForm({ user: { id, name, hasPassword } }: { user: User }
       <PasswordInput
         name="new"
         label={t.account.newPassword}
-        description={t.account.passwordRule}
+        description={t.account.passwordRule(MIN_PASSWORD_LENGTH)}
         autoComplete="new-password"
-        minLength={10}
+        minLength={MIN_PASSWORD_LENGTH}
         required
       />
       <Button type="submit" variant="default" loading={change.isPending} mr="auto">

@@ -10,6 +10,7 @@ import { submitting } from "../ui/forms";
 import { Loaded } from "../ui/Loaded";
 import { Section } from "../ui/Page";
 import { PasswordForm } from "./PasswordForm";
+import { MIN_PASSWORD_LENGTH } from "./rules";
 import { Tokens } from "./Tokens";
 
 // The built-in user for AI agents, which has tokens only.
@@ -37,9 +38,9 @@ export function NewUser({ onClose }: { onClose(): void }) {
         <PasswordInput
           name="password"
           label={t.account.password}
-          description={t.users.passwordOptional}
+          description={t.users.passwordOptional(MIN_PASSWORD_LENGTH)}
           autoComplete="new-password"
-          minLength={10}
+          minLength={MIN_PASSWORD_LENGTH}
         />
         <Checkbox name="admin" label={t.users.admin} />
         <Button type="submit" loading={create.isPending}>
@@ -109,6 +110,8 @@ function Rights({ user: { id, name, admin, disabled, grants } }: { user: User })
       <TagsInput
         label={t.users.grants}
         description={t.users.grantsHelp}
+        // A device's id may hold a comma.
+        splitChars={[]}
         value={grants}
         onChange={(next) =>
           mutate({

@@ -2,6 +2,7 @@ import { Button, UnstyledButton } from "@mantine/core";
 import { useState } from "react";
 import { api, reply } from "../api/client";
 import { usePaged } from "../api/queries";
+import { ExportButton } from "../exports/ExportButton";
 import { useText } from "../i18n";
 import { moment } from "../i18n/format";
 import { DataTable } from "../ui/DataTable";
@@ -25,7 +26,7 @@ export function Users() {
       title={t.users.title}
       actions={<Button onClick={() => setAdding(true)}>{t.users.add}</Button>}
     >
-      <FilterBar filters={filters}>
+      <FilterBar filters={filters} action={<ExportButton module="users" query={wanted} />}>
         <TextFilter label={t.users.nameStarts} {...filters.field("name")} />
         <ChoiceFilter
           label={t.users.role}

@@ -3,6 +3,7 @@ import { useState } from "react";
 import { api, reply } from "../api/client";
 import { usePaged } from "../api/queries";
 import type { Document, DocumentFilter, DocumentState } from "../api/types";
+import { ExportButton } from "../exports/ExportButton";
 import { named, useText } from "../i18n";
 import { bytes, moment } from "../i18n/format";
 import { DataTable } from "../ui/DataTable";
@@ -68,7 +69,7 @@ export function Catalogue() {
         )
       }
     >
-      <FilterBar filters={filters}>
+      <FilterBar filters={filters} action={<ExportButton module="documents" query={filter} />}>
         <KindFilter {...filters.field("kind")} />
         <TextFilter label={t.common.site} {...filters.field("site")} />
         <TextFilter label={t.files.device} {...filters.field("device")} />

@@ -30,7 +30,7 @@ export function Events({ events, type }: { events: RecentEvents; type: Field }) 
   return (
     <>
       <Group gap="xs" align="end">
-        <ChoiceFilter label={t.devices.type} choices={[...TYPES]} {...type} onChange={choose} />
+        <ChoiceFilter label={t.common.type} choices={[...TYPES]} {...type} onChange={choose} />
         <Button
           variant="default"
           disabled={!events.data}
@@ -53,7 +53,7 @@ export function Events({ events, type }: { events: RecentEvents; type: Field }) 
               columns={[
                 { name: t.audit.time, narrow: true, cell: (event) => moment(event.time) },
                 {
-                  name: t.devices.type,
+                  name: t.common.type,
                   narrow: true,
                   cell: (event) => event.talker + (TYPES.get(event.type) ?? event.type),
                 },

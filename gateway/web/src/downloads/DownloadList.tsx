@@ -1,17 +1,19 @@
-import { Group, UnstyledButton } from "@mantine/core";
+import { Button, Checkbox, Group, Text, UnstyledButton } from "@mantine/core";
 import { useState } from "react";
 import { Link } from "react-router";
 import { ApiError, api, reply } from "../api/client";
 import { usePaged } from "../api/queries";
+import { useMe } from "../api/session";
 import { isActive, isIn } from "../api/states";
-import type { Package, PackageState } from "../api/types";
-import { useText } from "../i18n";
-import { bytes, count, moment } from "../i18n/format";
+import type { Package, PackageState, PackageType } from "../api/types";
+import { AddedTables } from "../exports/AddedTables";
+import { Naming } from "../exports/Naming";
+import { named, useText } from "../i18n";
+import { bytes, moment } from "../i18n/format";
 import { ActionButton } from "../ui/actions";
 import { DataTable } from "../ui/DataTable";
-import { SidePanel } from "../ui/Dialog";
-import { Facts } from "../ui/Facts";
 import {
+  ChoiceFilter,
   CreatedFilters,
   createdBetween,
   FilterBar,
@@ -23,7 +25,10 @@ import { Loaded } from "../ui/Loaded";
 import { Page } from "../ui/Page";
 import { JobProgress } from "../ui/Progress";
 import { DownloadButton } from "./DownloadButton";
+import { JobDetails } from "./JobDetails";
 import { discardTransfer } from "./transfers";
+import { getJob } from "./useJob";
+import { jobTitle } from "./words";
 
 const STATES: PackageState[] = [
   "PACKAGE_STATE_PENDING",
@@ -36,8 +41,7 @@ const STATES: PackageState[] = [
 
 async function only(id: string) {
   try {
-    const job = await reply(api.GET("/packages/{id}", { params: { path: { id } } }));
-    return { packages: [job], nextPageToken: "" };
+    return { packages: [await getJob(id)], nextPageToken: "" };
   } catch (error) {
     if (error instanceof ApiError && error.status === 404)
       return { packages: [], nextPageToken: "" };
@@ -48,11 +52,16 @@ async function only(id: string) {
 export function DownloadList() {
   const t = useText();
   const [opened, setOpened] = useState("");
-  const filters = useFilters("id", "owner", "state", "from", "to");
-  const { id, owner, state } = filters.values;
+  const [naming, setNaming] = useState(false);
+  const { admin } = useMe();
+  const filters = useFilters("id", "owner", "type", "state", "from", "to", "dead");
+  const { id, owner, type, state, dead } = filters.values;
+  const deadLetters = admin && Boolean(dead);
   const wanted = {
-    allUsers: owner === "all",
-    state: state as PackageState,
+    allUsers: owner === "all" || deadLetters,
+    type: type as PackageType,
+    state: deadLetters ? undefined : (state as PackageState),
+    deadLetters,
     ...createdBetween(filters.values),
     pageSize: 50,
   };
@@ -64,17 +73,47 @@ export function DownloadList() {
   );
   const shown = query.data?.packages.find((job) => job.id === opened);
   return (
-    <Page title={t.downloads.title}>
+    <Page
+      title={t.downloads.title}
+      actions={
+        <>
+          <AddedTables />
+          {admin && (
+            <Button variant="default" onClick={() => setNaming(true)}>
+              {t.naming.title}
+            </Button>
+          )}
+        </>
+      }
+    >
       {id ? (
         <Link to="/downloads" className="link">
           {t.downloads.showAll}
         </Link>
       ) : (
         <FilterBar filters={filters}>
-          <OwnerFilter {...filters.field("owner")} />
-          <StateFilter states={STATES} {...filters.field("state")} />
+          {!deadLetters && <OwnerFilter {...filters.field("owner")} />}
+          <ChoiceFilter
+            label={t.common.type}
+            choices={Object.entries(t.downloads.types)}
+            {...filters.field("type")}
+          />
+          {!deadLetters && <StateFilter states={STATES} {...filters.field("state")} />}
           <CreatedFilters field={filters.field} />
+          {admin && (
+            <Checkbox
+              label={t.downloads.deadLetters}
+              py={7}
+              checked={deadLetters}
+              onChange={() => filters.field("dead").onChange(dead ? "" : "yes")}
+            />
+          )}
         </FilterBar>
+      )}
+      {deadLetters && (
+        <Text size="xs" c="dimmed">
+          {t.downloads.deadHelp}
+        </Text>
       )}
       <Loaded query={query}>
         {({ packages }) => (
@@ -97,6 +136,21 @@ export function DownloadList() {
                   </>
                 ),
               },
+              {
+                name: t.common.type,
+                minor: true,
+                cell: (job) => named(t.downloads.types, job.type),
+              },
+              {
+                name: t.downloads.jobTitle,
+                minor: true,
+                wraps: true,
+                cell: (job) => (
+                  <Text inherit lineClamp={2}>
+                    {jobTitle(job, t)}
+                  </Text>
+                ),
+              },
               { name: t.common.state, cell: (job) => <JobProgress job={job} /> },
               {
                 name: t.common.size,
@@ -105,7 +159,7 @@ export function DownloadList() {
                 cell: (job) => job.sha256 && bytes(job.size),
               },
               (wanted.allUsers || !!id) && { name: t.common.owner, cell: (job) => job.owner },
-              { name: t.common.created, minor: true, cell: (job) => moment(job.createTime) },
+              { name: t.common.finished, minor: true, cell: (job) => moment(job.finishTime) },
               { name: t.common.expires, minor: true, cell: (job) => moment(job.expireTime) },
               {
                 name: t.common.actions,
@@ -117,13 +171,15 @@ export function DownloadList() {
           />
         )}
       </Loaded>
-      {shown && <Details job={shown} onClose={() => setOpened("")} />}
+      {shown && <JobDetails job={shown} onClose={() => setOpened("")} />}
+      {naming && <Naming onClose={() => setNaming(false)} />}
     </Page>
   );
 }
 
 function Actions({ job }: { job: Package }) {
   const t = useText();
+  const { admin } = useMe();
   const at = { params: { path: { id: job.id } } };
   const remove = () => api.DELETE("/packages/{id}", at).then(() => discardTransfer(job.id));
   return (
@@ -131,7 +187,7 @@ function Actions({ job }: { job: Package }) {
       {isIn(job, "complete") && <DownloadButton job={job} size="compact-xs" />}
       {isIn(job, "failed") && (
         <ActionButton size="compact-xs" run={() => api.POST("/packages/{id}:retry", at)}>
-          {t.common.retry}
+          {admin && job.deadLetter ? t.downloads.requeue : t.common.retry}
         </ActionButton>
       )}
       {isActive(job) ? (
@@ -139,41 +195,14 @@ function Actions({ job }: { job: Package }) {
           {t.common.cancel}
         </ActionButton>
       ) : (
-        <ActionButton size="compact-xs" ask={t.downloads.askDelete(job.fileName)} run={remove}>
+        <ActionButton
+          size="compact-xs"
+          ask={t.downloads.askDelete(job.fileName, job.taskIds.length > 0)}
+          run={remove}
+        >
           {t.common.delete}
         </ActionButton>
       )}
     </Group>
-  );
-}
-
-function Details({ job, onClose }: { job: Package; onClose(): void }) {
-  const t = useText();
-  const tasks = job.taskIds.map((id) => (
-    <div key={id}>
-      <Link to={`/tasks/${id}`} className="link mono">
-        {id}
-      </Link>
-    </div>
-  ));
-  const format = job.format || t.downloads.defaultFormats;
-  return (
-    <SidePanel title={job.fileName} onClose={onClose}>
-      <Facts
-        of={[
-          [t.common.state, <JobProgress key="state" job={job} />],
-          [t.common.reason, job.error],
-          [t.common.owner, job.owner],
-          [t.tasks.title, tasks],
-          [t.common.format, job.merge ? t.downloads.merged(job.merge) : format],
-          [t.common.files, count(job.totalCount)],
-          [t.common.size, job.sha256 && bytes(job.size)],
-          ["SHA-256", job.sha256],
-          [t.common.created, moment(job.createTime)],
-          [t.common.finished, moment(job.finishTime)],
-          [t.common.expires, moment(job.expireTime)],
-        ]}
-      />
-    </SidePanel>
   );
 }

@@ -1,19 +1,12 @@
-import { Button, Group, NativeSelect, Stack, Text } from "@mantine/core";
-import { useQuery } from "@tanstack/react-query";
+import { Group, NativeSelect } from "@mantine/core";
 import { useState } from "react";
-import { Link } from "react-router";
 import { api, gatewayUrl, newRequestId, reply } from "../api/client";
 import { saveFile } from "../api/files";
-import { useKinds, whileActive } from "../api/queries";
-import { isIn } from "../api/states";
+import { useKinds } from "../api/queries";
 import type { Package, Task } from "../api/types";
 import { useText } from "../i18n";
-import { bytes } from "../i18n/format";
 import { ActionButton } from "../ui/actions";
-import { Dialog } from "../ui/Dialog";
-import { Loaded } from "../ui/Loaded";
-import { JobProgress } from "../ui/Progress";
-import { DownloadButton } from "./DownloadButton";
+import { NewJob } from "./NewJob";
 
 const MERGE_FORMATS = ["csv", "parquet"];
 const mergeChoice = (format: string) => `merge:${format}`;
@@ -62,39 +55,7 @@ export function PackageButton({ tasks, paths, children }: Props) {
       <ActionButton variant="filled" run={create}>
         {children}
       </ActionButton>
-      {made && <NewPackage made={made} onClose={() => setMade(undefined)} />}
+      {made && <NewJob made={made} onClose={() => setMade(undefined)} />}
     </Group>
-  );
-}
-
-function NewPackage({ made, onClose }: { made: Package; onClose(): void }) {
-  const t = useText();
-  const query = useQuery({
-    queryKey: ["package", made.id],
-    queryFn: () => reply(api.GET("/packages/{id}", { params: { path: { id: made.id } } })),
-    initialData: made,
-    refetchInterval: whileActive,
-  });
-  return (
-    <Dialog title={t.downloads.created} size="lg" onClose={onClose}>
-      <Loaded query={query}>
-        {(job) => (
-          <Stack gap="sm">
-            <span className="mono wrap">{job.fileName}</span>
-            <Group gap="sm">
-              <JobProgress job={job} />
-              {isIn(job, "complete") && bytes(job.size)}
-            </Group>
-            {job.error && <Text className="wrap">{job.error}</Text>}
-            <Group justify="space-between">
-              <Button variant="default" component={Link} to={`/downloads?id=${job.id}`}>
-                {t.downloads.goTo}
-              </Button>
-              {isIn(job, "complete") && <DownloadButton job={job} />}
-            </Group>
-          </Stack>
-        )}
-      </Loaded>
-    </Dialog>
   );
 }

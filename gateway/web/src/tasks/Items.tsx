@@ -3,6 +3,7 @@ import { useState } from "react";
 import { api, reply } from "../api/client";
 import { usePaged } from "../api/queries";
 import type { Item, ItemState, Task } from "../api/types";
+import { ExportButton } from "../exports/ExportButton";
 import { named, useText } from "../i18n";
 import { count } from "../i18n/format";
 import { DataTable } from "../ui/DataTable";
@@ -34,7 +35,10 @@ export function Items({ task }: { task: Task }) {
   );
   return (
     <>
-      <FilterBar filters={filters}>
+      <FilterBar
+        filters={filters}
+        action={<ExportButton module="task_items" query={{ ...wanted, taskId: task.id }} />}
+      >
         <TextFilter label={t.common.site} {...filters.field("site")} />
         <TextFilter label={t.common.date} type="date" {...filters.field("date")} />
         <KindFilter among={task.selections.map(({ kind }) => kind)} {...filters.field("kind")} />

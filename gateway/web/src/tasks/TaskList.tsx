@@ -6,6 +6,7 @@ import { usePaged } from "../api/queries";
 import { isActive } from "../api/states";
 import type { Task, TaskState } from "../api/types";
 import { PackageButton } from "../downloads/PackageButton";
+import { ExportButton } from "../exports/ExportButton";
 import { named, useText } from "../i18n";
 import { count, moment } from "../i18n/format";
 import { ActionButton } from "../ui/actions";
@@ -78,7 +79,7 @@ export function TaskList() {
         )
       }
     >
-      <FilterBar filters={filters}>
+      <FilterBar filters={filters} action={<ExportButton module="tasks" query={wanted} />}>
         <OwnerFilter {...filters.field("owner")} />
         <TextFilter label={t.tasks.description} {...filters.field("description")} />
         <TextFilter label={t.common.site} {...filters.field("site")} />

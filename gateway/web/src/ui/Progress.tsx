@@ -41,6 +41,7 @@ export function Bar({ job }: { job: Job }) {
 }
 
 export function JobProgress({ job }: { job: Job }) {
+  const t = useText();
   return (
     <Group gap="xs" wrap="nowrap">
       <StateBadge state={job.state} />
@@ -52,6 +53,7 @@ export function JobProgress({ job }: { job: Job }) {
           {count(job.doneCount)} / {count(job.totalCount)}
         </>
       )}
+      {isActive(job) && !job.totalCount && job.doneCount > 0 && t.downloads.soFar(job.doneCount)}
     </Group>
   );
 }

@@ -12,6 +12,8 @@ export function errorText(error: Error, t: Text) {
   if (!(error instanceof ApiError)) return error.message;
   if (error.field === "sitesFile")
     return t.newTask.badFile(error.message.replace(/^sitesFile: /, ""));
+  // A proxy's own limit comes without a reason.
+  if (error.status === 429 && !error.reason) return t.common.busy;
   return error.status ? named(t.reasons, error.reason, error.message) : t.common.unreachable;
 }
 

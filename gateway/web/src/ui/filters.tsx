@@ -40,6 +40,8 @@ export function useFilters<Name extends string>(...names: Name[]) {
 
 export function FilterBar(props: {
   filters: { any: boolean; clear(): void };
+  /** What acts on the filtered list. It comes last. */
+  action?: ReactNode;
   children: ReactNode;
 }) {
   const t = useText();
@@ -51,11 +53,12 @@ export function FilterBar(props: {
           {t.common.clearFilters}
         </Button>
       )}
+      {props.action}
     </Group>
   );
 }
 
-/** It reports a value once the typing pauses. */
+/** It reports a value once the typing pauses, or the field is left. */
 export function TextFilter({
   value,
   onChange,
@@ -76,6 +79,7 @@ export function TextFilter({
       w={input.type ? 140 : 176}
       value={typed}
       onChange={(event) => setTyped(event.target.value)}
+      onBlur={() => typed.trim() !== value && onChange(typed.trim())}
       {...input}
     />
   );

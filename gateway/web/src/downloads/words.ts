@@ -1,0 +1,8 @@
+import type { Package } from "../api/types";
+import { named } from "../i18n";
+import type { Text } from "../i18n/en";
+
+/** The server's titles are in English, or are an operator's own words. */
+export function jobTitle(job: Package, t: Text) {
+  return named(t.exports.modules, job.module, job.title);
+}
