@@ -60,13 +60,13 @@ class Jobs:
             return
         try:
             await self._build(package)
-        except Aborted:
-            # The upload stalled and was swept away, so the job starts again.
-            raise ClaimLost from None
         except ClaimLost:
             raise
         except Exception as error:
-            if is_outage(error):
+            if isinstance(error, Aborted) and error.reason == "UPLOAD_SWEPT":
+                # The upload stalled and was swept away, so the job starts again.
+                raise ClaimLost from None
+            if is_outage(error) or isinstance(error, Aborted):
                 await self._retry_later(package, error)
             else:
                 await self._end(package, {"state": "failed", "error": _reason(error)[:_MAX_ERROR]})

@@ -3,7 +3,8 @@
 So a module takes exactly its list's filters, and holds exactly what its list would show that user.
 """
 
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
@@ -108,6 +109,18 @@ _DOCUMENTS: Columns = {
 }
 
 
+@contextmanager
+def _blaming_a_filter() -> Iterator[None]:
+    """A list names its own field, which the export's request does not have."""
+    try:
+        yield
+    except InvalidArgument as error:
+        if not (field := error.metadata.get("field")):
+            raise
+        problem = error.message.removeprefix(f"{field}: ")
+        raise InvalidArgument.of(f"filters.{field.rpartition('.')[2]}", problem) from None
+
+
 @dataclass(frozen=True)
 class _List:
     title: str
@@ -134,11 +147,8 @@ class _List:
         route, names = routes.route_for(self.blank), self._parameters()
         request: Any = route.new_request()
         given = [(names[name], text) for name, text in filters.items() if name in names]
-        try:
+        with _blaming_a_filter():
             route.bind(request, route.template.replace("{id}", ""), given)
-        except InvalidArgument as error:
-            name, _, problem = error.message.partition(": ")
-            raise InvalidArgument.of(f"filters.{name.rpartition('.')[2]}", problem) from None
         if self.count:
             request.id = filters.get(_TASK_ID, "")
             if not request.id:
@@ -159,7 +169,8 @@ class _List:
                     return self._rows(found), after
 
         # The list itself judges the filters and the user.
-        await fetch(None, 1)
+        with _blaming_a_filter():
+            await fetch(None, 1)
         is_whole = self.count and len(filters) == 1
         estimate = await self.count(request.id) if self.count and is_whole else None
         return ExportTable(self.title, list(self.columns), fetch, estimate)

@@ -1,10 +1,11 @@
 """The modules that there are, and who may use each."""
 
+import asyncio
 from collections.abc import AsyncIterator, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager
 
 from datadownload import v1
-from datadownload.errors import InvalidArgument, PermissionDenied
+from datadownload.errors import DeadlineExceeded, InvalidArgument, PermissionDenied
 from datadownload_services.package.exports.lists import built_in_modules
 from datadownload_services.package.exports.modules import ExportModule, ExportTable, Filters
 from datadownload_services.package.exports.sql import SqlModule
@@ -20,8 +21,12 @@ _CONNECTIONS = 4
 
 class Modules:
     def __init__(
-        self, built_in: Mapping[str, ExportModule], added: Mapping[str, ExportModule]
+        self,
+        built_in: Mapping[str, ExportModule],
+        added: Mapping[str, ExportModule],
+        timeout: float,
     ) -> None:
+        self._timeout = timeout
         self._built_in = built_in
         self._all = {**built_in, **added}
 
@@ -48,7 +53,20 @@ class Modules:
         if unknown := filters.keys() - set(module.filters):
             takes = ", ".join(module.filters) or "none"
             raise InvalidArgument.of(f"filters.{min(unknown)[:60]}", f"{name} takes {takes}")
-        return await module.build(user, filters)
+        async with in_time(self._timeout):
+            return await module.build(user, filters)
+
+
+@asynccontextmanager
+async def in_time(seconds: float) -> AsyncIterator[None]:
+    """A module that hangs would hold its place in the worker for ever."""
+    try:
+        async with asyncio.timeout(seconds) as limit:
+            yield
+    except TimeoutError:
+        if not limit.expired():
+            raise
+        raise DeadlineExceeded(f"the module gave no answer in {seconds:g} s") from None
 
 
 @asynccontextmanager
@@ -66,4 +84,4 @@ async def open_modules(settings: ExportSettings, peers: Peers) -> AsyncIterator[
             url = named_sql.check_url(chosen.url.get_secret_value(), f"{key}.url")
             pool = named_sql.foreign_pool(url, _CONNECTIONS, settings.batch_timeout)
             added[name] = SqlModule(name, chosen, await exits.enter_async_context(pool)).module()
-        yield Modules(built_in, added)
+        yield Modules(built_in, added, settings.batch_timeout)

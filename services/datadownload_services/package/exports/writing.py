@@ -1,6 +1,5 @@
 """The producer of exports."""
 
-import asyncio
 import pickle
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
@@ -8,14 +7,13 @@ from functools import partial
 from typing import IO, BinaryIO
 
 from datadownload import v1
-from datadownload.errors import DeadlineExceeded
 from datadownload.v1 import stubs
 from datadownload_services.formats.csv import write_csv
 from datadownload_services.formats.sheet import Batch, CellType, Column, Sheet
 from datadownload_services.formats.xlsx import write_xlsx
 from datadownload_services.package.exports import cells
 from datadownload_services.package.exports.modules import ExportTable, Rows
-from datadownload_services.package.exports.registry import Modules
+from datadownload_services.package.exports.registry import Modules, in_time
 from datadownload_services.package.producer import Progress, Unproducible
 from datadownload_services.runtime.files import read_local
 from datadownload_services.runtime.mongo import Record
@@ -90,24 +88,17 @@ class Exporting:
     async def _gather(self, table: ExportTable, spool: _Spool, progress: Progress) -> int:
         most, count, after, seen = self._settings.max_rows, 0, None, set[str]()
         while True:
-            await progress(
-                count, max(table.estimate or 0, count) if table.estimate else 0, now=True
-            )
-            rows, after = await self._fetch(table, after)
+            await progress(count, max(table.estimate, count) if table.estimate else 0, now=True)
+            async with in_time(self._settings.batch_timeout):
+                rows, after = await table.fetch(after, BATCH_ROWS)
             if (count := count + len(rows)) > most:
                 raise Unproducible(f"there are more than {most:,} rows; narrow the filter")
             if rows:
                 await in_thread(partial(spool.add, rows))
             if after is None:
+                await progress(count, count, now=True)
                 return count
             # A module may pass over rows and give an empty batch, but not for ever.
             if repr(after) in seen or len(seen) > most:
                 raise Unproducible("the module's cursor does not advance")
             seen.add(repr(after))
-
-    async def _fetch(self, table: ExportTable, after: object) -> tuple[Rows, object]:
-        try:
-            async with asyncio.timeout(timeout := self._settings.batch_timeout):
-                return await table.fetch(after, BATCH_ROWS)
-        except TimeoutError:
-            raise DeadlineExceeded(f"a batch of rows took more than {timeout:g} s") from None
