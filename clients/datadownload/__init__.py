@@ -27,6 +27,7 @@ from datadownload.errors import (
 )
 from datadownload.progress import Progress
 from datadownload.report import Report
+from datadownload.resources.exports import ExportResult
 from datadownload.verification import verify
 
 __all__ = [
@@ -40,6 +41,7 @@ __all__ = [
     "DataLoss",
     "DeadlineExceeded",
     "DownloadResult",
+    "ExportResult",
     "FailedPrecondition",
     "Internal",
     "InvalidArgument",

@@ -15,6 +15,7 @@ from datadownload.progress import OnProgress
 from datadownload.resources.audit import AsyncAudit
 from datadownload.resources.devices import AsyncDevices
 from datadownload.resources.documents import AsyncDocuments
+from datadownload.resources.exports import AsyncExports
 from datadownload.resources.kinds import AsyncKinds
 from datadownload.resources.links import AsyncLinks
 from datadownload.resources.notifications import AsyncNotifications
@@ -51,6 +52,7 @@ class AsyncClient:
         self.kinds = AsyncKinds(channel)
         self.tasks = AsyncTasks(channel)
         self.packages = AsyncPackages(channel)
+        self.exports = AsyncExports(channel)
         self.documents = AsyncDocuments(channel)
         self.devices = AsyncDevices(channel)
         self.links = AsyncLinks(channel)

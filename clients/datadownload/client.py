@@ -9,6 +9,7 @@ from datadownload.channel import DEFAULT_RETRY_SECONDS
 from datadownload.resources.audit import AsyncAudit
 from datadownload.resources.devices import AsyncDevices
 from datadownload.resources.documents import AsyncDocuments
+from datadownload.resources.exports import AsyncExports
 from datadownload.resources.kinds import AsyncKinds
 from datadownload.resources.links import AsyncLinks
 from datadownload.resources.notifications import AsyncNotifications
@@ -57,6 +58,15 @@ class Packages(Blocking):
     cancel = call(AsyncPackages.cancel)
     retry = call(AsyncPackages.retry)
     delete = call(AsyncPackages.delete)
+
+
+class Exports(Blocking):
+    modules = iterate(AsyncExports.modules)
+    create = call(AsyncExports.create)
+    download = call(AsyncExports.download)
+    get_naming = call(AsyncExports.get_naming)
+    update_naming = call(AsyncExports.update_naming)
+    preview_naming = call(AsyncExports.preview_naming)
 
 
 class Documents(Blocking):
@@ -144,6 +154,7 @@ class Client(Blocking):
         self.kinds = Kinds(client.kinds, runner)
         self.tasks = Tasks(client.tasks, runner)
         self.packages = Packages(client.packages, runner)
+        self.exports = Exports(client.exports, runner)
         self.documents = Documents(client.documents, runner)
         self.devices = Devices(client.devices, runner)
         self.links = Links(client.links, runner)

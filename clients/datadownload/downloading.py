@@ -10,6 +10,7 @@ from datadownload import v1
 from datadownload.errors import JobFailed, VerificationError
 from datadownload.part_file import part_path
 from datadownload.progress import OnProgress, Progress
+from datadownload.queueing import when_there_is_room
 from datadownload.report import Report
 from datadownload.resources.packages import AsyncPackages
 from datadownload.resources.tasks import AsyncTasks
@@ -52,8 +53,10 @@ async def deliver(
         cause = task.error or "it has no files"
         raise JobFailed(f"task {task.id} ended as {enum_word(task)}: {cause}")
 
-    package = await packages.create(task.id, format=file_format, merge=merge)
-    # The package is new, so nothing that an earlier run left can be the start of it.
+    package = await when_there_is_room(
+        lambda: packages.create(task.id, format=file_format, merge=merge), on_progress
+    )
+    # The job is unfinished, so nothing that an earlier run left can be the start of its file.
     await asyncio.to_thread(part_path(output).unlink, missing_ok=True)
     await packages.save(package, output=output, on_progress=on_progress)
     try:

@@ -9,9 +9,13 @@ from datadownload import v1
 
 @dataclass(frozen=True)
 class Progress:
-    """`done` and `total` count items while fetching, files while packing, and bytes after that."""
+    """`done` and `total` count items while fetching, files while packing, and bytes after that.
 
-    stage: Literal["fetching", "packing", "downloading", "verifying"]
+    An export packs rows, and its `total` is 0 while that is unknown. "queueing" is the wait for
+    room among the server's jobs.
+    """
+
+    stage: Literal["fetching", "queueing", "packing", "downloading", "verifying"]
     done: int
     total: int
     task: v1.Task | None = None

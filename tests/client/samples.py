@@ -69,8 +69,10 @@ def in_turn(*scripts):
 
 
 def script_package(backend, data):
-    backend.script["CreatePackage"] = [v1.Package(id="p1", state=v1.PACKAGE_STATE_PENDING)]
-    backend.script["WatchPackage"] = [v1.Package(id="p1", state=v1.PACKAGE_STATE_COMPLETE)]
+    job = {"id": "p1", "type": v1.PACKAGE_TYPE_TASKS}
+    backend.script["CreatePackage"] = [v1.Package(**job, state=v1.PACKAGE_STATE_PENDING)]
+    backend.script["WatchPackage"] = [v1.Package(**job, state=v1.PACKAGE_STATE_COMPLETE)]
+    backend.script["GetPackage"] = [v1.Package(**job, state=v1.PACKAGE_STATE_COMPLETE)]
     backend.script["OpenPackage"] = stored_file(data)
 
 

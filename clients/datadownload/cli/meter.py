@@ -10,7 +10,7 @@ from pathlib import Path
 from rich import filesize
 
 from datadownload import Progress, v1
-from datadownload.cli.text import duration, note, plain
+from datadownload.cli.text import counted, duration, note, plain
 from datadownload.errors import TRANSIENT
 from datadownload.states import package_has_ended, task_has_ended
 
@@ -21,9 +21,19 @@ def status(progress: Progress) -> str:
     if progress.task is not None:
         return f"Fetching: {task_status(progress.task)}"
     if progress.package is not None:
-        return f"Packing: {progress.done:,} of {progress.total:,} files"
+        verb = "Packing" if progress.package.type == v1.PACKAGE_TYPE_TASKS else "Exporting"
+        return f"{verb}: {package_status(progress.package)}"
+    if progress.stage == "queueing":
+        return "Waiting for room among the server's jobs"
     sizes = f"{filesize.decimal(progress.done)} of {filesize.decimal(progress.total)}"
     return f"{progress.stage.capitalize()}: {sizes}"
+
+
+def package_status(package: v1.Package) -> str:
+    done, total = package.done_count, package.total_count
+    if package.type == v1.PACKAGE_TYPE_EXPORT:
+        return f"{done:,} of {total:,} rows" if total else counted(done, "row")
+    return f"{done:,} of {total:,} files"
 
 
 def task_status(task: v1.Task) -> str:

@@ -103,14 +103,18 @@ def output_option(*, required: bool = True) -> Decorator:
 
 
 def state_option(enum: Any) -> Decorator:
-    """--state, by the short names of a proto enum."""
+    return enum_option("--state", enum, "Only in this state.")
+
+
+def enum_option(flag: str, enum: Any, help_text: str) -> Decorator:
+    """It takes the short names of a proto enum."""
     prefix = enum.Name(0).removesuffix("UNSPECIFIED")
     numbers = {name.removeprefix(prefix).lower(): number for name, number in enum.items() if number}
     return click.option(
-        "--state",
+        flag,
         type=click.Choice(list(numbers), case_sensitive=False),
         callback=lambda _context, _option, name: numbers.get(name, 0),
-        help="Only in this state.",
+        help=help_text,
     )
 
 

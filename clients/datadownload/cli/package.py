@@ -2,6 +2,7 @@
 
 # ruff: noqa: A002
 
+import shlex
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,7 @@ from rich import filesize
 from datadownload import Client, v1, verify
 from datadownload.cli import options, outcome
 from datadownload.cli.link import print_link
-from datadownload.cli.meter import resumable_meter
+from datadownload.cli.meter import package_status, resumable_meter
 from datadownload.cli.tables import Columns, Listing, print_json, print_record
 from datadownload.cli.text import SIMULATED, local_time, note, say
 from datadownload.part_file import check_writable
@@ -20,22 +21,29 @@ from datadownload.states import enum_word
 
 _COLUMNS: Columns[v1.Package] = {
     "id": lambda job: job.id,
+    "type": lambda job: enum_word(job, "type"),
     "state": enum_word,
     "done": lambda job: f"{job.done_count}/{job.total_count}",
     "bytes": lambda job: job.size,
     "owner": lambda job: job.owner,
     "created": lambda job: local_time(job.create_time),
     "file": lambda job: job.file_name,
+    "title": lambda job: job.title,
 }
 _FIELDS: Columns[v1.Package] = {
     "Package": lambda job: job.id,
+    "Type": lambda job: enum_word(job, "type"),
+    "Title": lambda job: job.title,
     "State": enum_word,
     "Error": lambda job: job.error,
+    "Dead letter": lambda job: "yes" if job.dead_letter else "",
     "Owner": lambda job: job.owner,
     "Tasks": lambda job: " ".join(job.task_ids),
+    "Module": lambda job: job.module,
+    "Filters": lambda job: shlex.join(map("=".join, sorted(job.filters.items()))),
     "Format": lambda job: job.format,
     "Merged as": lambda job: job.merge,
-    "Progress": lambda job: f"{job.done_count:,} of {job.total_count:,} files",
+    "Progress": package_status,
     "File": lambda job: job.file_name,
     "Size": lambda job: filesize.decimal(job.size) if job.size else "",
     "SHA-256": lambda job: job.sha256,
@@ -47,7 +55,7 @@ _FIELDS: Columns[v1.Package] = {
 
 @click.group()
 def package() -> None:
-    """Build and download ZIPs of tasks."""
+    """Build ZIPs of tasks, and follow and download any job."""
 
 
 @package.command(short_help="Start building a ZIP of tasks, and print its id.")
@@ -87,7 +95,7 @@ def create(
         if any(task.simulated for task in tasks):
             say(SIMULATED)
     elif output:
-        _download(client, created.id, output)
+        _download(client, created, output)
     elif as_json:
         print_json(created)
     elif created.direct_url:
@@ -100,6 +108,8 @@ def create(
 @package.command("list")
 @options.all_users_option
 @options.state_option(v1.PackageState)
+@options.enum_option("--type", v1.PackageType, "Only of this type.")
+@click.option("--dead-letters", is_flag=True, help="Only those that a lasting fault made fail.")
 @options.time_options("--created-after", "--created-before")
 @options.listing_options
 @options.with_client
@@ -130,13 +140,14 @@ def watch(client: Client, package_id: str, as_json: bool) -> None:
         outcome.exit_with(outcome.FAILED)
 
 
-@package.command()
+@package.command(short_help="Wait for a package, then save and verify it.")
 @click.argument("package_id")
 @options.output_option()
 @options.with_client
 def download(client: Client, package_id: str, output: Path) -> None:
-    """Wait for a package, then save and verify it."""
-    _download(client, package_id, output)
+    """Wait for a package, then save and verify it. In a folder, it gets its own name."""
+    job = client.packages.get(package_id)
+    _download(client, job, output / Path(job.file_name).name if output.is_dir() else output)
 
 
 @package.command()
@@ -159,7 +170,7 @@ def cancel(client: Client, package_id: str) -> None:
 @click.argument("package_id")
 @options.with_client
 def retry(client: Client, package_id: str) -> None:
-    """Build a failed package again."""
+    """Build a failed package again, or requeue a dead letter."""
     say(f"Package {package_id} is {enum_word(client.packages.retry(package_id))}.")
 
 
@@ -172,9 +183,14 @@ def delete(client: Client, package_id: str) -> None:
     say(f"Deleted package {package_id}.")
 
 
-def _download(client: Client, package_id: str, output: Path) -> None:
+def _download(client: Client, job: v1.Package, output: Path) -> None:
     with resumable_meter(output) as show_progress:
-        client.packages.save(package_id, output=output, on_progress=show_progress)
-        report = verify(output, on_progress=show_progress)
+        saved = client.packages.save(job, output=output, on_progress=show_progress)
+        # Saving has checked the size and the SHA-256. Only a ZIP of tasks has a report as well.
+        has_report = job.type == v1.PACKAGE_TYPE_TASKS
+        report = verify(output, on_progress=show_progress) if has_report else None
+    if report is None:
+        outcome.print_saved(output, saved)
+        return
     outcome.print_report(output, report, complete=report.complete)
     outcome.exit_with(outcome.COMPLETE if report.complete else outcome.PARTIAL)

@@ -61,13 +61,20 @@ class AsyncPackages:
         *,
         all_users: bool = False,
         state: v1.PackageState.ValueType = v1.PACKAGE_STATE_UNSPECIFIED,
+        type: v1.PackageType.ValueType = v1.PACKAGE_TYPE_UNSPECIFIED,
+        dead_letters: bool = False,
         created_after: datetime | None = None,
         created_before: datetime | None = None,
     ) -> AsyncGenerator[v1.Package, None]:
-        """The caller's packages, or for an admin everybody's, newest first."""
+        """The caller's packages, or for an admin everybody's, newest first.
+
+        With `dead_letters`, only those that a lasting fault made fail. `retry` requeues one.
+        """
         request = v1.ListPackagesRequest(
             all_users=all_users,
             state=state,
+            type=type,
+            dead_letters=dead_letters,
             created_after=timestamp(created_after),
             created_before=timestamp(created_before),
             page_size=PAGE_SIZE,
@@ -118,7 +125,7 @@ class AsyncPackages:
         return await self._service.retry_package(v1.RetryPackageRequest(id=package_id))
 
     async def delete(self, package_id: str) -> None:
-        """Delete a package that has ended, and its file."""
+        """Delete a package that has ended, and its file. An export is cancelled if need be."""
         await self._service.delete_package(v1.DeletePackageRequest(id=package_id))
 
 

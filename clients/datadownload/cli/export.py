@@ -1,0 +1,123 @@
+"""`datadownload export`"""
+
+# ruff: noqa: A002
+
+import shlex
+from pathlib import Path
+
+import click
+from rich import filesize
+
+from datadownload import Client, v1
+from datadownload.cli import options
+from datadownload.cli.meter import resumable_meter
+from datadownload.cli.tables import Columns, Listing, print_json, print_record
+from datadownload.cli.text import counted, note, say
+from datadownload.name_parts import part_word
+
+_MODULES: Columns[v1.ExportModule] = {
+    "module": lambda module: module.name,
+    "title": lambda module: module.title,
+    "filters": lambda module: " ".join(module.filters),
+}
+_NAMING: Columns[v1.ExportNaming] = {
+    "Parts": lambda naming: shlex.join(map(part_word, naming.template.parts)),
+    "Time zone": lambda naming: naming.template.time_zone or "UTC",
+    "Example": lambda naming: naming.example,
+    "Time formats": lambda naming: " ".join(naming.time_formats),
+}
+
+
+def _filters(_: click.Context, __: click.Parameter, pairs: tuple[str, ...]) -> dict[str, str]:
+    filters: dict[str, str] = {}
+    for pair in pairs:
+        name, equals, value = pair.partition("=")
+        if not (name and equals):
+            raise click.BadParameter(f"{pair!r} is not NAME=VALUE")
+        if name in filters:
+            raise click.BadParameter(f"{name} is given more than once")
+        filters[name] = value
+    return filters
+
+
+@click.group()
+def export() -> None:
+    """Export tables as XLSX or CSV."""
+
+
+@export.command(short_help="Export a module's rows, and save the file.")
+@click.argument("module")
+@click.argument("filters", nargs=-1, metavar="[NAME=VALUE]...", callback=_filters)
+@click.option("--format", default="", metavar="xlsx|csv", help="Default: csv for a FILE.csv.")
+@click.option(
+    "-o",
+    "--output",
+    type=click.Path(path_type=Path, readable=False),
+    metavar="FILE|FOLDER",
+    help="In a folder, by default this one, the server names the file.",
+)
+@click.option("--no-wait", is_flag=True, help="Print the package's id, and save nothing.")
+@options.json_option
+@options.with_client
+def run(
+    client: Client,
+    module: str,
+    filters: dict[str, str],
+    format: str,
+    output: Path | None,
+    no_wait: bool,
+    as_json: bool,
+) -> None:
+    """Export the rows of a module that pass the filters, and save the file.
+
+    The job is a package, so `datadownload package` shows, cancels and downloads it.
+    """
+    if no_wait and output:
+        raise click.UsageError("--no-wait does not go with -o.")
+    if no_wait:
+        job = client.exports.create(module, filters, format=format)
+        line = job.id
+    else:
+        output = output or Path()
+        with resumable_meter(output) as show_progress:
+            saved = client.exports.download(
+                module, filters, output=output, format=format, on_progress=show_progress
+            )
+        job = saved.package
+        line = f"Saved {saved.path}: {counted(job.done_count, 'row')}, {filesize.decimal(job.size)}"
+    if as_json:
+        print_json(job)
+    else:
+        say(line)
+
+
+@export.command()
+@options.listing_options
+@options.with_client
+def modules(client: Client, listing: Listing) -> None:
+    """List what you may export, with the filters."""
+    listing.print(client.exports.modules(), _MODULES)
+
+
+@export.command(short_help="Show or change how exported files are named.")
+@click.argument("parts", nargs=-1, metavar="[PART]...")
+@click.option("--time-zone", metavar="ZONE", help="Of the time, such as Asia/Shanghai.")
+@click.option("--dry-run", is_flag=True, help="Show the example, and store nothing.")
+@options.json_option
+@options.with_client
+def naming(
+    client: Client, parts: tuple[str, ...], time_zone: str | None, dry_run: bool, as_json: bool
+) -> None:
+    """Show or change how exported files are named. For admins.
+
+    A PART is title, module, time, time:FORMAT or text:TEXT. The parts, or the zone, stay as they
+    are if none is given.
+    """
+    shown = client.exports.get_naming()
+    if parts or time_zone is not None:
+        change = client.exports.preview_naming if dry_run else client.exports.update_naming
+        zone = shown.template.time_zone if time_zone is None else time_zone
+        shown = change(parts or shown.template.parts, time_zone=zone)
+        if dry_run:
+            note("Nothing was stored.")
+    print_record(shown, _NAMING, as_json)
