@@ -139,6 +139,23 @@ async def test_a_package_is_offered_only_once_it_is_whole(
     assert await checker.problems() == []
 
 
+async def test_an_export_whose_worker_is_killed_is_made_once_by_the_next(
+    cluster, checker, user, site, crash, tmp_path
+):
+    task, client = await user.get(Order((site,), ("power-flow",), past_day())), user.client
+
+    job = await (await crash("package-recorded", client.exports.create("tasks", format="csv")))
+
+    checker.packages[job.id] = None
+    assert (await client.packages.get(job.id)).state == v1.PACKAGE_STATE_RUNNING
+    await swept(cluster)
+    await expire_claims(cluster.stack)
+    await client.packages.save(job, output=tmp_path / "tasks.csv")
+    _, row = (tmp_path / "tasks.csv").read_text().splitlines()
+    assert row.startswith(f"{task.id},complete,")
+    assert await checker.problems() == []
+
+
 async def test_a_package_whose_deletion_crashed_can_be_deleted_again(checker, user, site, crash):
     task = await user.get(Order((site,), ("ems-log",), past_day()))
     package = await user.packed(await user.pack([task.id]))
