@@ -1,4 +1,4 @@
-# Two images: `app` runs any role, and `stores` adds the local stack's stores and broker.
+# `app` runs any role but two, for which `gdal` adds GDAL. `stores` adds the stores and the broker.
 
 FROM python:3.11-slim AS build
 WORKDIR /source
@@ -11,7 +11,8 @@ RUN python -m venv /opt/datadownload \
 FROM python:3.11-slim AS base
 # A new volume takes the owner of the folder that it is mounted on.
 RUN useradd --uid 10001 --user-group --create-home datadownload \
-    && install --directory --owner=10001 --group=10001 --mode=700 /archive /data /secrets /opt/cache
+    && install --directory --owner=10001 --group=10001 --mode=700 \
+        /archive /data /geodatabases /secrets /opt/cache
 COPY --from=build /opt/datadownload /opt/datadownload
 ENV PATH=/opt/datadownload/bin:$PATH XDG_CACHE_HOME=/opt/cache MALLOC_ARENA_MAX=2
 USER 10001:10001
@@ -19,6 +20,11 @@ USER 10001:10001
 FROM base AS stores
 RUN datadownload-server install-stores \
     && rm -rf /opt/cache/datadownload/packages /opt/cache/datadownload/repodata
+
+FROM base AS gdal
+RUN programs=$(datadownload-server install-gdal) && ln -s "$programs" /opt/cache/gdal \
+    && rm -rf /opt/cache/datadownload/packages /opt/cache/datadownload/repodata
+ENV DATADOWNLOAD_GEO__GDAL_DIR=/opt/cache/gdal
 
 FROM base AS app
 CMD ["datadownload-server", "serve", "all"]

@@ -14,6 +14,10 @@
 #   DATADOWNLOAD_MQTT__URL=mqtts://broker.example.com
 #   DATADOWNLOAD_MQTT__USERNAME=datadownload
 #   DATADOWNLOAD_MQTT__PASSWORD=…
+#
+# Extracts are made from the geodatabases in an empty volume, unless that file names your folder.
+#
+#   GEODATABASES=/srv/geodatabases
 
 name: datadownload
 
@@ -49,11 +53,13 @@ x-settings: &settings
   DATADOWNLOAD_GRPC__TARGETS__ACCOUNT: account:50051
   DATADOWNLOAD_GRPC__TARGETS__DOCUMENT: document:50051
   DATADOWNLOAD_GRPC__TARGETS__FILE_REQUEST: file-request:50051
+  DATADOWNLOAD_GRPC__TARGETS__GEO: geo:50051
   DATADOWNLOAD_GRPC__TARGETS__PACKAGE: package:50051
   DATADOWNLOAD_GRPC__TARGETS__TASK: task:50051
   DATADOWNLOAD_GRPC__TARGETS__TELEMETRY: telemetry:50051
   DATADOWNLOAD_MQTT__URL: ${DATADOWNLOAD_MQTT__URL:-mqtt://mosquitto:1883}
   DATADOWNLOAD_TELEMETRY__ARCHIVE_DIR: /archive
+  DATADOWNLOAD_GEO__FOLDER: /geodatabases
   DATADOWNLOAD_SOURCE: ${DATADOWNLOAD_SOURCE:-demo}
   DATADOWNLOAD_SOURCES__DEMO__URL: http://demo-upstream:8000
   DATADOWNLOAD_SOURCES__DEMO__SIMULATED: "true"
@@ -84,9 +90,14 @@ x-caller: &caller
     account: {condition: service_healthy}
     document: {condition: service_healthy}
     file-request: {condition: service_healthy}
+    geo: {condition: service_healthy}
     package: {condition: service_healthy}
     task: {condition: service_healthy}
     telemetry: {condition: service_healthy}
+
+x-gdal: &gdal
+  build: {context: ., target: gdal}
+  volumes: ["secrets:/secrets:ro", "${GEODATABASES:-geodatabases}:/geodatabases:ro"]
 
 services:
   secret:
@@ -135,6 +146,9 @@ services:
     <<: *service
     command: datadownload-server serve telemetry
     volumes: ["secrets:/secrets:ro", "archive:/archive:ro"]
+  geo:
+    <<: [*gdal, *service]
+    command: datadownload-server serve geo
 
   ingestor:
     <<: *service
@@ -156,6 +170,9 @@ services:
   package-worker:
     <<: *caller
     command: datadownload-server serve package-worker
+  extract-worker:
+    <<: [*gdal, *caller]
+    command: datadownload-server serve extract-worker
 
   gateway:
     <<: *caller
@@ -187,3 +204,4 @@ volumes:
   minio:
   mosquitto:
   archive:
+  geodatabases:

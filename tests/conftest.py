@@ -7,6 +7,7 @@ new_stack        makes private stacks: `async with new_stack(roles=..., **settin
 core             no tasks or workers, a clock free to move (support/core.py); also `new_core`
 broker           a real Mosquitto (support/broker.py)
 telemetry        a stack with telemetry, shared by all tests; `new_telemetry` makes private ones
+geo_stack        a stack with extracts (support/geo.py); `new_geo` makes private ones
 logged_errors    what the services log as errors; any left in the list fail the test
 """
 
@@ -80,6 +81,26 @@ def new_telemetry(new_stack, broker, tmp_path_factory):
 @pytest.fixture(scope="session")
 async def telemetry(new_telemetry):
     async with new_telemetry() as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+async def geo_tools(tmp_path_factory):
+    from tests.support.geo import geo_tools
+
+    return await geo_tools(tmp_path_factory.mktemp("demo"))
+
+
+@pytest.fixture(scope="session")
+def new_geo(new_stack, geo_tools, tmp_path_factory):
+    from tests.support.geo import running_geo
+
+    return partial(running_geo, new_stack, geo_tools, tmp_path_factory)
+
+
+@pytest.fixture(scope="session")
+async def geo_stack(new_geo):
+    async with new_geo() as running:
         yield running
 
 

@@ -31,6 +31,10 @@ from datadownload_gateway.files import send_file
 from datadownload_gateway.refusals import BodyTooLarge, VerbNotAllowed
 
 # gRPC metadata takes printable ASCII, and about 8 kB in all. Anything else is no token of ours.
+_NEEDS = {
+    "TelemetryService": "telemetry needs an MQTT broker",
+    "GeoService": "extracts need the setting geo.folder",
+}
 _TOKEN = re.compile(r"[!-~]{1,7000}")
 _TOKEN_CHECK_TIMEOUT = 2.0
 _TRACEPARENT = re.compile(r"[0-9a-f-]{55}")
@@ -106,7 +110,7 @@ class Transcoder:
     def _transport(self, service: ServiceDescriptor, http: Request, token: str) -> GrpcTransport:
         if service.full_name not in self._channels:
             raise FailedPrecondition(
-                f"{service.name} is not set up on this server; telemetry needs an MQTT broker",
+                f"{service.name} is not set up on this server; {_NEEDS[service.name]}",
                 reason="NOT_SET_UP",
             )
         metadata = [(REQUEST_ID_HEADER, http.state.request_id)]

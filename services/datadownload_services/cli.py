@@ -111,12 +111,14 @@ def serve(names: tuple[str, ...], config_file: Path | None) -> None:
     """Run chosen roles in one process, against the stores in the settings.
 
     \b
-    services  account, document, file-request, task, package, telemetry
-    workers   plan-worker, fetch-worker, package-worker, ingestor,
-              parse-worker, archive-worker
+    services  account, document, file-request, task, package, telemetry,
+              geo
+    workers   plan-worker, fetch-worker, package-worker, extract-worker,
+              ingestor, parse-worker, archive-worker
     all       the services, the workers and gateway
 
     Without mqtt.url, telemetry and its three workers are left out.
+    Without geo.folder, geo and extract-worker are.
     """
     with _one_line_errors():
         from datadownload_services import roles
@@ -298,3 +300,12 @@ def install_stores() -> None:
         from datadownload_services.local import stores
 
         asyncio.run(stores.install_stores())
+
+
+@main.command("install-gdal")
+def install_gdal() -> None:
+    """Install GDAL from conda-forge, and print the folder for the setting geo.gdal_dir."""
+    with _one_line_errors():
+        from datadownload_services.local import geodatabases
+
+        click.echo(asyncio.run(geodatabases.install_gdal()))

@@ -6,6 +6,7 @@ import signal
 from collections.abc import AsyncIterator, Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
+from operator import attrgetter
 from typing import Protocol
 
 import structlog
@@ -17,6 +18,7 @@ from datadownload_gateway import server as gateway
 from datadownload_services.account import wiring as account
 from datadownload_services.document import wiring as document
 from datadownload_services.file_request import wiring as file_request
+from datadownload_services.geo import wiring as geo
 from datadownload_services.package import wiring as package
 from datadownload_services.runtime import tracing
 from datadownload_services.runtime.clock import Clock, utc_now
@@ -47,19 +49,24 @@ _SERVICES = {
     "task": [task.service, task.agent_service],
     "package": [package.service],
     "telemetry": [telemetry.service],
+    "geo": [geo.service],
 }
-_WORKERS: dict[str, Callable[[Process], AbstractAsyncContextManager[Working]]] = {
-    "plan-worker": task.plan_worker,
-    "fetch-worker": task.fetch_worker,
-    "package-worker": package.worker,
-    "ingestor": telemetry.ingestor,
-    "parse-worker": telemetry.parse_worker,
-    "archive-worker": telemetry.archive_worker,
+_WORKERS: dict[str, Sequence[Callable[[Process], AbstractAsyncContextManager[Working]]]] = {
+    "plan-worker": [task.plan_worker],
+    "fetch-worker": [task.fetch_worker],
+    "package-worker": [package.worker],
+    "extract-worker": package.EXTRACT_WORKERS,
+    "ingestor": [telemetry.ingestor],
+    "parse-worker": [telemetry.parse_worker],
+    "archive-worker": [telemetry.archive_worker],
 }
 SERVICE_ROLES, WORKER_ROLES = tuple(_SERVICES), tuple(_WORKERS)
 ROLES = (*SERVICE_ROLES, *WORKER_ROLES, "gateway")
-# They run only where a broker is configured.
-TELEMETRY_ROLES = ("telemetry", "ingestor", "parse-worker", "archive-worker")
+# These run only where their setting is given.
+OPTIONAL_ROLES = {
+    **dict.fromkeys(("telemetry", "ingestor", "parse-worker", "archive-worker"), "mqtt.url"),
+    **dict.fromkeys(("geo", "extract-worker"), "geo.folder"),
+}
 
 # Most of these threads wait, for a cursor or a chunk, so their number does not follow the cores.
 _THREADS = 64
@@ -68,13 +75,17 @@ _OBJECTS_PER_COLLECTION = 20_000
 
 
 def in_use(roles: Sequence[str], settings: Settings) -> list[str]:
-    return [role for role in roles if settings.mqtt.url or role not in TELEMETRY_ROLES]
+    return [
+        role
+        for role in roles
+        if role not in OPTIONAL_ROLES or attrgetter(OPTIONAL_ROLES[role])(settings)
+    ]
 
 
 def run(settings: Settings, roles: Sequence[str]) -> None:
     """Serve until SIGTERM or SIGINT, then drain."""
     if not in_use(roles, settings):
-        raise StartupError(f"{roles[0]} needs the setting mqtt.url")
+        raise StartupError(f"{roles[0]} needs the setting {OPTIONAL_ROLES[roles[0]]}")
 
     async def serve() -> None:
         loop, stop = asyncio.get_running_loop(), asyncio.Event()
@@ -109,7 +120,7 @@ async def running(
         services = [await make(process) for make in makers]
         if services:
             await exits.enter_async_context(serving(services, settings.grpc, drain_timeout))
-        workers = [make(process) for role, make in _WORKERS.items() if role in roles]
+        workers = [make(process) for role, its in _WORKERS.items() if role in roles for make in its]
         started = [await exits.enter_async_context(worker) for worker in workers]
         await exits.enter_async_context(process.sweeping())
         if settings.monitor.listen:
@@ -139,6 +150,7 @@ async def serve_gateway(process: Process, stop: asyncio.Event) -> None:
     settings, channels = process.settings, process.channels
     tls = (settings.gateway.grpc_tls or settings.grpc.tls) if settings.gateway.grpc_listen else None
     telemetry_name = stubs.TelemetryService.DESCRIPTOR.full_name
+    geo_name = stubs.GeoService.DESCRIPTOR.full_name
     try:
         await gateway.serve(
             listen=settings.gateway.listen,
@@ -152,6 +164,7 @@ async def serve_gateway(process: Process, stop: asyncio.Event) -> None:
                 stubs.PackageService.DESCRIPTOR.full_name: channels["package"],
                 stubs.TaskService.DESCRIPTOR.full_name: channels["task"],
                 **({telemetry_name: channels["telemetry"]} if settings.mqtt.url else {}),
+                **({geo_name: channels["geo"]} if settings.geo.folder else {}),
             },
             stop=stop,
             drain_timeout=settings.work.drain_timeout,

@@ -15,15 +15,16 @@ from tests.support.waiting import collect, eventually
 
 PASSWORD = "a long password"
 DEVICE = "ROVER"
+DIVISION = "990102001"
 
 _numbers = itertools.count(1)
 
 
 class Belongings:
     @classmethod
-    async def of(cls, owner, upstream, admin):
-        self = cls()
-        self._admin = admin
+    async def of(cls, owner, upstream, stack):
+        self, admin = cls(), stack.admin
+        self._admin, self._stack = admin, stack
         self.owner, self._upstream, self.site = owner, upstream, upstream.add_site()
         kinds = ["power-flow", EMS_LOG, "fault-record:0"]
         self.task = await ended_task(owner, self.site, kinds=kinds)
@@ -34,6 +35,17 @@ class Belongings:
         [self.item] = await collect(owner.tasks.items(self.task.id, kind="fault-record"))
         self.unit = (await admin.documents.get(self.chart.document_id)).unit
         await eventually(owner.notifications.unread_count)
+
+        self._dataset = await stack.dataset(granted_users=[owner.name])
+        await self._division(DIVISION)
+        asked = v1.CreateExtractRequest(dataset=self._dataset.id, division_code=DIVISION)
+        await stack.rpc(owner).packages.create_extract(asked)
+
+        async def records():
+            own = v1.ListExtractRecordsRequest()
+            return (await stack.rpc(owner).geo.list_extract_records(own)).records
+
+        await eventually(records)
         return self
 
     @contextmanager
@@ -141,11 +153,33 @@ class Belongings:
             case "DeletePackage":
                 return {"id": (await ended_package(owner, self.task)).id}
 
+            case "CreateDataset":
+                dataset = v1.Dataset()
+                dataset.CopyFrom(self._dataset)
+                dataset.name = f"New {next(_numbers)}"
+                return {"dataset": dataset}
+            case "GetDataset" | "UpdateDataset" | "ListDivisions":
+                return {"dataset": self._dataset.id}
+            case "DeleteDataset":
+                return {"dataset": (await self._stack.dataset(granted_users=[])).id}
+            case "SetDivision":
+                return {"division": {"code": "1", "data_codes": ["1"]}}
+            case "DeleteDivision":
+                return {"code": await self._division("2")}
+            case "ImportDivisions":
+                return {"csv": b"code,data_code\n3,3\n"}
+            case "CreateExtract":
+                return {"dataset": self._dataset.id, "division_code": DIVISION}
+
             case "GetDevice" | "WatchDevice" | "OpenDeviceRaw":
                 return {"id": DEVICE}
             case "ListDeviceEvents" | "ListDeviceMessages":
                 return {"id": DEVICE}
         return {}
+
+    async def _division(self, code):
+        request = v1.SetDivisionRequest(division={"code": code, "data_codes": [code]})
+        return (await self._stack.rpc(self._admin).geo.set_division(request)).code
 
     async def _failed_request(self):
         """The serial of a site at which a request of USER_AI has failed."""

@@ -11,6 +11,7 @@ from datadownload.rest_transport import RestTransport
 from datadownload.v1.stubs import SERVICES
 from tests.acceptance.belongings import DEVICE, PASSWORD, Belongings
 from tests.integration.package.zips import API, ended_task
+from tests.support.geo import running_geo
 from tests.support.gnss import gga, nmea
 from tests.support.waiting import collect, eventually
 
@@ -91,6 +92,20 @@ RPCS = {
     "FileRequestService.Abort": INTERNAL,
     "FileRequestService.WatchReleases": INTERNAL,
     "FileRequestService.Remove": INTERNAL,
+    "GeoService.CreateDataset": ADMINS,
+    "GeoService.GetDataset": PERSONAL,
+    "GeoService.ListDatasets": SKIPPING,
+    "GeoService.UpdateDataset": ADMINS,
+    "GeoService.DeleteDataset": ADMINS,
+    "GeoService.ListDivisions": PERSONAL,
+    "GeoService.SetDivision": ADMINS,
+    "GeoService.DeleteDivision": ADMINS,
+    "GeoService.ImportDivisions": ADMINS,
+    "GeoService.ListExtractRecords": OWN_LIST,
+    "GeoService.ListExtractStatistics": OWN_LIST,
+    "GeoService.ResolveExtract": INTERNAL,
+    "GeoService.RecordExtracts": INTERNAL,
+    "PackageService.CreateExtract": PERSONAL,
     "PackageService.CreatePackage": OWNED,
     "PackageService.CreateExport": OWNED,
     "PackageService.ListExportModules": USERS,
@@ -160,8 +175,8 @@ FILE_METHODS = {
 
 
 @pytest.fixture(scope="module")
-async def stack(new_telemetry):
-    async with new_telemetry() as running:
+async def stack(new_telemetry, geo_tools, tmp_path_factory):
+    async with running_geo(new_telemetry, geo_tools, tmp_path_factory, register=False) as running:
         yield running
 
 
@@ -172,7 +187,7 @@ async def things(stack, upstream):
     await stack.stored(DEVICE, 1)
     await eventually(lambda: collect(owner.devices.events(DEVICE)))
     await owner.users.sign_in(owner.name, password=PASSWORD)
-    return await Belongings.of(owner, upstream, stack.admin)
+    return await Belongings.of(owner, upstream, stack)
 
 
 @pytest.fixture(scope="module")

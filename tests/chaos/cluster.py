@@ -19,7 +19,7 @@ from tests.support.waiting import eventually
 # For anything that must happen at last, however loaded the machine is.
 PATIENCE = 120
 
-ROLES = [role for role in product.ROLES if role not in product.TELEMETRY_ROLES]
+ROLES = [role for role in product.ROLES if role not in product.OPTIONAL_ROLES]
 _REPLICATED = ("document", "file-request", *product.WORKER_ROLES)
 REPLICAS = {
     f"{role}-{number}": [role]

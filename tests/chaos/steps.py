@@ -20,12 +20,12 @@ from datadownload_services.document.documents import Documents
 from datadownload_services.document.stored_files import StoredFiles
 from datadownload_services.file_request.rounds import Rounds
 from datadownload_services.package.packing import Packing
+from datadownload_services.runtime.file_requests import HeldLease
 from datadownload_services.runtime.ledger import Ledger
 from datadownload_services.runtime.object_writer import ObjectWriter
 from datadownload_services.runtime.s3 import ObjectStore
 from datadownload_services.task.changes import Committer
 from datadownload_services.task.endings import Endings
-from datadownload_services.task.file_requests import HeldLease
 from datadownload_services.task.planning import Planning
 
 FILES, RENDERS, PACKAGES = "DataDownloadBinary/", "DataDownloadRenderCache/", "DataDownloadPackage/"

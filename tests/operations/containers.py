@@ -15,6 +15,7 @@ from graphlib import TopologicalSorter
 from pathlib import Path
 
 from datadownload_services.local import conda
+from datadownload_services.local.geodatabases import install_gdal
 from tests.local.harness import PATIENCE, clean_environment
 from tests.support.stack import free_address
 from tests.support.waiting import eventually
@@ -86,6 +87,8 @@ class Containers:
             key: self._translated(name, value)
             for key, value in self.services[name].get("environment", {}).items()
         }
+        if self.services[name]["build"]["target"] == "gdal":
+            variables["DATADOWNLOAD_GEO__GDAL_DIR"] = str(await install_gdal())
         return await asyncio.create_subprocess_exec(
             Path(sys.executable).with_name(program),
             *arguments,

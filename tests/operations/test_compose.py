@@ -5,7 +5,7 @@ from click.testing import CliRunner
 
 from datadownload import AsyncClient, v1
 from datadownload_services.cli import main
-from datadownload_services.roles import ROLES, TELEMETRY_ROLES, WORKER_ROLES
+from datadownload_services.roles import OPTIONAL_ROLES, ROLES, WORKER_ROLES
 from tests.operations.containers import ROOT, read_compose, running_containers
 from tests.operations.outside import ORDER, readiness
 from tests.support.broker import Broker
@@ -84,7 +84,7 @@ async def test_the_containers_commands_deliver_a_zip_outlive_a_store_and_stop_cl
         secrets = {file.name: file.read_text() for file in (tmp_path / "secrets").iterdir()}
 
         await containers.stop("redis")
-        for worker in set(WORKER_ROLES) - set(TELEMETRY_ROLES):
+        for worker in set(WORKER_ROLES) - set(OPTIONAL_ROLES):
             state = await readiness(containers.address(worker, 9464))
             assert state == {"status": "unavailable", "stores": ["redis"]}
         assert not await containers.is_healthy("fetch-worker")

@@ -8,6 +8,7 @@ from datadownload_services.account import rules
 from datadownload_services.account.events import AuditLog
 from datadownload_services.account.passwords import Passwords
 from datadownload_services.kinds.registry import Kinds
+from datadownload_services.runtime import division_codes
 from datadownload_services.runtime.access import AGENT_USER
 from datadownload_services.runtime.clock import Clock, timestamp
 from datadownload_services.runtime.ids import new_id
@@ -69,13 +70,15 @@ class Users:
         rules.check_name(request.name)
         grants = rules.checked_grants(request.grants, self._kinds, "grants")
         record = {**self._new(request.name), "admin": request.admin, "grants": grants}
+        record["division"] = _checked_division(request.division)
         if request.password:
             rules.check_password(request.password)
             record["password"] = await self._passwords.hash(request.password)
 
         async def steps(session: Session) -> None:
             await self.records.insert_one(record, session=session)
-            detail = " ".join(["admin"] * request.admin + grants)
+            division = [f"division={request.division}"] * bool(request.division)
+            detail = " ".join(["admin"] * request.admin + division + grants)
             await self._audit.note(caller, "user.create", request.name, detail, session)
 
         try:
@@ -87,6 +90,9 @@ class Users:
     async def update(self, request: v1.UpdateUserRequest, caller: v1.User) -> Record:
         flags = {f: getattr(request, f) for f in ("admin", "disabled") if request.HasField(f)}
         changes = [f"{name}={str(value).lower()}" for name, value in flags.items()]
+        if request.HasField("division"):
+            flags["division"] = _checked_division(request.division)
+            changes.append(f"division={request.division}")
         changes += [f"+{grant}" for grant in request.add_grants]
         changes += [f"-{grant}" for grant in request.remove_grants]
 
@@ -123,8 +129,15 @@ class Users:
             "admin": False,
             "disabled": False,
             "grants": [],
+            "division": "",
             "created_at": now,
         }
+
+
+def _checked_division(code: str) -> str:
+    if code:
+        division_codes.check(code, "division")
+    return code
 
 
 def user_message(record: Record) -> v1.User:
@@ -133,6 +146,7 @@ def user_message(record: Record) -> v1.User:
         name=record["name"],
         admin=record["admin"],
         grants=record["grants"],
+        division=record["division"],
         disabled=record["disabled"],
         has_password="password" in record,
         create_time=timestamp(record["created_at"]),

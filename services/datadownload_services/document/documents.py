@@ -9,6 +9,7 @@ from datadownload_services.document.catalogue import Catalogue
 from datadownload_services.document.mirror import Mirror
 from datadownload_services.document.records import Stored, Target, check_summary, existing
 from datadownload_services.document.stored_files import StoredFiles
+from datadownload_services.kinds import geo_extract
 from datadownload_services.kinds.identity import is_document_id
 from datadownload_services.kinds.registry import Kinds
 from datadownload_services.runtime.batcher import Batcher
@@ -48,7 +49,7 @@ class Documents:
         return Target.stored_as(record, self._kinds).describe(record)
 
     async def page(self, wanted: v1.DocumentFilter, page: Page) -> tuple[list[v1.Document], str]:
-        if wanted.kind:
+        if wanted.kind not in ("", geo_extract.KIND.name):
             self._kinds.get(wanted.kind, "filter.kind")
         records, token = await self._catalogue.list(wanted, page)
         return [Target.stored_as(record, self._kinds).describe(record) for record in records], token

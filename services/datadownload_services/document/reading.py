@@ -59,11 +59,15 @@ class Reading:
         self._artifacts = artifacts
         self._rendering = rendering
 
-    async def open(self, request: v1.OpenRequest, user: v1.User) -> FileStream:
+    async def open(
+        self, request: v1.OpenRequest, user: v1.User, *, for_job: bool = False
+    ) -> FileStream:
         """If a refresh gets in the way before the first chunk, the new body is sent."""
         for attempt in range(1, _ATTEMPTS + 1):
             document = await self._documents.stat(request.document_id)
             kind = self._kinds.of(document.unit)
+            if kind.for_jobs and not for_job:
+                raise PermissionDenied(f"{kind.name} is given only through an extract")
             if not kind.permits(user, document.unit):
                 raise PermissionDenied(kind.refusal(document.unit))
             stream = self._rendered if kind.renderers else self._stored
@@ -90,7 +94,7 @@ class Reading:
                 await stream.aclose()
             return chunk
 
-        streams = (self.open(request, user) for request in requests)
+        streams = (self.open(request, user, for_job=True) for request in requests)
         ahead: deque[tuple[FileStream, asyncio.Task[v1.FileChunk]]] = deque()
         try:
             while True:

@@ -12,13 +12,16 @@ _ZIP64_COUNT_FROM = 0xFFFF
 _LONGEST_NAME = 0xFFFF
 _VERSION = 20
 _ZIP64_VERSION = 45
+_AES_VERSION = 51
 # Info-ZIP converts names from a DOS code page, despite the UTF-8 flag, unless the host is Unix.
 _MADE_BY_UNIX = 3 << 8 | _ZIP64_VERSION
 _REGULAR_FILE = 0o100644 << 16
+_ENCRYPTED_FLAG = 1
 _DESCRIPTOR_FLAG = 1 << 3
 _UTF8_FLAG = 1 << 11
 _STORED = 0
 _DEFLATED = 8
+_AES = 99
 
 
 def dos_timestamp(moment: datetime) -> int:
@@ -41,6 +44,8 @@ class Entry:
     crc32: int
     has_descriptor: bool = False
     """The checksum and sizes follow the data, instead of standing in the local header."""
+    encrypted: bool = False
+    """With AES-256 as AE-2, whose `crc32` is 0."""
 
     def __post_init__(self) -> None:
         if not 0 < len(self.name) <= _LONGEST_NAME:
@@ -53,6 +58,7 @@ class Entry:
         return max(self.size, self.packed_size) >= ZIP64_FROM
 
     def local_header(self, extra: bytes = b"") -> bytes:
+        extra += self._aes_extra
         crc32, packed_size, size = (
             (0, 0, 0) if self.has_descriptor else (self.crc32, self.packed_size, self.size)
         )
@@ -67,11 +73,11 @@ class Entry:
         return b"PK\7\x08" + struct.pack(layout, self.crc32, self.packed_size, self.size)
 
     def central_header(self) -> bytes:
-        size, packed_size, offset, extra = self.size, self.packed_size, self.offset, b""
+        size, packed_size, offset, extra = self.size, self.packed_size, self.offset, self._aes_extra
         if self._needs_zip64:
             # All three move together: Info-ZIP misreads a partial field that follows a member
             # of exactly 0xFFFFFFFF bytes.
-            extra = _zip64_extra([size, packed_size, offset])
+            extra = _zip64_extra([size, packed_size, offset]) + extra
             size = packed_size = offset = ZIP64_FROM
         return (
             struct.pack("<4sH", b"PK\1\2", _MADE_BY_UNIX)
@@ -85,12 +91,24 @@ class Entry:
     def _needs_zip64(self) -> bool:
         return self.is_large or self.offset >= ZIP64_FROM
 
+    @property
+    def _compression(self) -> int:
+        return _DEFLATED if self.deflated else _STORED
+
+    @property
+    def _aes_extra(self) -> bytes:
+        """Its id and size; AE-2, the vendor, and the strength that means 256 bits."""
+        if not self.encrypted:
+            return b""
+        return struct.pack("<HHH2sBH", 0x9901, 7, 2, b"AE", 3, self._compression)
+
     def _shared_fields(self, crc32: int, packed_size: int, size: int, extra: bytes) -> bytes:
+        plain_version = _ZIP64_VERSION if self._needs_zip64 else _VERSION
         return struct.pack(
             "<HHHIIIIHH",
-            _ZIP64_VERSION if self._needs_zip64 else _VERSION,
-            _UTF8_FLAG | (_DESCRIPTOR_FLAG if self.has_descriptor else 0),
-            _DEFLATED if self.deflated else _STORED,
+            _AES_VERSION if self.encrypted else plain_version,
+            _UTF8_FLAG | _DESCRIPTOR_FLAG * self.has_descriptor | _ENCRYPTED_FLAG * self.encrypted,
+            _AES if self.encrypted else self._compression,
             self.timestamp,
             crc32,
             packed_size,

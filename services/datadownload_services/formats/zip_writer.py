@@ -8,6 +8,7 @@ from typing import Self
 
 from isal import isal_zlib
 
+from datadownload_services.formats import zip_aes
 from datadownload_services.formats.zip_records import (
     ZIP64_FROM,
     Entry,
@@ -37,8 +38,10 @@ def is_compressed(name: str) -> bool:
 
 @dataclass
 class _OpenMember:
-    announced: Entry
+    entry: Entry
+    announced_crc32: int
     deflater: "isal_zlib.Compress | None"
+    cipher: zip_aes.MemberCipher | None
     data_offset: int
     size: int = 0
     crc32: int = 0
@@ -49,10 +52,14 @@ class ZipWriter:
 
     Every member is dated with the wall-clock time of `modified`. Leaving the context only releases
     a temporary file, so a writer that failed never produces something that looks like a whole ZIP.
+    A password encrypts the members' data, but not their names.
     """
 
-    def __init__(self, write: Callable[[bytes], object], modified: datetime) -> None:
+    def __init__(
+        self, write: Callable[[bytes], object], modified: datetime, password: str = ""
+    ) -> None:
         self._write = write
+        self._password = password
         self._timestamp = dos_timestamp(modified)
         self._directory = tempfile.SpooledTemporaryFile(_PIECE)  # noqa: SIM115 - see __exit__
         self._member: _OpenMember | None = None
@@ -69,38 +76,45 @@ class ZipWriter:
         """Start a member. `size` and `crc32` describe its data before compression."""
         self._require_no_member()
         deflated = compress and size > 0 and size not in _AMBIGUOUS_SIZES
+        cipher = zip_aes.MemberCipher(self._password) if self._password else None
         entry = Entry(
             name=name.encode(),
             timestamp=self._timestamp,
             offset=self._offset,
             deflated=deflated,
             size=size,
-            packed_size=0 if deflated else size,
-            crc32=crc32,
+            packed_size=0 if deflated else size + (zip_aes.OVERHEAD if cipher else 0),
+            crc32=0 if cipher else crc32,
             # Java's streaming reader refuses a stored member that has a descriptor.
             has_descriptor=deflated,
+            encrypted=cipher is not None,
         )
         self._emit(entry.local_header())
         deflater = isal_zlib.compressobj(1, wbits=-isal_zlib.MAX_WBITS) if deflated else None
-        self._member = _OpenMember(entry, deflater, self._offset)
+        self._member = _OpenMember(entry, crc32, deflater, cipher, self._offset)
+        if cipher:
+            self._emit(cipher.header)
 
     def write(self, data: bytes) -> None:
         member = self._require_member()
         member.size += len(data)
         member.crc32 = isal_zlib.crc32(data, member.crc32)
-        self._emit(member.deflater.compress(data) if member.deflater else data)
+        self._emit_packed(member, member.deflater.compress(data) if member.deflater else data)
 
     def end(self) -> None:
         """Close the member. After a `ZipMismatch` the ZIP cannot be continued or finished."""
         member = self._require_member()
-        entry = member.announced
-        if (member.size, member.crc32) != (entry.size, entry.crc32):
+        entry, crc32 = member.entry, member.announced_crc32
+        if (member.size, member.crc32) != (entry.size, crc32):
             raise ZipMismatch(
                 f"{entry.name.decode()} should have {entry.size:,} bytes with CRC-32 "
-                f"{entry.crc32:08x}, but has {member.size:,} bytes with CRC-32 {member.crc32:08x}"
+                f"{crc32:08x}, but has {member.size:,} bytes with CRC-32 {member.crc32:08x}"
             )
         if member.deflater:
-            self._emit(member.deflater.flush())
+            self._emit_packed(member, member.deflater.flush())
+        if member.cipher:
+            self._emit(member.cipher.trailer())
+        if entry.has_descriptor:
             entry = replace(entry, packed_size=self._offset - member.data_offset)
             self._emit(entry.descriptor())
         self._directory.write(entry.central_header())
@@ -118,6 +132,9 @@ class ZipWriter:
         self._emit(end_records(count=self._count, offset=start, size=self._offset - start))
         yield
 
+    def _emit_packed(self, member: _OpenMember, data: bytes) -> None:
+        self._emit(member.cipher.encrypt(data) if member.cipher else data)
+
     def _emit(self, data: bytes) -> None:
         if data:
             self._write(data)
@@ -130,4 +147,4 @@ class ZipWriter:
 
     def _require_no_member(self) -> None:
         if self._member is not None:
-            raise RuntimeError(f"ZIP member {self._member.announced.name.decode()} has not ended")
+            raise RuntimeError(f"ZIP member {self._member.entry.name.decode()} has not ended")

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from datadownload import v1
 from datadownload_services.formats.sheet import CellType, Column
-from datadownload_services.kinds import views
+from datadownload_services.kinds import geo_extract, views
 from datadownload_services.kinds.flat import FlatColumn, FlatTable
 from datadownload_services.kinds.kind import Kind
 from datadownload_services.kinds.renderers import as_csv, as_json, as_xlsx
@@ -40,6 +40,8 @@ def declare_kind(name: str, declaration: Declaration) -> Kind:
     if not _NAME.fullmatch(name):
         problem = "a name has up to 40 lower-case letters, digits, - and _, the first a letter"
         raise bad_setting(f"kinds.{name}", problem)
+    if name == geo_extract.KIND.name:
+        raise bad_setting(f"kinds.{name}", "the clips of geodatabases have this name")
     if (declaration.storage == "rows") != bool(declaration.columns):
         problem = 'give either columns, or storage = "file" or "files"'
         raise bad_setting(f"kinds.{name}.columns", problem)

@@ -28,6 +28,8 @@ class Kind:
     dev_type_names: Mapping[int, str] = field(default_factory=dict)
     # Its subjects are not the upstream's sites but the known GNSS terminals, whose days are in UTC.
     of_terminals: bool = False
+    # Package jobs make it, it never changes, and nothing else may read it.
+    for_jobs: bool = False
     tables: tuple[Table, ...] = ()
     # Given for a kind that is stored as rows.
     flat: FlatTable | None = None
@@ -56,7 +58,7 @@ class Kind:
     def state_after_fetch(self, unit: v1.Unit, fetch_began: datetime) -> str:
         freeze_at = self.freeze_at(unit)
         if freeze_at is None:
-            return "dynamic"
+            return "frozen" if self.for_jobs else "dynamic"
         # Data may have reached the upstream after an earlier fetch had passed it by.
         return "frozen" if fetch_began >= freeze_at else "mutable"
 

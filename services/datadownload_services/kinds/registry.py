@@ -10,6 +10,7 @@ from datadownload_services.kinds import (
     ems_log,
     event_alarm,
     fault_record,
+    geo_extract,
     gnss_raw,
     mqtt_log,
     power_flow,
@@ -30,11 +31,15 @@ ENTRY_POINTS = "datadownload.kinds"
 
 
 class Kinds:
-    """`earlier` are declared kinds as they once were, which stored documents may still be."""
+    """The kinds that tasks may ask for.
+
+    Stored documents may also be clips, or of `earlier`: declared kinds as they once were.
+    """
 
     def __init__(self, kinds: Iterable[Kind], earlier: Iterable[Kind] = ()) -> None:
         self._by_name = {kind.name: kind for kind in kinds}
-        self._versions = {(kind.name, kind.content_version): kind for kind in (*earlier, *self)}
+        stored = (geo_extract.KIND, *earlier, *self)
+        self._versions = {(kind.name, kind.content_version): kind for kind in stored}
 
     def __iter__(self) -> Iterator[Kind]:
         return iter(self._by_name.values())

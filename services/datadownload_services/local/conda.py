@@ -39,6 +39,7 @@ class Package:
 
 BUF = Package("buf", "1.66.0")
 COMPOSE = Package("docker-compose", "5.5.1")
+GDAL = Package("libgdal-core", "3.13.3")
 GRPCURL = Package("grpcurl", "1.9.3")
 NODE = Package("nodejs", "24.16.0")
 

@@ -34,9 +34,10 @@ def _welcome(stack: Stack) -> str:
     ]
     if data_dir != default_data_dir():
         lines.append(f"  export DATADOWNLOAD_DATA_DIR={shlex.quote(str(data_dir))}")
+    week = f"get {sites} --from {last_day - timedelta(days=6)} --to {last_day}"
+    example = f"{week} --kind {stack.first_kind} -o week.zip" if stack.first_kind else "--help"
     lines += [
-        f"  {client} get {sites} --from {last_day - timedelta(days=6)} --to {last_day} "
-        f"--kind {stack.first_kind} -o week.zip",
+        f"  {client} {example}",
         "",
         *([f"Prometheus's targets are in {stack.targets_file}."] if stack.targets_file else []),
         f"Logs are in {data_dir / 'logs'}. Press Ctrl-C to stop.",

@@ -11,6 +11,7 @@ from pydantic import SecretStr
 from datadownload.errors import ApiError
 from datadownload_services import roles
 from datadownload_services.kinds.registry import Kinds, load_kinds
+from datadownload_services.local import geodatabases
 from datadownload_services.local.data_directory import (
     ARCHIVE_FOLDER,
     LOOPBACK,
@@ -42,8 +43,8 @@ class StackOptions:
     split: bool = False
     metrics: bool = False
     mqtt_url: str | None = None
-    # With `demo`, and unless a broker is named.
-    demo_terminals: bool = True
+    # Otherwise `demo` also simulates terminals and a geodatabase, unless real ones are named.
+    upstream_only: bool = False
 
 
 @dataclass(frozen=True)
@@ -56,17 +57,17 @@ class Stack:
     demo_url: str | None
     # For Prometheus, if the processes have monitoring ports.
     targets_file: Path | None
-    # One that can be asked for.
-    first_kind: str
+    # One that can be asked for, if any can.
+    first_kind: str | None
 
 
 @asynccontextmanager
 async def running_stack(options: StackOptions) -> AsyncIterator[Stack]:
     settings = _checked_settings(options)
-    if simulates := options.demo and options.demo_terminals and not settings.mqtt.url:
+    if simulates := options.demo and not options.upstream_only and not settings.mqtt.url:
         # The simulated terminals' broker has no port yet.
         settings = _with_broker(settings, f"mqtt://{LOOPBACK}")
-    elif not settings.sources and not settings.mqtt.url:
+    elif not (settings.sources or settings.mqtt.url or settings.geo.folder):
         raise StartupError(
             "there is no source of data: pass --demo for a simulated fleet, --source-url URL for "
             "your upstream, --mqtt-url URL for your broker, or --config with a [sources.NAME] table"
@@ -107,6 +108,9 @@ async def _start(
     directory: DataDirectory,
     supervisor: Supervisor,
 ) -> Stack:
+    if simulates_geo := options.demo and not options.upstream_only and not settings.geo.folder:
+        geo = settings.geo.model_copy(update={"folder": directory.path / geodatabases.DEMO_FOLDER})
+        settings = settings.model_copy(update={"geo": geo})
     addresses = Addresses.choose(directory, options.port, options.split, settings)
     is_monitored = bool(options.metrics or settings.monitor.listen)
     addresses = addresses.with_monitors(directory, for_all=is_monitored)
@@ -123,6 +127,7 @@ async def _start(
 
     variables = {
         **_telemetry_settings(settings, directory, simulates_terminals),
+        **await geodatabases.prepare(settings.geo, simulates_geo),
         **stores.settings,
         **_source_settings(demo_url, options.source_url),
         "DATADOWNLOAD_SECRET": secret.get_secret_value(),
@@ -143,8 +148,10 @@ async def _start(
 
     account = GrpcSettings(listen=addresses.services["account"])
     token, code = await _admit(settings.model_copy(update={"secret": secret, "grpc": account}))
+    if simulates_geo:
+        await geodatabases.register_demo(addresses.url, token)
     targets = _write_targets(directory, addresses) if is_monitored else None
-    kind = next(iter(offered)).name
+    kind = next((each.name for each in offered), None)
     return Stack(
         addresses.url,
         addresses.grpc,

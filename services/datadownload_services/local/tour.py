@@ -25,7 +25,7 @@ async def run(output: Path) -> None:
         del os.environ[name]
     with tempfile.TemporaryDirectory(prefix="datadownload-demo-") as scratch:
         async with (
-            running_stack(StackOptions(Path(scratch), demo=True, demo_terminals=False)) as stack,
+            running_stack(StackOptions(Path(scratch), demo=True, upstream_only=True)) as stack,
             AsyncClient(stack.url, stack.admin_token) as client,
             httpx.AsyncClient(base_url=stack.demo_url or "", trust_env=False) as upstream,
         ):

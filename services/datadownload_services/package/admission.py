@@ -12,7 +12,7 @@ from pymongo import ReturnDocument
 
 from datadownload import v1
 from datadownload.errors import ResourceExhausted
-from datadownload_services.package.packages import ACTIVE, Packages, topic
+from datadownload_services.package.packages import ACTIVE, MAIN_QUEUE, Packages, topic
 from datadownload_services.runtime.clock import Clock
 from datadownload_services.runtime.ids import new_id
 from datadownload_services.runtime.mongo import Collection, Mongo, Query, Record, Session
@@ -41,7 +41,7 @@ class Admission:
         packages: Packages,
         turnstile: Collection,
         outbox: Outbox,
-        queue: Queue,
+        queues: Mapping[str, Queue],
         signals: Signals,
         settings: PackageSettings,
         clock: Clock,
@@ -50,7 +50,7 @@ class Admission:
         self._records = packages.records
         self._turnstile = turnstile
         self._outbox = outbox
-        self._queue = queue
+        self._queues = queues
         self._signals = signals
         self._settings = settings
         self._clock = clock
@@ -71,6 +71,7 @@ class Admission:
         package = {
             "_id": new_id(now),
             "state": "pending",
+            "queue": MAIN_QUEUE,
             "owner_id": user.id,
             "owner": user.name,
             "fingerprint": hashlib.sha256(json.dumps(asked, sort_keys=True).encode()).hexdigest(),
@@ -91,7 +92,7 @@ class Admission:
             package = await create_once(self._records, package, given_id, request, insert)
         except _Twin as twin:
             return twin.first
-        await self._queue.wake()
+        await self._queues[package["queue"]].wake()
         return package
 
     async def submit_again(self, condition: Query, user: v1.User) -> Record | None:
@@ -115,7 +116,7 @@ class Admission:
             package = await self._mongo.transaction(steps)
         if package:
             await self._signals.send(topic(package["_id"]))
-            await self._queue.wake()
+            await self._queues[package["queue"]].wake()
         return package
 
     async def _insert(self, package: Record, user: v1.User, session: Session) -> None:
@@ -146,7 +147,12 @@ class Admission:
             problem = f"{package['owner']} has {most:,} unfinished jobs; wait for one, or cancel it"
             raise ResourceExhausted(problem, reason="TOO_MANY_JOBS")
         most = self._settings.max_waiting
-        if await self._records.count_documents({"state": "pending"}, session=session) > most:
+        waiting, in_its_queue = {"state": "pending"}, {"queue": package["queue"]}
+        # One may always wait in each queue, or a full one would shut out the others.
+        if (
+            await self._records.count_documents(waiting, session=session) > most
+            and await self._records.count_documents(waiting | in_its_queue, session=session) > 1
+        ):
             problem = f"{most:,} jobs are waiting already; try again shortly"
             raise ResourceExhausted(problem, reason="QUEUE_FULL")
         await self._outbox.audit(

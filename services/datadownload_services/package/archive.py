@@ -5,9 +5,7 @@ from contextlib import contextmanager
 from datetime import datetime
 from functools import partial
 
-from datadownload.report import REPORT_NAME
 from datadownload_services.formats.zip_writer import ZipWriter, is_compressed
-from datadownload_services.package.report import Report
 from datadownload_services.runtime.checksums import Checksums
 from datadownload_services.runtime.object_writer import ObjectWriter
 from datadownload_services.runtime.s3 import CHUNK_SIZE
@@ -39,12 +37,15 @@ class Archive:
     def end(self) -> None:
         self._calls.append(self._writer.end)
 
-    async def finish(self, report: Report) -> None:
-        sums = await in_thread(partial(_summed, report))
-        self.begin(REPORT_NAME, sums.size, sums.crc32)
-        async for piece in from_thread(report.pieces()):
+    async def add(self, path: str, pieces: Callable[[], Iterator[bytes]]) -> None:
+        """Goes through the pieces twice, to sum them and to write them."""
+        sums = await in_thread(partial(_summed, pieces()))
+        self.begin(path, sums.size, sums.crc32)
+        async for piece in from_thread(pieces()):
             await self.write(piece)
         self.end()
+
+    async def finish(self) -> None:
         await self._flush()
         async for _ in from_thread(True for _ in self._writer.finish()):
             await self._flush()
@@ -60,14 +61,14 @@ class Archive:
 
 
 @contextmanager
-def new_archive(upload: ObjectWriter, modified: datetime) -> Iterator[Archive]:
+def new_archive(upload: ObjectWriter, modified: datetime, password: str = "") -> Iterator[Archive]:
     output: list[bytes] = []
-    with ZipWriter(output.append, modified) as writer:
+    with ZipWriter(output.append, modified, password) as writer:
         yield Archive(writer, output, upload)
 
 
-def _summed(report: Report) -> Checksums:
+def _summed(pieces: Iterator[bytes]) -> Checksums:
     sums = Checksums()
-    for piece in report.pieces():
+    for piece in pieces:
         sums.update(piece)
     return sums

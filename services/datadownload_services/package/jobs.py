@@ -7,8 +7,9 @@ import structlog
 
 from datadownload.errors import Aborted, ApiError
 from datadownload_services.formats.zip_writer import ZipMismatch
-from datadownload_services.package.packages import Also, Packages, notification_message
-from datadownload_services.package.producer import Producer, Unproducible
+from datadownload_services.package.endings import Endings
+from datadownload_services.package.packages import Also, Packages
+from datadownload_services.package.producer import Postponed, Producer, Unproducible
 from datadownload_services.runtime.claims import (
     FINISHED,
     WORKER_LOST,
@@ -21,7 +22,6 @@ from datadownload_services.runtime.ledger import Ledger
 from datadownload_services.runtime.mongo import Record, Session
 from datadownload_services.runtime.object_writer import ObjectWriter
 from datadownload_services.runtime.outages import is_outage
-from datadownload_services.runtime.outbox import Outbox
 from datadownload_services.runtime.peers import acting_for
 
 log = structlog.get_logger()
@@ -39,14 +39,14 @@ class Jobs:
         packages: Packages,
         producers: Mapping[str, Producer],
         objects: Ledger,
-        outbox: Outbox,
+        endings: Endings,
         clock: Clock,
         retry_delay: float,
     ) -> None:
         self._packages = packages
         self._producers = producers
         self._objects = objects
-        self._outbox = outbox
+        self._endings = endings
         self._clock = clock
         self._retry_delay = timedelta(seconds=retry_delay)
 
@@ -62,6 +62,8 @@ class Jobs:
             await self._build(package)
         except ClaimLost:
             raise
+        except Postponed as postponed:
+            await self._wait(package, timedelta(seconds=postponed.delay))
         except Exception as error:
             if isinstance(error, Aborted) and error.reason == "UPLOAD_SWEPT":
                 # The upload stalled and was swept away, so the job starts again.
@@ -80,18 +82,24 @@ class Jobs:
             error = f"{FAULT_LASTED}: {cause}"[:_MAX_ERROR]
             await self._end(package, {"state": "failed", "error": error, "dead_letter": True})
             return
-        due_at = self._clock() + self._retry_delay * 4**faults
-        waiting = {"state": "pending", "faults": faults + 1, "due_at": due_at}
+        await self._wait(package, self._retry_delay * 4**faults, faults=faults + 1)
+
+    async def _wait(self, package: Record, delay: timedelta, **fields: object) -> None:
+        waiting = {"state": "pending", "due_at": self._clock() + delay, **fields}
         await self._update(package, {"$set": waiting, "$unset": {"claim": "", "lost_claims": ""}})
 
     async def _build(self, package: Record) -> None:
         await self._update(package, {"$set": {"state": "running", "done": 0}})
         last_update: datetime | None = None
 
-        async def progress(done: int, total: int, *, now: bool = False) -> None:
+        async def progress(
+            done: int, total: int, *, now: bool = False, also: Record | None = None
+        ) -> None:
             nonlocal last_update
             if now or not last_update or abs(self._clock() - last_update) > _PROGRESS_INTERVAL:
-                await self._update(package, {"$set": {"done": done, "total": total}})
+                await self._update(
+                    package, {"$set": {"done": done, "total": total, **(also or {})}}
+                )
                 last_update = self._clock()
 
         producer = self._producers[package["type"]]
@@ -117,7 +125,7 @@ class Jobs:
         async def also(ended: Record, session: Session) -> None:
             if "object" in fields:
                 await self._objects.publish(fields["object"], session)
-            await self._outbox.notify(notification_message(ended), session)
+            await self._endings.announce(ended, session)
 
         update = {"$set": {"finished_at": self._clock()} | fields, "$unset": FINISHED}
         await self._update(package, update, also)

@@ -5,13 +5,9 @@ from contextlib import suppress
 from datadownload import v1
 from datadownload.errors import Aborted, FailedPrecondition
 from datadownload_services.package.admission import Admission
-from datadownload_services.package.packages import (
-    ACTIVE,
-    Also,
-    Packages,
-    notification_message,
-    package_message,
-)
+from datadownload_services.package.endings import Endings
+from datadownload_services.package.messages import package_message
+from datadownload_services.package.packages import ACTIVE, Also, Packages
 from datadownload_services.runtime.access import visible_to
 from datadownload_services.runtime.claims import FINISHED
 from datadownload_services.runtime.clock import Clock
@@ -27,18 +23,20 @@ class Lifecycle:
         admission: Admission,
         objects: Ledger,
         outbox: Outbox,
+        endings: Endings,
         clock: Clock,
     ) -> None:
         self._packages = packages
         self._admission = admission
         self._objects = objects
         self._outbox = outbox
+        self._endings = endings
         self._clock = clock
 
     async def cancel(self, package_id: str, user: v1.User) -> v1.Package:
         async def also(cancelled: Record, session: Session) -> None:
             await self._audit(user, "cancel")(cancelled, session)
-            await self._outbox.notify(notification_message(cancelled), session)
+            await self._endings.announce(cancelled, session)
 
         package = await self._packages.change(
             {"_id": package_id, "state": {"$in": ACTIVE}, **visible_to(user)},

@@ -8,7 +8,6 @@ from datadownload import v1
 from datadownload.errors import NotFound
 from datadownload_services.runtime.access import listed_for, visible_to
 from datadownload_services.runtime.claims import CLAIM_INDEX, DUE_INDEX
-from datadownload_services.runtime.clock import timestamp
 from datadownload_services.runtime.enums import ShortNames
 from datadownload_services.runtime.ids import id_bounds
 from datadownload_services.runtime.mongo import (
@@ -29,6 +28,8 @@ from datadownload_services.runtime.signals import Signals
 PACKAGE_STATES = ShortNames(v1.PackageState, v1.PACKAGE_STATE_UNSPECIFIED)
 PACKAGE_TYPES = ShortNames(v1.PackageType, v1.PACKAGE_TYPE_UNSPECIFIED)
 ACTIVE = ("pending", "running")
+# Of every job that is not an extract.
+MAIN_QUEUE = "packages"
 
 # Only the worker needs the chosen paths, which may be megabytes.
 _WITHOUT_PATHS = {"paths": False}
@@ -39,41 +40,6 @@ Also = Callable[[Record, Session], Awaitable[object]]
 def topic(package_id: str) -> str:
     """Signalled whenever the package changes."""
     return f"package:{package_id}"
-
-
-def package_message(package: Record) -> v1.Package:
-    return v1.Package(
-        id=package["_id"],
-        state=PACKAGE_STATES.value(package["state"]),
-        owner_id=package["owner_id"],
-        owner=package["owner"],
-        file_name=package["file_name"],
-        type=PACKAGE_TYPES.value(package["type"]),
-        title=package["title"],
-        module=package.get("module", ""),
-        filters=dict(package.get("filters", ())),
-        dead_letter=package.get("dead_letter", False),
-        task_ids=package.get("task_ids", ()),
-        format=package["format"],
-        merge=package.get("merge", ""),
-        total_count=package["total"],
-        done_count=package["done"],
-        size=package.get("size", 0),
-        sha256=package.get("sha256", ""),
-        error=package.get("error", ""),
-        create_time=timestamp(package["created_at"]),
-        finish_time=timestamp(package.get("finished_at")),
-        expire_time=timestamp(package.get("expires_at")),
-    )
-
-
-def notification_message(ended: Record) -> v1.Notification:
-    return v1.Notification(
-        user_id=ended["owner_id"],
-        package_id=ended["_id"],
-        state=ended["state"],
-        title=ended["file_name"],
-    )
 
 
 class Packages:

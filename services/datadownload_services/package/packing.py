@@ -66,7 +66,8 @@ class Packing:
                 async with aclosing(self._pack_batch(batch, members, kinds)) as packed:
                     async for _ in packed:
                         await advance(1)
-            await archive.finish(report)
+            await archive.add(REPORT_NAME, report.pieces)
+            await archive.finish()
         return done
 
     async def _pack_batch(

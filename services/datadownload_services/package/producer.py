@@ -11,8 +11,13 @@ from datadownload_services.runtime.object_writer import ObjectWriter
 
 
 class Progress(Protocol):
-    def __call__(self, done: int, total: int, *, now: bool = False) -> Awaitable[None]:
-        """Raises to stop the work. Unless `now`, most calls cost nothing and notice nothing."""
+    def __call__(
+        self, done: int, total: int, *, now: bool = False, also: Record | None = None
+    ) -> Awaitable[None]:
+        """Raises to stop the work. Unless `now`, most calls cost nothing and notice nothing.
+
+        `also` are further fields for the job's record, and go with `now`.
+        """
 
 
 @dataclass(frozen=True)
@@ -24,6 +29,13 @@ class Producer:
 
 class Unproducible(Exception):
     """Fails the job. The message is its reason."""
+
+
+class Postponed(Exception):
+    """Frees the job's place, since it has to wait for somebody else's work."""
+
+    def __init__(self, delay: float) -> None:
+        self.delay = delay
 
 
 @contextmanager

@@ -6,9 +6,12 @@ from dataclasses import dataclass
 from datadownload import v1
 from datadownload.states import package_has_ended
 from datadownload_services.package.exports.requests import Exports
+from datadownload_services.package.extracts.passwords import PasswordSafe
+from datadownload_services.package.extracts.requests import Extracts
 from datadownload_services.package.files import PackageFiles
 from datadownload_services.package.lifecycle import Lifecycle
-from datadownload_services.package.packages import Packages, package_message, topic
+from datadownload_services.package.messages import detailed_message, package_message
+from datadownload_services.package.packages import Packages, topic
 from datadownload_services.package.zip_requests import ZipRequests
 from datadownload_services.runtime.access import Caller
 from datadownload_services.runtime.files import FileStream
@@ -20,6 +23,8 @@ from datadownload_services.runtime.signals import Signals
 class PackageRpc:
     zips: ZipRequests
     exports: Exports
+    extracts: Extracts
+    passwords: PasswordSafe
     lifecycle: Lifecycle
     packages: Packages
     files: PackageFiles
@@ -50,8 +55,12 @@ class PackageRpc:
             await self.exports.set_template(request.template, caller.user)
         return self.exports.preview(request.template)
 
+    async def create_extract(self, request: v1.CreateExtractRequest, caller: Caller) -> v1.Package:
+        return package_message(await self.extracts.create(request, caller.user))
+
     async def get_package(self, request: v1.GetPackageRequest, caller: Caller) -> v1.Package:
-        return package_message(await self.packages.get(request.id, caller.user))
+        package = await self.packages.get(request.id, caller.user)
+        return detailed_message(package, caller.user, self.passwords)
 
     def watch_package(
         self, request: v1.WatchPackageRequest, caller: Caller

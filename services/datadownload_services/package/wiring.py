@@ -1,39 +1,62 @@
-"""Puts PackageService and its worker together."""
+"""Puts PackageService and its workers together."""
 
-from collections.abc import AsyncIterator, Awaitable
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import asynccontextmanager
 from functools import partial
 
+from datadownload import v1
 from datadownload.v1 import stubs
+from datadownload_services.geodatabase.folder import SourceFolder
+from datadownload_services.geodatabase.gdal import Gdal
 from datadownload_services.kinds.registry import load_kinds
 from datadownload_services.package.admission import Admission
+from datadownload_services.package.endings import Endings
 from datadownload_services.package.exports.registry import Modules, open_modules
 from datadownload_services.package.exports.requests import Exports
 from datadownload_services.package.exports.writing import Exporting
+from datadownload_services.package.extracts.clips import Clips
+from datadownload_services.package.extracts.packing import Extracting
+from datadownload_services.package.extracts.passwords import PasswordSafe
+from datadownload_services.package.extracts.requests import QUEUES, Extracts
 from datadownload_services.package.files import PackageFiles
 from datadownload_services.package.jobs import Jobs
 from datadownload_services.package.lifecycle import Lifecycle
-from datadownload_services.package.packages import Packages
+from datadownload_services.package.packages import MAIN_QUEUE, Packages
 from datadownload_services.package.packing import Packing
 from datadownload_services.package.producer import Producer
 from datadownload_services.package.rpc import PackageRpc
 from datadownload_services.package.zip_requests import ZipRequests
 from datadownload_services.runtime.capacity import Capacity
 from datadownload_services.runtime.claims import Claims
+from datadownload_services.runtime.file_requests import FileRequests
 from datadownload_services.runtime.ledger import Ledger
-from datadownload_services.runtime.outbox import Outbox
+from datadownload_services.runtime.mongo import Record
+from datadownload_services.runtime.outbox import MAIL_INDEX, Mail, Outbox
 from datadownload_services.runtime.process import Process
 from datadownload_services.runtime.server import Service
+from datadownload_services.runtime.settings import required
 from datadownload_services.runtime.worker import Worker, wake_if_due
 
 
-async def _stores(process: Process) -> tuple[Packages, Ledger, Outbox]:
-    mongo = await process.mongo()
+async def _stores(process: Process) -> tuple[Packages, Ledger, Outbox, Endings]:
+    mongo, peers = await process.mongo(), process.peers("package")
+    outbox = await Outbox.open(mongo, "Package", peers.accounts, process.clock)
+    extract_records = Mail(
+        await mongo.collection("PackageExtractOutbox", MAIL_INDEX),
+        v1.ExtractRecord.FromString,
+        lambda records: peers.geo.record_extracts(v1.RecordExtractsRequest(records=records)),
+        process.clock,
+    )
     return (
         await Packages.open(mongo, await process.signals()),
         await process.ledger("PackageUpload", "DataDownloadPackage"),
-        await Outbox.open(mongo, "Package", process.peers("package").accounts, process.clock),
+        outbox,
+        Endings(outbox, extract_records),
     )
+
+
+def _passwords(process: Process) -> PasswordSafe:
+    return PasswordSafe(required(process.settings.secret, "secret"))
 
 
 async def _modules(process: Process) -> Modules:
@@ -47,24 +70,28 @@ async def _modules(process: Process) -> Modules:
 async def service(process: Process) -> Service:
     settings, clock, store = process.settings, process.clock, await process.objects()
     mongo, signals, peers = await process.mongo(), await process.signals(), process.peers("package")
-    packages, objects, outbox = await _stores(process)
+    packages, objects, outbox, endings = await _stores(process)
     singles = await mongo.collection("PackageSetting")
     admission = Admission(
         mongo=mongo,
         packages=packages,
         turnstile=singles,
         outbox=outbox,
-        queue=await process.queue("packages"),
+        queues={name: await process.queue(name) for name in (MAIN_QUEUE, *QUEUES.values())},
         signals=signals,
         settings=settings.packages,
         clock=clock,
     )
     files = PackageFiles(packages, objects, store, process.signer, outbox, settings.packages, clock)
     process.sweeps += [files.sweep, objects.sweep, outbox.deliver]
+    if settings.geo.folder:
+        process.sweeps.append(endings.extract_records.deliver)
     rpc = PackageRpc(
         zips=ZipRequests(admission, load_kinds(settings), peers.tasks, peers.documents, clock),
         exports=Exports(await _modules(process), admission, mongo, singles, outbox, clock),
-        lifecycle=Lifecycle(packages, admission, objects, outbox, clock),
+        extracts=Extracts(peers.geo if settings.geo.folder else None, admission, clock),
+        passwords=_passwords(process),
+        lifecycle=Lifecycle(packages, admission, objects, outbox, endings, clock),
         packages=packages,
         files=files,
         signals=signals,
@@ -80,17 +107,50 @@ async def service(process: Process) -> Service:
 @asynccontextmanager
 async def worker(process: Process) -> AsyncIterator[Worker]:
     settings, clock, peers = process.settings, process.clock, process.peers("package")
-    packages, objects, outbox = await _stores(process)
-    queue = await process.queue("packages")
-    claims = Claims(packages.records, clock, settings.work.lease_ttl)
     packing = Packing(load_kinds(settings), peers.tasks, peers.documents, clock)
     exporting = Exporting(await _modules(process), peers.accounts, settings.exports)
     producers = {
         "tasks": Producer(lambda *job: packing.pack(*job), settings.packages.file_ttl),
         "export": Producer(exporting.produce, settings.exports.file_ttl),
     }
-    jobs = Jobs(packages, producers, objects, outbox, clock, settings.packages.retry_delay)
-    process.sweeps.append(partial(wake_if_due, claims, queue))
-    capacity = Capacity(settings.packages.jobs_per_worker)
-    async with Worker(queue, claims, capacity, claims.take_fairly, jobs.run).working() as started:
+    places = settings.packages.jobs_per_worker
+    made = await _worker(process, MAIN_QUEUE, producers, places, Claims.take_fairly)
+    async with made.working() as started:
         yield started
+
+
+@asynccontextmanager
+async def extract_worker(process: Process, queue: str) -> AsyncIterator[Worker]:
+    settings, peers = process.settings, process.peers("package")
+    clips = Clips(
+        folder=SourceFolder(settings.geo.folder),
+        gdal=await process.once("gdal", partial(Gdal.find, settings.geo.gdal_dir)),
+        file_requests=FileRequests(peers.file_requests),
+        documents=peers.documents,
+        timeout=settings.geo.clip_timeout,
+        clock=process.clock,
+    )
+    extracting = Extracting(peers.geo, clips, _passwords(process), process.clock)
+    producers = {"extract": Producer(extracting.produce, settings.packages.file_ttl)}
+    places = settings.geo.jobs_per_queue
+    made = await _worker(process, queue, producers, places, Claims.take_by_priority)
+    async with made.working() as started:
+        yield started
+
+
+EXTRACT_WORKERS = [partial(extract_worker, queue=queue) for queue in QUEUES.values()]
+
+
+async def _worker(
+    process: Process,
+    queue_name: str,
+    producers: Mapping[str, Producer],
+    places: int,
+    take: Callable[[Claims, int], Awaitable[list[Record]]],
+) -> Worker:
+    settings, clock, queue = process.settings, process.clock, await process.queue(queue_name)
+    packages, objects, _, endings = await _stores(process)
+    claims = Claims(packages.records, clock, settings.work.lease_ttl, only={"queue": queue_name})
+    jobs = Jobs(packages, producers, objects, endings, clock, settings.packages.retry_delay)
+    process.sweeps.append(partial(wake_if_due, claims, queue))
+    return Worker(queue, claims, Capacity(places), partial(take, claims), jobs.run)

@@ -12,9 +12,7 @@ from datadownload_services.kinds.registry import Kinds
 from datadownload_services.package.admission import Admission
 from datadownload_services.package.contents import PAGE_SIZE, chosen_format, file_parts
 from datadownload_services.package.kind_versions import with_earlier_versions
-from datadownload_services.package.packages import (
-    package_message,
-)
+from datadownload_services.package.messages import package_message
 from datadownload_services.runtime.clock import Clock
 from datadownload_services.runtime.paging import check_batch
 

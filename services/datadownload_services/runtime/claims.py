@@ -45,16 +45,21 @@ class ClaimLost(Exception):
 
 
 class Claims:
-    def __init__(self, records: Collection, clock: Clock, ttl: float) -> None:
+    """`only` picks one queue's records from a collection that holds several."""
+
+    def __init__(
+        self, records: Collection, clock: Clock, ttl: float, only: Query | None = None
+    ) -> None:
         self.ttl = ttl
+        self._only = only or {}
         self._records = records
         self._clock = clock
 
     def due(self) -> Record:
-        return {"due_at": {"$lte": self._clock()}}
+        return {**self._only, "due_at": {"$lte": self._clock()}}
 
     def live(self) -> Record:
-        return {"claim": EXISTS, "due_at": {"$gt": self._clock()}}
+        return {**self._only, "claim": EXISTS, "due_at": {"$gt": self._clock()}}
 
     async def any_due(self) -> bool:
         return await self._records.find_one(self.due(), ["_id"]) is not None
@@ -89,6 +94,14 @@ class Claims:
             next_of_each.sort(key=lambda owner: (busy[owner["_id"]], owner["at"]))
         ids = [owner["id"] for owner in next_of_each[:limit]]
         return await self._claim(ids, due) if ids else []
+
+    async def take_by_priority(self, limit: int) -> list[Record]:
+        """Claim the records of the highest `priority`, the oldest first."""
+        due = self.due()
+        order = {"$sort": {"priority": -1, "created_at": 1}}
+        first = {"$limit": limit}, {"$project": {"_id": True}}
+        found = await aggregate(self._records, {"$match": due}, order, *first, hint="due")
+        return await self._claim([record["_id"] for record in found], due) if found else []
 
     async def in_flight(self, field: str) -> Counter[str]:
         groups = await aggregate(

@@ -1,8 +1,11 @@
-"""Audit entries and notifications, written with their cause and delivered at least once."""
+"""Messages for other services, written with their cause and delivered at least once."""
 
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Awaitable, Callable
 from contextlib import aclosing
 from datetime import datetime
+from typing import Generic, TypeVar
+
+from google.protobuf.message import Message
 
 from datadownload import v1
 from datadownload.v1 import stubs
@@ -10,6 +13,10 @@ from datadownload_services.runtime.clock import Clock, timestamp
 from datadownload_services.runtime.files import FileStream
 from datadownload_services.runtime.ids import new_id
 from datadownload_services.runtime.mongo import Collection, Mongo, Session, find, index
+
+M = TypeVar("M", bound=Message)
+
+MAIL_INDEX = index("time", "at")
 
 _BATCH = 500
 _MAX_DETAIL = 512
@@ -29,17 +36,43 @@ def audit_entry(
     )
 
 
-class Outbox:
-    def __init__(self, events: Collection, accounts: stubs.AccountService, clock: Clock) -> None:
-        self._events = events
-        self._accounts = accounts
+class Mail(Generic[M]):
+    def __init__(
+        self,
+        records: Collection,
+        parse: Callable[[bytes], M],
+        send: Callable[[list[M]], Awaitable[object]],
+        clock: Clock,
+    ) -> None:
+        self._records = records
+        self._parse = parse
+        self._send = send
         self._clock = clock
+
+    async def add(self, message: M, session: Session | None = None) -> None:
+        await self._records.insert_one(
+            {"at": self._clock(), "event": message.SerializeToString()}, session=session
+        )
+
+    async def deliver(self) -> None:
+        while found := await find(self._records, {}, sort="at", limit=_BATCH):
+            await self._send([self._parse(record["event"]) for record in found])
+            await self._records.delete_many({"_id": {"$in": [record["_id"] for record in found]}})
+
+
+class Outbox(Mail[v1.Event]):
+    """Audit entries and notifications, for AccountService."""
 
     @classmethod
     async def open(
         cls, mongo: Mongo, service: str, accounts: stubs.AccountService, clock: Clock
     ) -> "Outbox":
-        return cls(await mongo.collection(f"{service}Outbox", index("time", "at")), accounts, clock)
+        return cls(
+            await mongo.collection(f"{service}Outbox", MAIL_INDEX),
+            v1.Event.FromString,
+            lambda events: accounts.record_events(v1.RecordEventsRequest(events=events)),
+            clock,
+        )
 
     async def audit(
         self,
@@ -58,11 +91,6 @@ class Outbox:
         event.notification.time.FromDatetime(now)
         await self.add(event, session)
 
-    async def add(self, event: v1.Event, session: Session | None = None) -> None:
-        await self._events.insert_one(
-            {"at": self._clock(), "event": event.SerializeToString()}, session=session
-        )
-
     async def audit_download(
         self, chunks: FileStream, read: v1.ReadOptions, user: v1.User, action: str, target: str
     ) -> AsyncGenerator[v1.FileChunk, None]:
@@ -74,9 +102,3 @@ class Outbox:
                     detail = f" from byte {part.offset}" if part.offset else ""
                     await self.audit(user, action, target, chunk.info.name + detail)
                 yield chunk
-
-    async def deliver(self) -> None:
-        while records := await find(self._events, {}, sort="at", limit=_BATCH):
-            events = [v1.Event.FromString(record["event"]) for record in records]
-            await self._accounts.record_events(v1.RecordEventsRequest(events=events))
-            await self._events.delete_many({"_id": {"$in": [record["_id"] for record in records]}})

@@ -34,6 +34,7 @@ class Peers:
         self.file_requests = stubs.FileRequestService(
             GrpcTransport(channels["file_request"], self._metadata)
         )
+        self.geo = stubs.GeoService(GrpcTransport(channels["geo"], self._metadata))
         self.telemetry = stubs.TelemetryService(
             GrpcTransport(channels["telemetry"], self._metadata)
         )

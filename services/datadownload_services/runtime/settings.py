@@ -36,7 +36,7 @@ from pydantic_settings import (
     SettingsError,
 )
 
-ServiceName = Literal["account", "document", "file_request", "package", "task", "telemetry"]
+ServiceName = Literal["account", "document", "file_request", "geo", "package", "task", "telemetry"]
 
 MINUTE, HOUR, DAY = 60, 3600, 86_400
 
@@ -224,6 +224,16 @@ class ExportSettings(Section):
     modules: dict[str, SqlModuleSettings] = {}
 
 
+class GeoSettings(Section):
+    # Of the geodatabases. Without it there are no extracts.
+    folder: LocalPath | None = None
+    # Where ogr2ogr and ogrinfo are, if not on the PATH.
+    gdal_dir: LocalPath | None = None
+    clip_timeout: PositiveFloat = HOUR
+    # In each worker.
+    jobs_per_queue: PositiveInt = 2
+
+
 def _device_filter(text: str) -> str:
     levels = text.removesuffix("/#").split("/")
     if levels.count("+") != 1 or text.count("+") != 1 or "#" in "".join(levels) or text[0] == "$":
@@ -307,6 +317,7 @@ class Settings(BaseSettings):
     mqtt: MqttSettings = MqttSettings()
     telemetry: TelemetrySettings = TelemetrySettings()
     exports: ExportSettings = ExportSettings()
+    geo: GeoSettings = GeoSettings()
     accounts: AccountSettings = AccountSettings()
     log: LogSettings = LogSettings()
     monitor: MonitorSettings = MonitorSettings()
@@ -376,7 +387,7 @@ def _reading_in(folder: Path, prefix: str = "") -> Iterator[None]:
     try:
         yield
     except ValidationError as error:
-        problems = (prefix + problem for problem in _problems(error))
+        problems = (prefix + problem for problem in setting_problems(error))
         raise StartupError(f"bad setting {'; '.join(problems).replace('.: ', ': ')}") from None
     except SettingsError as error:
         raise StartupError(f"bad setting: {error}") from None
@@ -384,7 +395,7 @@ def _reading_in(folder: Path, prefix: str = "") -> Iterator[None]:
         _config_folder.reset(token)
 
 
-def _problems(error: ValidationError) -> Iterator[str]:
+def setting_problems(error: ValidationError) -> Iterator[str]:
     """Only the key and the rule, since the value may be a secret."""
     for problem in error.errors():
         rule = problem["msg"].removeprefix("Value error, ")

@@ -6,8 +6,8 @@ from contextlib import closing
 
 from datadownload import v1
 from datadownload_services.kinds.days import choose_zone
+from datadownload_services.runtime.csv_reader import BadCsv, CsvReader
 from datadownload_services.runtime.settings import SiteFileSettings, bad_setting
-from datadownload_services.sources.csv_reader import CsvReader
 from datadownload_services.sources.names import devices_from
 from datadownload_services.sources.source import Invalid, Site, SourceError
 
@@ -20,7 +20,7 @@ class SiteFile:
         self._reading = asyncio.Lock()
         try:
             self._refresh()
-        except (OSError, Invalid) as error:
+        except (OSError, BadCsv) as error:
             problem = error.strerror if isinstance(error, OSError) else error
             raise bad_setting("sites.file", f"{settings.file}: {problem}") from None
 
@@ -38,7 +38,7 @@ class SiteFile:
                 await asyncio.to_thread(self._refresh)
         except OSError as error:
             raise SourceError("the file of sites cannot be read", detail=str(error)) from None
-        except Invalid as error:
+        except BadCsv as error:
             # Somebody may be saving it just now.
             raise Invalid(f"the file of sites: {error}", retryable=True) from None
         return self._sites.get(serial)
@@ -58,7 +58,7 @@ class SiteFile:
 def _read(rows: CsvReader) -> dict[str, Site]:
     """A site with several devices has a row for each, and needs its zone in only one."""
     if not rows.read_header(["serial", "zone"], ["device", "devType"]):
-        raise Invalid("it is empty; it needs the columns serial and zone")
+        raise BadCsv("it is empty; it needs the columns serial and zone")
     zones: dict[str, v1.Zone | None] = {}
     devices = defaultdict[str, list[tuple[str, str]]](list)
     for row in rows:

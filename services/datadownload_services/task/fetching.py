@@ -8,11 +8,11 @@ from datadownload import v1
 from datadownload_services.kinds.kind import Kind
 from datadownload_services.kinds.registry import Kinds
 from datadownload_services.runtime.claims import MAX_LOST_CLAIMS, WORKER_LOST, Claims, is_exhausted
+from datadownload_services.runtime.file_requests import FileRequests
 from datadownload_services.runtime.mongo import Record
 from datadownload_services.sources.registry import Sources
 from datadownload_services.task.downloads import Downloads
 from datadownload_services.task.endings import Endings
-from datadownload_services.task.file_requests import FileRequests
 from datadownload_services.task.items import unit_of
 from datadownload_services.task.list_fetching import ListFetching
 from datadownload_services.task.owners import Owners, refusal

@@ -8,12 +8,12 @@ from datadownload.v1 import stubs
 from datadownload_services.kinds.identity import source_file
 from datadownload_services.kinds.kind import Kind
 from datadownload_services.runtime.clock import Clock
+from datadownload_services.runtime.file_requests import HeldLease
 from datadownload_services.runtime.mongo import Record
 from datadownload_services.runtime.spool import Spool
 from datadownload_services.sources.source import Invalid
 from datadownload_services.task.downloads import Downloads
 from datadownload_services.task.endings import Endings, one_more_attempt
-from datadownload_services.task.file_requests import HeldLease
 from datadownload_services.task.items import Items
 from datadownload_services.task.listed_files import ListedFiles
 from datadownload_services.task.problems import problem_from

@@ -10,6 +10,7 @@ from datadownload_services.kinds.registry import Kinds, load_kinds
 from datadownload_services.runtime.background import forever, running
 from datadownload_services.runtime.capacity import Capacity
 from datadownload_services.runtime.claims import Claims
+from datadownload_services.runtime.file_requests import FileRequests
 from datadownload_services.runtime.outbox import Outbox
 from datadownload_services.runtime.peers import Peers
 from datadownload_services.runtime.process import Process
@@ -36,7 +37,6 @@ from datadownload_services.task.downloads import Downloads
 from datadownload_services.task.endings import Endings
 from datadownload_services.task.estimates import Estimates
 from datadownload_services.task.fetching import Fetching
-from datadownload_services.task.file_requests import FileRequests
 from datadownload_services.task.housekeeping import Housekeeping
 from datadownload_services.task.items import Items
 from datadownload_services.task.jobs import Jobs, Stage

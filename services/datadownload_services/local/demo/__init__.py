@@ -1,1 +1,1 @@
-"""A simulated upstream and terminals. Every value is made up, and the same on every run."""
+"""A simulated upstream, terminals and geodatabase. All is made up, and the same on every run."""

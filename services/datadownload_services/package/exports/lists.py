@@ -39,6 +39,7 @@ _USERS: Columns = {
     "Disabled": lambda user: user.disabled,
     "Has a password": lambda user: user.has_password,
     "Grants": lambda user: user.grants[:] or None,
+    "Division": lambda user: user.division or None,
     "Created (UTC)": lambda user: _time(user.create_time),
     "ID": lambda user: user.id,
 }

@@ -9,9 +9,9 @@ from typing import IO, Any
 from datadownload import v1
 from datadownload_services.kinds.batches import BATCH_ROWS, BadValue, as_flag
 from datadownload_services.kinds.days import tzinfo_of
+from datadownload_services.runtime.csv_reader import BadCsv, CsvReader
 from datadownload_services.runtime.settings import bad_setting
 from datadownload_services.sources.columns import Column, TableMapping
-from datadownload_services.sources.csv_reader import CsvReader
 from datadownload_services.sources.files.settings import FilesKindSettings
 from datadownload_services.sources.source import Invalid
 
@@ -81,7 +81,7 @@ class CsvMapping:
             yield from of_site
             return
         day, zone = date.fromisoformat(unit.date), tzinfo_of(unit.zone.name)
-        doubt: Invalid | None = None
+        doubt: BadCsv | None = None
         has_the_day = False
         for number, row in enumerate(of_site):
             text = _cell(leading, row)
@@ -100,7 +100,7 @@ class CsvMapping:
         if doubt and not has_the_day:
             raise doubt
 
-    def _bad_time(self, text: str, moment: datetime | None, rows: CsvReader) -> Invalid:
+    def _bad_time(self, text: str, moment: datetime | None, rows: CsvReader) -> BadCsv:
         column = self._table.leading
         wrong = f"reads as {moment.date()}, another day" if moment else "does not fit the format"
         return rows.problem(

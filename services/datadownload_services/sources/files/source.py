@@ -6,6 +6,7 @@ from contextlib import aclosing, asynccontextmanager, closing
 from datadownload import v1
 from datadownload_services.kinds.kind import Kind
 from datadownload_services.kinds.registry import Kinds
+from datadownload_services.runtime.csv_reader import BadCsv
 from datadownload_services.runtime.s3 import CHUNK_SIZE
 from datadownload_services.runtime.settings import bad_setting
 from datadownload_services.runtime.threads import from_thread
@@ -97,7 +98,7 @@ class FilesSource(Source[FilesSettings]):
         try:
             with self._place.open(path) as file:
                 yield from mapping.parts(file, unit)
-        except Invalid as error:
+        except (Invalid, BadCsv) as error:
             reason, detail = f"{_name(path)}: {error}", self._place.describe(path)
             raise Invalid(reason, retryable=error.retryable, detail=detail) from None
 

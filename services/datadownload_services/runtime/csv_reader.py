@@ -6,14 +6,18 @@ from collections.abc import Collection, Iterator, Sequence
 from itertools import islice
 from typing import IO
 
-from datadownload_services.kinds.batches import MAX_ROW_BYTES
 from datadownload_services.runtime.settings import CsvSettings
-from datadownload_services.sources.source import Invalid
 
 # Rows of title or notes that may come before the header.
 _MAX_TITLE_ROWS = 50
 
-csv.field_size_limit(MAX_ROW_BYTES)
+csv.field_size_limit(16 * 1024 * 1024)
+
+
+class BadCsv(Exception):
+    def __init__(self, problem: str, *, retryable: bool = False) -> None:
+        super().__init__(problem)
+        self.retryable = retryable
 
 
 def _folded(header: str) -> str:
@@ -21,16 +25,16 @@ def _folded(header: str) -> str:
 
 
 class CsvReader:
-    """`key` is the table of settings that a message points to.
+    """`key` is the table of settings that a message points to, if they are in one.
 
     With `may_grow`, a last line that looks half written is a failure worth another try.
     """
 
     def __init__(
-        self, file: IO[bytes], settings: CsvSettings, key: str, *, may_grow: bool = False
+        self, file: IO[bytes], settings: CsvSettings, key: str = "", *, may_grow: bool = False
     ) -> None:
         self._settings = settings
-        self._key = key
+        self._prefix = f"{key}." if key else ""
         self._may_grow = may_grow
         self._line = ""
         encoding = "utf-8-sig" if settings.encoding == "utf-8" else settings.encoding
@@ -76,16 +80,17 @@ class CsvReader:
                 omits_cells = True
             if len(row) > width and any(map(str.strip, row[width:])):
                 raise self.problem(
-                    f"it has {len(row)} cells, and the header {width}; check {self._key}.separator,"
-                    " and put quotes around a value that holds it, such as a decimal comma"
+                    f"it has {len(row)} cells, and the header {width}; "
+                    f"check {self._prefix}separator, "
+                    "and put quotes around a value that holds it, such as a decimal comma"
                 )
             # Files that were joined repeat their header.
             if row != self._header:
                 row += [""] * (width - len(row))
                 yield {name: row[position] for name, position in self._positions.items()}
 
-    def problem(self, what: str, *, retryable: bool = False) -> Invalid:
-        return Invalid(f"line {self._reader.line_num}: {what}", retryable=retryable)
+    def problem(self, what: str, *, retryable: bool = False) -> BadCsv:
+        return BadCsv(f"line {self._reader.line_num}: {what}", retryable=retryable)
 
     def _lines(self) -> Iterator[str]:
         for line in self._text:
@@ -97,11 +102,11 @@ class CsvReader:
             yield from (row for row in self._reader if any(map(str.strip, row)))
         except UnicodeError:
             encoding = self._settings.encoding
-            raise Invalid(f"it is not {encoding} text; set {self._key}.encoding") from None
+            raise BadCsv(f"it is not {encoding} text; set {self._prefix}encoding") from None
         except csv.Error as error:
-            raise self.problem(f"{error}; check its quotes, and {self._key}.separator") from None
+            raise self.problem(f"{error}; check its quotes, and {self._prefix}separator") from None
 
-    def _no_header(self, needed: Collection[str], rows: Sequence[list[str]]) -> Invalid:
+    def _no_header(self, needed: Collection[str], rows: Sequence[list[str]]) -> BadCsv:
         def lacking(row: list[str]) -> list[str]:
             return [name for name in needed if _folded(name) not in map(_folded, row)]
 
@@ -109,5 +114,5 @@ class CsvReader:
         shown = ", ".join(map(repr, closest))[:120]
         advice = "check the names of the columns"
         if len(lacking(closest)) == len(needed) or not "".join(closest).isascii():
-            advice = f"check {self._key}.separator and .encoding, and the names of the columns"
-        return Invalid(f"it has no column {lacking(closest)[0]!r}, but {shown}; {advice}")
+            advice = f"check {self._prefix}separator and encoding, and the names of the columns"
+        return BadCsv(f"it has no column {lacking(closest)[0]!r}, but {shown}; {advice}")

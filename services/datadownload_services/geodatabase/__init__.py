@@ -1,0 +1,1 @@
+"""ArcGIS File Geodatabases, through GDAL's programs."""

@@ -1,0 +1,143 @@
+"""Copies some divisions' features into a new geodatabase or GeoPackage, and checks the copy."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+
+from datadownload import v1
+from datadownload_services.geodatabase.clip_plan import Part, plan
+from datadownload_services.geodatabase.gdal import Gdal, GeodatabaseError
+from datadownload_services.geodatabase.layers import (
+    AS_GEODATABASE,
+    Layer,
+    fields_of,
+    read_id_fields,
+    read_layers,
+)
+from datadownload_services.runtime.background import cancel_all
+
+# By file extension, the default first.
+FORMATS = {"gdb": "OpenFileGDB", "gpkg": "GPKG"}
+
+# Unless told that only ArcGIS Pro 3.2 and later need to open a layer, GDAL changes these types.
+_NEWER_TYPES = {"Integer64", "Date", "Time"}
+
+
+class Clip:
+    """The output's extension is its format. Working files go beside it."""
+
+    def __init__(self, gdal: Gdal, source: Path, output: Path) -> None:
+        self._gdal = gdal
+        self._source = source
+        self._output = output
+        self._is_geodatabase = output.suffix == ".gdb"
+        self._condition_files: dict[str, Path] = {}
+
+    async def make(
+        self, dataset: v1.Dataset, codes: Sequence[str], on_layer: Callable[[int, int], None]
+    ) -> v1.ClipContents:
+        layers = await read_layers(self._gdal, self._source)
+        parts = plan(layers, dataset, codes)
+        counting = asyncio.create_task(self._count_in_source(parts))
+        try:
+            ids = await read_id_fields(self._gdal, self._source) if self._is_geodatabase else {}
+            for done, part in enumerate(parts):
+                on_layer(done, len(parts))
+                await self._copy(part, ids.get(part.layer.name, {}))
+            counts = await counting
+        finally:
+            await cancel_all([counting])
+        await self._check([part.layer for part in parts], counts)
+        return v1.ClipContents(
+            layers=[
+                v1.ClipLayer(name=name, feature_count=counts[name], shared=not part.condition)
+                for part in parts
+                for name in [part.layer.name]
+            ],
+            left_out_layers=[layer.name for layer in layers if layer.name not in counts],
+        )
+
+    async def _copy(self, part: Part, id_fields: Mapping[str, str]) -> None:
+        layer = part.layer
+        target = ["-update" if self._output.exists() else "-q"]
+        target += ["-of", FORMATS[self._output.suffix[1:]], str(self._output)]
+        if self._is_geodatabase:
+            target += _geodatabase_options(layer, id_fields)
+        if self._is_geodatabase and layer.geometry_type in ("PointM", "PointZM"):
+            await self._translate(part, *target, "-limit", "0")
+            await self._append_measured_points(part)
+        else:
+            await self._translate(part, *target)
+
+    async def _translate(self, part: Part, *target: str) -> None:
+        where = self._where(part.condition)
+        await self._gdal.translate(
+            *AS_GEODATABASE, "-preserve_fid", *where, *target, self._source, part.layer.name
+        )
+
+    async def _append_measured_points(self, part: Part) -> None:
+        """A point without a measure is common, and GDAL reads its M as NaN but cannot write that.
+
+        The format stores it as 0, one step below the origin, and GDAL writes any M that rounds so.
+        """
+        layer, points = part.layer, self._output.with_name("points.gpkg")
+        options = ("-lco", "SPATIAL_INDEX=NO", "-lco", "GEOMETRY_NAME=_g", "-nln", "p")
+        await self._translate(part, "-of", "GPKG", str(points), *options)
+        none = layer.grid["MOrigin"] - 0.75 / layer.grid["MScale"]
+        z = "ST_Z(_g), " if layer.geometry_type == "PointZM" else ""
+        point = f"Make{layer.geometry_type}(ST_X(_g), ST_Y(_g), {z}{none!r}, ST_SRID(_g))"
+        unmeasured = "ST_M(_g) IS NULL AND ST_X(_g) IS NOT NULL"
+        await self._gdal.execute(points, f"UPDATE p SET _g = AsGPB({point}) WHERE {unmeasured}")
+        await self._gdal.translate(
+            "-append", "-preserve_fid", "-nln", layer.name, self._output, points
+        )
+        points.unlink()
+
+    async def _count_in_source(self, parts: Sequence[Part]) -> dict[str, int]:
+        by_condition = defaultdict[str | None, list[str]](list)
+        for part in parts:
+            by_condition[part.condition].append(part.layer.name)
+        counts: dict[str, int] = {}
+        for condition, names in by_condition.items():
+            where = self._where(condition)
+            found = await self._gdal.describe(*AS_GEODATABASE, "-so", *where, self._source, *names)
+            counts |= {layer["name"]: layer["featureCount"] for layer in found["layers"]}
+        return counts
+
+    async def _check(self, layers: Sequence[Layer], counts: Mapping[str, int]) -> None:
+        reopened = await self._gdal.describe("-so", self._output)
+        copies = {copy["name"]: copy for copy in reopened["layers"]}
+        for layer in layers:
+            if (copy := copies.get(layer.name)) is None:
+                raise GeodatabaseError(f"the clip lacks the layer {layer.name}")
+            if (count := copy["featureCount"]) != counts[layer.name]:
+                expected = f"the source has {counts[layer.name]:,}"
+                raise GeodatabaseError(f"{layer.name} came to {count:,} features, but {expected}")
+            kept = {(field.name, field.type) for field in fields_of(copy)}
+            # A GeoPackage has no type for a time of day, and keeps it as text.
+            lost = [f for f in layer.fields if (f.name, f.type) not in kept and f.type != "Time"]
+            if lost:
+                raise GeodatabaseError(f"{lost[0].name} of {layer.name} lost its name or its type")
+
+    def _where(self, condition: str | None) -> list[str]:
+        """In a file, since thousands of codes do not fit in an argument."""
+        if condition is None:
+            return []
+        if condition not in self._condition_files:
+            file = self._output.with_name(f"{len(self._condition_files)}.sql")
+            file.write_text(condition, encoding="utf-8")
+            self._condition_files[condition] = file
+        return ["-where", f"@{self._condition_files[condition]}"]
+
+
+def _geodatabase_options(layer: Layer, id_fields: Mapping[str, str]) -> list[str]:
+    """What ogr2ogr would not carry over by itself."""
+    is_newer = any(field.type in _NEWER_TYPES for field in layer.fields)
+    options = {
+        "LAYER_ALIAS": layer.alias,
+        "FEATURE_DATASET": layer.group,
+        "COLUMN_TYPES": ",".join(f"{name}={type_}" for name, type_ in id_fields.items()),
+        "TARGET_ARCGIS_VERSION": "ARCGIS_PRO_3_2_OR_LATER" if is_newer else "",
+    }
+    return [word for key, value in options.items() if value for word in ("-lco", f"{key}={value}")]

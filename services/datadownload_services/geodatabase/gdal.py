@@ -1,0 +1,84 @@
+"""Runs GDAL's programs as child processes, which end when their call is cancelled."""
+
+import asyncio
+import json
+import os
+import re
+import shutil
+import subprocess
+from pathlib import Path
+from typing import Any
+
+from datadownload_services.runtime.settings import bad_setting
+from datadownload_services.runtime.threads import in_thread
+
+# The first that writes 64-bit integers to a geodatabase.
+_OLDEST = (3, 9)
+_OPTIONS = {
+    "OGR_SQL_LIKE_AS_ILIKE": "NO",
+    "OPENFILEGDB_REGENERATE_GLOBALID": "NO",
+    # That way of copying drops some of what the plain one keeps.
+    "OGR2OGR_USE_ARROW_API": "NO",
+}
+
+Argument = str | Path
+
+
+class GeodatabaseError(Exception):
+    """Trying again would not help. The message is fit for users."""
+
+
+class Gdal:
+    def __init__(self, ogr2ogr: str, ogrinfo: str) -> None:
+        self._ogr2ogr = ogr2ogr
+        self._ogrinfo = ogrinfo
+
+    @classmethod
+    async def find(cls, folder: Path | None) -> "Gdal":
+        """In `folder`, or else on the PATH."""
+        ogr2ogr, ogrinfo = (shutil.which(name, path=folder) for name in ("ogr2ogr", "ogrinfo"))
+        needed = "GDAL {}.{} or later".format(*_OLDEST)
+        if not ogr2ogr or not ogrinfo:
+            problem = f"{folder or 'the PATH'} lacks ogr2ogr or ogrinfo; install {needed}"
+            raise bad_setting("geo.gdal_dir", problem)
+        try:
+            version = (await _run(ogrinfo, "--version")).decode().partition(",")[0]
+        except GeodatabaseError as error:
+            raise bad_setting("geo.gdal_dir", f"{ogrinfo} does not run: {error}") from None
+        if tuple(map(int, re.findall(r"\d+", version))) < _OLDEST:
+            raise bad_setting("geo.gdal_dir", f"{ogrinfo} is {version}; install {needed}")
+        return cls(ogr2ogr, ogrinfo)
+
+    async def translate(self, *arguments: Argument) -> None:
+        await _run(self._ogr2ogr, *arguments)
+
+    async def execute(self, dataset: Path, statement: str) -> None:
+        await _run(self._ogrinfo, "-q", dataset, "-sql", statement)
+
+    async def describe(self, *arguments: Argument) -> Any:
+        output = await _run(self._ogrinfo, "-json", "-ro", "-noextent", *arguments)
+        return await in_thread(lambda: json.loads(output.decode(errors="replace")))
+
+
+async def _run(program: str, *arguments: Argument) -> bytes:
+    # Not the loop's own way to start a process, which forks, and so runs gRPC's fork handlers.
+    child = subprocess.Popen(  # noqa: ASYNC220
+        [program, *arguments],
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        env=os.environ | _OPTIONS,
+    )
+    try:
+        output, messages = await asyncio.to_thread(child.communicate)
+    finally:
+        child.kill()
+        await in_thread(child.wait)
+    # A row that cannot be read is reported, and yet leaves the exit status at 0.
+    errors = re.findall(r"^ERROR \d+: (.+)", messages.decode(errors="replace"), re.MULTILINE)
+    if errors or child.returncode:
+        cause = " ".join(errors[:2]) or f"it ended with status {child.returncode}"
+        for path in (each for each in arguments if isinstance(each, Path)):
+            cause = cause.replace(str(path), path.name)
+        raise GeodatabaseError(f"GDAL failed: {cause}")
+    return output

@@ -1,0 +1,34 @@
+"""One division's features of one version of a geodatabase, as a plain ZIP."""
+
+import hashlib
+import json
+
+from datadownload import v1
+from datadownload_services.kinds.kind import Kind
+
+KIND = Kind(
+    name="geo-extract",
+    description="A clip of a geodatabase.",
+    folder="",
+    storage=v1.STORAGE_TYPE_FILE,
+    daily=False,
+    for_jobs=True,
+)
+
+
+def unit_of(order: v1.ResolveExtractResponse, source_version: str) -> v1.Unit:
+    """Divisions that map to the same codes share a clip."""
+    dataset = order.dataset
+    codes = json.dumps(sorted(order.division.data_codes))
+    return v1.Unit(
+        kind=KIND.name,
+        content_version=KIND.content_version,
+        site=dataset.id,
+        sub_type=order.format,
+        source=v1.SourceIdentity(name=dataset.source, revision=source_version),
+        parameters={
+            "field": dataset.division_field.lower(),
+            "codes": hashlib.sha256(codes.encode()).hexdigest(),
+            "shared": json.dumps(sorted(dataset.shared_layers)),
+        },
+    )

@@ -1,0 +1,17 @@
+"""Who is told that a job has ended, in the transaction that ends it."""
+
+from datadownload import v1
+from datadownload_services.package.messages import notification_message, record_message
+from datadownload_services.runtime.mongo import Record, Session
+from datadownload_services.runtime.outbox import Mail, Outbox
+
+
+class Endings:
+    def __init__(self, outbox: Outbox, extract_records: Mail[v1.ExtractRecord]) -> None:
+        self.extract_records = extract_records
+        self._outbox = outbox
+
+    async def announce(self, ended: Record, session: Session) -> None:
+        await self._outbox.notify(notification_message(ended), session)
+        if ended["type"] == "extract":
+            await self.extract_records.add(record_message(ended), session)

@@ -1,0 +1,1 @@
+"""Geodatabase extracts, as package jobs."""
