@@ -8,6 +8,7 @@ import click
 
 from benchmarks import (
     binding,
+    export,
     fairness,
     merging,
     packing,
@@ -25,6 +26,7 @@ _MEASURES: dict[str, Measure] = {
     "xlsx": xlsx.measure,
     "packing": packing.measure,
     "merging": merging.measure,
+    "export": export.measure,
     "binding": binding.measure,
     "fairness": fairness.measure,
     "parsing": parsing.measure,
