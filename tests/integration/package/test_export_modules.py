@@ -2,6 +2,7 @@
 
 import asyncio
 import itertools
+import re
 import tomllib
 from datetime import datetime, timedelta
 from urllib.parse import urlsplit
@@ -64,8 +65,11 @@ async def stack(new_stack, shop, tmp_path_factory):
     def sql(query, **rest):
         return {"url": shop, "query": query, "key": "id", "all_users": True, **rest}
 
+    page = (EXAMPLES.parent / "docs/exports.md").read_text()
+    documented = tomllib.loads(re.search(r"```toml\n(.*?)```", page, re.S)[1])
     filters = {"buyer": "text", "since": "time", "upto": "integer"}
     modules = {
+        "documented": documented["exports"]["modules"]["orders"] | {"url": shop},
         "orders": sql(ORDERS, title="Orders: 2026/27", filters=filters),
         "me": sql("SELECT 1 AS id, $user AS name, $admin AS admin"),
         "secret": sql("SELECT 1 AS id", all_users=False),
@@ -145,6 +149,13 @@ async def test_a_sql_module_knows_its_user_and_is_for_admins_unless_opened(user)
     assert (offered["orders"].filters, "secret" in offered) == (["buyer", "since", "upto"], False)
     with pytest.raises(PermissionDenied):
         await user.exports.create("secret")
+
+
+async def test_the_module_in_the_docs_gives_each_user_their_own_rows(stack, user):
+    filters = {"paid": True, "since": "2026-01-04"}
+    export = await exported(stack.admin, "documented", filters)
+    assert export.column("Order") == list(range(3 * 24 * 60, MAX_ROWS + 1, 2))
+    assert (await exported(user, "documented", filters)).rows == []
 
 
 @pytest.mark.parametrize(
