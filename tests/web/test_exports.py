@@ -96,7 +96,7 @@ async def test_each_list_exports_its_filtered_rows_under_the_templates_name(
     _, changes = await exported(page)
     assert (changes["Action"], changes["Target"][1]) == (["task.create"] * 2, task.id)
 
-    await page.goto(f"{office.url}/#/audit?log=sign-ins&user=clerk-a&failed=no&from={DAY}")
+    await page.goto(f"{office.url}/#/audit?tab=sign-ins&user=clerk-a&failed=no&from={DAY}")
     await expect(rows(page)).to_contain_text(["clerk-a"])
     action = await rows(page).locator(".mono").inner_text()
     _, sign_ins = await exported(page)

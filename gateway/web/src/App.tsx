@@ -8,6 +8,7 @@ import { Catalogue } from "./catalogue/Catalogue";
 import { DeviceList } from "./devices/DeviceList";
 import { DevicePage } from "./devices/DevicePage";
 import { DownloadList } from "./downloads/DownloadList";
+import { Extracts } from "./extracts/Extracts";
 import { useText } from "./i18n";
 import { Shell } from "./shell/Shell";
 import { NewTask } from "./tasks/NewTask";
@@ -50,6 +51,7 @@ function Pages({ admin }: { admin: boolean }) {
       <Route path="tasks" element={<TaskList />} />
       <Route path="tasks/new" element={<NewTask />} />
       <Route path="tasks/:id" element={<OneTask />} />
+      <Route path="extracts" element={<Extracts />} />
       <Route path="downloads" element={<DownloadList />} />
       <Route path="devices" element={<DeviceList />} />
       <Route path="devices/show" element={<OneDevice />} />

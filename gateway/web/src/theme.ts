@@ -1,7 +1,15 @@
 import { type CSSVariablesResolver, createTheme } from "@mantine/core";
 import type { Text } from "./i18n/en";
 
-const FIELDS = ["TextInput", "PasswordInput", "NativeSelect", "Textarea", "TagsInput", "FileInput"];
+const FIELDS = [
+  "TextInput",
+  "PasswordInput",
+  "NativeSelect",
+  "Textarea",
+  "TagsInput",
+  "Autocomplete",
+  "FileInput",
+];
 const CONTROLS = [...FIELDS, "Button", "Checkbox", "SegmentedControl"];
 
 export function themeFor(t: Text) {

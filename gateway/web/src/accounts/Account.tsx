@@ -16,6 +16,7 @@ export function Account() {
           [t.common.name, me.name],
           [t.users.role, me.admin ? t.users.admin : t.users.user],
           [t.users.grants, me.grants.join(", ")],
+          [t.extracts.division, me.division],
         ]}
       />
       <Section title={t.account.password}>

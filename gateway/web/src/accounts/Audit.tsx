@@ -1,6 +1,4 @@
-import { Tabs } from "@mantine/core";
 import type { UseQueryResult } from "@tanstack/react-query";
-import { useSearchParams } from "react-router";
 import { api, reply } from "../api/client";
 import { type Pages, usePaged } from "../api/queries";
 import type { AuditEntry } from "../api/types";
@@ -18,28 +16,18 @@ import {
 } from "../ui/filters";
 import { Loaded } from "../ui/Loaded";
 import { Page } from "../ui/Page";
+import { Tabbed } from "../ui/Tabbed";
 
 export function Audit() {
   const t = useText();
-  const [search, setSearch] = useSearchParams();
   return (
     <Page title={t.audit.title}>
-      <Tabs
-        keepMounted={false}
-        value={search.get("log") ?? "changes"}
-        onChange={(log) => log && setSearch({ log })}
-      >
-        <Tabs.List mb="sm">
-          <Tabs.Tab value="changes">{t.audit.changes}</Tabs.Tab>
-          <Tabs.Tab value="sign-ins">{t.audit.signIns}</Tabs.Tab>
-        </Tabs.List>
-        <Tabs.Panel value="changes" className="stack">
-          <Changes />
-        </Tabs.Panel>
-        <Tabs.Panel value="sign-ins" className="stack">
-          <SignIns />
-        </Tabs.Panel>
-      </Tabs>
+      <Tabbed
+        tabs={[
+          { name: "changes", label: t.audit.changes, content: <Changes /> },
+          { name: "sign-ins", label: t.audit.signIns, content: <SignIns /> },
+        ]}
+      />
     </Page>
   );
 }

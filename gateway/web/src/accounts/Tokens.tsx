@@ -1,4 +1,4 @@
-import { Alert, Button, Group, NativeSelect, TextInput } from "@mantine/core";
+import { Button, Group, NativeSelect, TextInput } from "@mantine/core";
 import { useState } from "react";
 import { api, reply } from "../api/client";
 import { usePaged } from "../api/queries";
@@ -8,6 +8,7 @@ import { ActionButton, useAction } from "../ui/actions";
 import { DataTable } from "../ui/DataTable";
 import { submitting } from "../ui/forms";
 import { Loaded } from "../ui/Loaded";
+import { Secret } from "../ui/Secret";
 
 export function Tokens({ name }: { name: string }) {
   const t = useText();
@@ -45,18 +46,7 @@ export function Tokens({ name }: { name: string }) {
           {t.account.createToken}
         </Button>
       </Group>
-      {secret && (
-        <Alert p="xs">
-          <TextInput
-            label={t.account.copyNow}
-            classNames={{ input: "mono" }}
-            value={secret}
-            readOnly
-            autoFocus
-            onFocus={(event) => event.target.select()}
-          />
-        </Alert>
-      )}
+      {secret && <Secret label={t.account.copyNow} value={secret} autoFocus />}
       <Loaded query={query}>
         {({ tokens }) => (
           <DataTable
@@ -76,22 +66,16 @@ export function Tokens({ name }: { name: string }) {
                 name: t.common.expires,
                 cell: (token) => moment(token.expireTime) || t.account.never,
               },
-              {
-                name: t.common.actions,
-                header: null,
-                right: true,
-                pinned: true,
-                cell: (token) => (
-                  <ActionButton
-                    size="compact-xs"
-                    ask={t.account.askRevoke}
-                    run={() => revoke(token.id)}
-                  >
-                    {t.account.revoke}
-                  </ActionButton>
-                ),
-              },
             ]}
+            actions={(token) => (
+              <ActionButton
+                size="compact-xs"
+                ask={t.account.askRevoke}
+                run={() => revoke(token.id)}
+              >
+                {t.account.revoke}
+              </ActionButton>
+            )}
           />
         )}
       </Loaded>

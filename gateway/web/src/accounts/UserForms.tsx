@@ -1,12 +1,16 @@
-import { Button, Checkbox, PasswordInput, Stack, TagsInput, TextInput } from "@mantine/core";
+import { Button, Checkbox, Group, PasswordInput, Stack, TagsInput, TextInput } from "@mantine/core";
 import { useQuery } from "@tanstack/react-query";
+import { useState } from "react";
 import { api, reply } from "../api/client";
 import { useMe } from "../api/session";
 import type { User } from "../api/types";
+import { DivisionField } from "../extracts/DivisionField";
+import { useHasExtracts } from "../extracts/queries";
 import { useText } from "../i18n";
 import { useAction } from "../ui/actions";
-import { Dialog, SidePanel } from "../ui/Dialog";
-import { submitting } from "../ui/forms";
+import { SidePanel } from "../ui/Dialog";
+import { FormDialog } from "../ui/FormDialog";
+import { type FormFields, lacking, submitting } from "../ui/forms";
 import { Loaded } from "../ui/Loaded";
 import { Section } from "../ui/Page";
 import { PasswordForm } from "./PasswordForm";
@@ -18,36 +22,54 @@ const AGENT = "USER_AI";
 
 export function NewUser({ onClose }: { onClose(): void }) {
   const t = useText();
-  const create = useAction((body: { name: string; password: string; admin: boolean }) =>
-    api.POST("/users", { body }).then(onClose),
-  );
+  const hasExtracts = useHasExtracts().data;
+  const [division, setDivision] = useState("");
+  const save = (field: FormFields) => {
+    const body = {
+      name: field("name").trim(),
+      password: field("password"),
+      admin: Boolean(field("admin")),
+      division: division.trim(),
+    };
+    return api.POST("/users", { body });
+  };
   return (
-    <Dialog title={t.users.add} onClose={onClose}>
-      <Stack
-        component="form"
-        gap="sm"
-        onSubmit={submitting((field) =>
-          create.mutate({
-            name: field("name").trim(),
-            password: field("password"),
-            admin: Boolean(field("admin")),
-          }),
-        )}
-      >
-        <TextInput name="name" label={t.common.name} autoComplete="off" required data-autofocus />
-        <PasswordInput
-          name="password"
-          label={t.account.password}
-          description={t.users.passwordOptional(MIN_PASSWORD_LENGTH)}
-          autoComplete="new-password"
-          minLength={MIN_PASSWORD_LENGTH}
-        />
-        <Checkbox name="admin" label={t.users.admin} />
-        <Button type="submit" loading={create.isPending}>
-          {t.users.add}
-        </Button>
-      </Stack>
-    </Dialog>
+    <FormDialog
+      title={t.users.add}
+      action={t.users.add}
+      save={save}
+      onClose={onClose}
+      fields={["name", "division"]}
+    >
+      {(refused) => (
+        <>
+          <TextInput
+            name="name"
+            label={t.common.name}
+            autoComplete="off"
+            required
+            data-autofocus
+            error={refused.name}
+          />
+          <PasswordInput
+            name="password"
+            label={t.account.password}
+            description={t.users.passwordOptional(MIN_PASSWORD_LENGTH)}
+            autoComplete="new-password"
+            minLength={MIN_PASSWORD_LENGTH}
+          />
+          {hasExtracts && (
+            <DivisionField
+              description={t.users.divisionHelp}
+              value={division}
+              onChange={setDivision}
+              error={refused.division}
+            />
+          )}
+          <Checkbox name="admin" label={t.users.admin} />
+        </>
+      )}
+    </FormDialog>
   );
 }
 
@@ -83,11 +105,14 @@ type Change = {
   disabled?: boolean;
   addGrants?: string[];
   removeGrants?: string[];
+  division?: string;
 };
 
-function Rights({ user: { id, name, admin, disabled, grants } }: { user: User }) {
+function Rights({ user: { id, name, admin, disabled, grants, division } }: { user: User }) {
   const t = useText();
   const other = useMe().id !== id;
+  const hasExtracts = useHasExtracts().data;
+  const [typed, setTyped] = useState(division);
   const { mutate } = useAction((body: Change) =>
     api.PATCH("/users/{name}", { params: { path: { name } }, body }),
   );
@@ -115,11 +140,30 @@ function Rights({ user: { id, name, admin, disabled, grants } }: { user: User })
         value={grants}
         onChange={(next) =>
           mutate({
-            addGrants: next.filter((grant) => !grants.includes(grant)),
-            removeGrants: grants.filter((grant) => !next.includes(grant)),
+            addGrants: lacking(grants, next),
+            removeGrants: lacking(next, grants),
           })
         }
       />
+      {hasExtracts && (
+        <Group
+          component="form"
+          gap="xs"
+          align="end"
+          wrap="nowrap"
+          onSubmit={submitting(() => mutate({ division: typed.trim() }))}
+        >
+          <DivisionField
+            flex={1}
+            description={t.users.divisionHelp}
+            value={typed}
+            onChange={setTyped}
+          />
+          <Button type="submit" variant="default" flex="none" disabled={typed.trim() === division}>
+            {t.users.setDivision}
+          </Button>
+        </Group>
+      )}
     </Stack>
   );
 }

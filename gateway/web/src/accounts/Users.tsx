@@ -3,9 +3,11 @@ import { useState } from "react";
 import { api, reply } from "../api/client";
 import { usePaged } from "../api/queries";
 import { ExportButton } from "../exports/ExportButton";
+import { useHasExtracts } from "../extracts/queries";
 import { useText } from "../i18n";
 import { moment } from "../i18n/format";
 import { DataTable } from "../ui/DataTable";
+import { EnabledBadge } from "../ui/EnabledBadge";
 import { ChoiceFilter, FilterBar, TextFilter, useFilters, yesOrNo } from "../ui/filters";
 import { Loaded } from "../ui/Loaded";
 import { Page } from "../ui/Page";
@@ -15,6 +17,7 @@ export function Users() {
   const t = useText();
   const [adding, setAdding] = useState(false);
   const [chosen, setChosen] = useState("");
+  const hasExtracts = useHasExtracts().data;
   const filters = useFilters("name", "admin", "disabled");
   const { name, admin, disabled } = filters.values;
   const wanted = { namePrefix: name, admin: yesOrNo(admin), disabled: yesOrNo(disabled) };
@@ -65,12 +68,9 @@ export function Users() {
               { name: t.users.role, cell: (user) => (user.admin ? t.users.admin : t.users.user) },
               {
                 name: t.common.state,
-                cell: (user) => (
-                  <span className="state" data-tone={user.disabled ? "none" : "good"}>
-                    {user.disabled ? t.users.disabled : t.users.enabled}
-                  </span>
-                ),
+                cell: (user) => <EnabledBadge disabled={user.disabled} />,
               },
+              Boolean(hasExtracts) && { name: t.extracts.division, cell: (user) => user.division },
               { name: t.users.grants, cell: (user) => user.grants.join(", "), wraps: true },
               { name: t.common.created, cell: (user) => moment(user.createTime) },
             ]}

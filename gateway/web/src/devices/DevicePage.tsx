@@ -1,4 +1,3 @@
-import { Tabs } from "@mantine/core";
 import { useMemo, useState } from "react";
 import { ApiError } from "../api/client";
 import { useMe } from "../api/session";
@@ -10,6 +9,7 @@ import { Facts } from "../ui/Facts";
 import { useFilters } from "../ui/filters";
 import { Empty, Loaded } from "../ui/Loaded";
 import { Page, Section } from "../ui/Page";
+import { Tabbed } from "../ui/Tabbed";
 import { Ago, Connection, FixBadge, Simulated } from "./badges";
 import { Events, MOST_EVENTS } from "./Events";
 import { Parsing } from "./Parsing";
@@ -27,7 +27,7 @@ const TRACK_EVENTS = 1000;
 export function DevicePage({ id }: { id: string }) {
   const t = useText();
   const { admin } = useMe();
-  const { values, field } = useFilters("tab", "type");
+  const { values, field } = useFilters("type");
   const [connection, setConnection] = useState(0);
   const positions = useRecentEvents(id, TRACK_TYPES, TRACK_EVENTS, connection);
   const types = useMemo(() => (values.type ? [values.type] : []), [values.type]);
@@ -46,7 +46,6 @@ export function DevicePage({ id }: { id: string }) {
   }
   const device = watch.data?.device;
   const satellites = device?.state?.signal?.satellites ?? [];
-  const tabs = ["events", "satellites", "raw", ...(admin ? ["parsing" as const] : [])] as const;
   const marks = device && (
     <>
       {device.simulated && <Simulated />}
@@ -69,31 +68,27 @@ export function DevicePage({ id }: { id: string }) {
                 <Loaded query={positions}>{(events) => <Track events={events} />}</Loaded>
               </Section>
             </div>
-            <Tabs
-              keepMounted={false}
-              value={tabs.find((tab) => tab === values.tab) ?? "events"}
-              onChange={(tab) => tab && field("tab").onChange(tab)}
-            >
-              <Tabs.List mb="sm">
-                {tabs.map((tab) => (
-                  <Tabs.Tab key={tab} value={tab} px="sm">
-                    {t.devices.tabs[tab]}
-                  </Tabs.Tab>
-                ))}
-              </Tabs.List>
-              <Tabs.Panel value="events" className="stack">
-                <Events events={events} type={field("type")} />
-              </Tabs.Panel>
-              <Tabs.Panel value="satellites">
-                <Satellites satellites={satellites} />
-              </Tabs.Panel>
-              <Tabs.Panel value="raw">
-                <RawData id={id} />
-              </Tabs.Panel>
-              <Tabs.Panel value="parsing" className="stack">
-                <Parsing id={id} />
-              </Tabs.Panel>
-            </Tabs>
+            <Tabbed
+              keep={["id", "type"]}
+              tabs={[
+                {
+                  name: "events",
+                  label: t.devices.tabs.events,
+                  content: <Events events={events} type={field("type")} />,
+                },
+                {
+                  name: "satellites",
+                  label: t.devices.tabs.satellites,
+                  content: <Satellites satellites={satellites} />,
+                },
+                { name: "raw", label: t.devices.tabs.raw, content: <RawData id={id} /> },
+                admin && {
+                  name: "parsing",
+                  label: t.devices.tabs.parsing,
+                  content: <Parsing id={id} />,
+                },
+              ]}
+            />
           </>
         )}
       </Loaded>

@@ -1,4 +1,4 @@
-import { Button, Checkbox, Group, Text, UnstyledButton } from "@mantine/core";
+import { Button, Group, Text, UnstyledButton } from "@mantine/core";
 import { useState } from "react";
 import { Link } from "react-router";
 import { ApiError, api, reply } from "../api/client";
@@ -17,6 +17,7 @@ import {
   CreatedFilters,
   createdBetween,
   FilterBar,
+  FlagFilter,
   OwnerFilter,
   StateFilter,
   useFilters,
@@ -100,14 +101,7 @@ export function DownloadList() {
           />
           {!deadLetters && <StateFilter states={STATES} {...filters.field("state")} />}
           <CreatedFilters field={filters.field} />
-          {admin && (
-            <Checkbox
-              label={t.downloads.deadLetters}
-              py={7}
-              checked={deadLetters}
-              onChange={() => filters.field("dead").onChange(dead ? "" : "yes")}
-            />
-          )}
+          {admin && <FlagFilter label={t.downloads.deadLetters} {...filters.field("dead")} />}
         </FilterBar>
       )}
       {deadLetters && (
@@ -122,7 +116,7 @@ export function DownloadList() {
             rows={packages}
             rowKey={(job) => job.id}
             pages={pages}
-            empty={filters.any ? t.common.noMatch : t.downloads.none}
+            empty={id ? t.downloads.gone : filters.any ? t.common.noMatch : t.downloads.none}
             columns={[
               {
                 name: t.common.file,
@@ -161,33 +155,33 @@ export function DownloadList() {
               (wanted.allUsers || !!id) && { name: t.common.owner, cell: (job) => job.owner },
               { name: t.common.finished, minor: true, cell: (job) => moment(job.finishTime) },
               { name: t.common.expires, minor: true, cell: (job) => moment(job.expireTime) },
-              {
-                name: t.common.actions,
-                header: null,
-                pinned: true,
-                cell: (job) => <Actions job={job} />,
-              },
             ]}
+            actions={(job) => <Actions job={job} onOpen={() => setOpened(job.id)} />}
           />
         )}
       </Loaded>
-      {shown && <JobDetails job={shown} onClose={() => setOpened("")} />}
+      {shown && <JobDetails listed={shown} onClose={() => setOpened("")} />}
       {naming && <Naming onClose={() => setNaming(false)} />}
     </Page>
   );
 }
 
-function Actions({ job }: { job: Package }) {
+function Actions({ job, onOpen }: { job: Package; onOpen(): void }) {
   const t = useText();
-  const { admin } = useMe();
+  const me = useMe();
   const at = { params: { path: { id: job.id } } };
   const remove = () => api.DELETE("/packages/{id}", at).then(() => discardTransfer(job.id));
   return (
     <Group gap={6} justify="end" wrap="nowrap" className="row-actions">
       {isIn(job, "complete") && <DownloadButton job={job} size="compact-xs" />}
+      {isIn(job, "complete") && job.extract && job.ownerId === me.id && (
+        <Button variant="default" size="compact-xs" onClick={onOpen}>
+          {t.account.password}
+        </Button>
+      )}
       {isIn(job, "failed") && (
         <ActionButton size="compact-xs" run={() => api.POST("/packages/{id}:retry", at)}>
-          {admin && job.deadLetter ? t.downloads.requeue : t.common.retry}
+          {me.admin && job.deadLetter ? t.downloads.requeue : t.common.retry}
         </ActionButton>
       )}
       {isActive(job) ? (

@@ -1,19 +1,26 @@
 import type { ReactNode } from "react";
 import { Link } from "react-router";
 import { isIn } from "../api/states";
-import type { Package } from "../api/types";
+import type { Extract, Package } from "../api/types";
+import { Layers, Password } from "../extracts/Outcome";
+import { categoryName, divisionText, formatName } from "../extracts/words";
 import { named, useText } from "../i18n";
 import type { Text } from "../i18n/en";
 import { bytes, count, moment } from "../i18n/format";
 import { SidePanel } from "../ui/Dialog";
 import { Facts } from "../ui/Facts";
+import { Problem } from "../ui/Loaded";
 import { JobProgress } from "../ui/Progress";
+import { useJob } from "./useJob";
 import { jobTitle } from "./words";
 
-export function JobDetails({ job, onClose }: { job: Package; onClose(): void }) {
+export function JobDetails({ listed, onClose }: { listed: Package; onClose(): void }) {
   const t = useText();
+  const { data: job, error, refetch } = useJob(listed);
   return (
     <SidePanel title={job.fileName} onClose={onClose}>
+      {error && <Problem error={error} retry={() => void refetch()} />}
+      <Password job={job} />
       <Facts
         of={[
           [t.common.type, named(t.downloads.types, job.type)],
@@ -21,7 +28,7 @@ export function JobDetails({ job, onClose }: { job: Package; onClose(): void }) 
           [t.common.state, <JobProgress key="state" job={job} />],
           [t.common.reason, job.error],
           [t.common.owner, job.owner],
-          ...(job.module ? exportFacts(job, t) : zipFacts(job, t)),
+          ...ownFacts(job, t),
           [t.common.size, job.sha256 && bytes(job.size)],
           ["SHA-256", job.sha256],
           [t.common.created, moment(job.createTime)],
@@ -29,8 +36,29 @@ export function JobDetails({ job, onClose }: { job: Package; onClose(): void }) 
           [t.common.expires, moment(job.expireTime)],
         ]}
       />
+      {job.extract?.contents && <Layers contents={job.extract.contents} />}
     </SidePanel>
   );
+}
+
+function ownFacts(job: Package, t: Text) {
+  if (job.extract) return extractFacts(job, job.extract, t);
+  return job.module ? exportFacts(job, t) : zipFacts(job, t);
+}
+
+function extractFacts(job: Package, extract: Extract, t: Text): [string, ReactNode][] {
+  const made = isIn(job, "complete", "expired");
+  return [
+    [t.extracts.stage, named(t.extracts.stages, extract.stage, "")],
+    [t.extracts.dataset, extract.dataset],
+    [t.extracts.category, categoryName(extract, t)],
+    [t.files.subType, extract.subtype],
+    [t.extracts.division, divisionText(extract)],
+    [t.common.format, formatName(job.format)],
+    [t.extracts.priority, extract.priority],
+    [t.files.content, made && t.extracts.holds(Number(extract.featureCount), extract.layerCount)],
+    [t.extracts.clip, made && (extract.reused ? t.extracts.reused : t.extracts.clipped)],
+  ];
 }
 
 function zipFacts(job: Package, t: Text): [string, ReactNode][] {

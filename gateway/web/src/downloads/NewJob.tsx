@@ -2,6 +2,7 @@ import { Button, Group, Stack, Text } from "@mantine/core";
 import { Link } from "react-router";
 import { isIn } from "../api/states";
 import type { Package } from "../api/types";
+import { Password } from "../extracts/Outcome";
 import { named, useText } from "../i18n";
 import { bytes } from "../i18n/format";
 import { Dialog } from "../ui/Dialog";
@@ -23,9 +24,15 @@ export function NewJob({ made, onClose }: { made: Package; onClose(): void }) {
             <Group gap="sm">
               <JobProgress job={job} />
               {isIn(job, "complete") && job.module && <span>{t.preview.rows(job.doneCount)}</span>}
+              {isIn(job, "complete") && job.extract && (
+                <span>
+                  {t.extracts.holds(Number(job.extract.featureCount), job.extract.layerCount)}
+                </span>
+              )}
               {isIn(job, "complete") && <span>{bytes(job.size)}</span>}
             </Group>
             {job.error && <Text className="wrap">{job.error}</Text>}
+            <Password job={job} />
             <Group justify="space-between">
               <Button
                 variant="default"

@@ -9,7 +9,7 @@ import type { ExportModule, Package } from "../api/types";
 import { NewJob } from "../downloads/NewJob";
 import { useText } from "../i18n";
 import { Dialog } from "../ui/Dialog";
-import { submitting } from "../ui/forms";
+import { type FormFields, submitting } from "../ui/forms";
 import { Problem } from "../ui/Loaded";
 import { createExport, EXPORT_FORMATS } from "./requests";
 
@@ -49,7 +49,7 @@ function Form({ modules, onStarted }: { modules: ExportModule[]; onStarted(job: 
   const { name, filters } =
     modules.find((one) => one.name === chosen) ?? (modules[0] as ExportModule);
   const create = useMutation({
-    mutationFn: (field: (name: string) => string) => {
+    mutationFn: (field: FormFields) => {
       const values = filters.map((filter) => [filter, field(`filters.${filter}`).trim()]);
       return createExport(name, Object.fromEntries(values), field("format"));
     },

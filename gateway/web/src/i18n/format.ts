@@ -1,7 +1,7 @@
 // These forms read the same in both languages.
 
-export function count(value: number) {
-  return value.toLocaleString("en");
+export function count(value: number | string) {
+  return Number(value).toLocaleString("en");
 }
 
 /** YYYY-MM-DD in the browser's zone. */

@@ -7,6 +7,7 @@ import { useKinds } from "../api/queries";
 import { signOut, useMe } from "../api/session";
 import { GNSS_RAW } from "../devices/routes";
 import { discardTransfers, resumeTransfers } from "../downloads/transfers";
+import { useHasExtracts } from "../extracts/queries";
 import { useText } from "../i18n";
 import icon from "../icon.svg";
 import { useAction } from "../ui/actions";
@@ -21,6 +22,7 @@ export function Shell({ children }: { children: ReactNode }) {
   useDidUpdate(() => void scrollTo(0, 0), [useLocation().pathname]);
   const hasDevices = useKinds().data?.some(({ name }) => name === GNSS_RAW);
   const devices = hasDevices ? (["devices"] as const) : [];
+  const extracts = useHasExtracts().data ? (["extracts"] as const) : [];
   const forAdmins = me.admin ? (["files", "users", "audit"] as const) : [];
   return (
     <>
@@ -32,7 +34,7 @@ export function Shell({ children }: { children: ReactNode }) {
           </Text>
         </Group>
         <Group component="nav" gap={2} className="nav">
-          {(["tasks", "downloads", ...devices, ...forAdmins] as const).map((page) => (
+          {(["tasks", "downloads", ...extracts, ...devices, ...forAdmins] as const).map((page) => (
             <NavLink key={page} to={`/${page}`} className="nav-link">
               {t[page].title}
             </NavLink>

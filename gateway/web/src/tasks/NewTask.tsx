@@ -1,4 +1,4 @@
-import { Button, FileInput, Group, Stack, Text, Textarea, TextInput } from "@mantine/core";
+import { Button, Group, Stack, Text, Textarea, TextInput } from "@mantine/core";
 import { useLocalStorage } from "@mantine/hooks";
 import { useMutation } from "@tanstack/react-query";
 import { useMemo, useState } from "react";
@@ -8,6 +8,7 @@ import { useKinds } from "../api/queries";
 import type { CreateTaskRequest, Kind, Selection } from "../api/types";
 import { useText } from "../i18n";
 import { day } from "../i18n/format";
+import { FileField, useUpload } from "../ui/FileField";
 import { submitting } from "../ui/forms";
 import { Loaded, Problem } from "../ui/Loaded";
 import { Page } from "../ui/Page";
@@ -35,23 +36,11 @@ function presets() {
   };
 }
 
-/** The file goes as it is, since the server knows what a list of serials may look like. */
-function asBase64(file: File) {
-  return new Promise<string>((resolve, reject) => {
-    const reader = new FileReader();
-    reader.onload = () => resolve(String(reader.result).split(",")[1] ?? "");
-    reader.onerror = () => reject(reader.error);
-    reader.readAsDataURL(file);
-  });
-}
-
 function Form({ kinds }: { kinds: Kind[] }) {
   const t = useText();
   const navigate = useNavigate();
   const [typed, setTyped] = useState("");
-  const upload = useMutation({
-    mutationFn: async (file: File | null) => (file ? asBase64(file) : ""),
-  });
+  const upload = useUpload();
   const [dates, setDates] = useState(presets().week);
   const [description, setDescription] = useState("");
   const [strict, setStrict] = useState(false);
@@ -89,7 +78,7 @@ function Form({ kinds }: { kinds: Kind[] }) {
     if (ready && !upload.isPending) create.mutate(body);
   };
   return (
-    <form className="new-task" noValidate onSubmit={submitting(submit)}>
+    <form className="two-columns form-page" noValidate onSubmit={submitting(submit)}>
       <Stack gap="sm">
         <Textarea
           label={t.newTask.serials}
@@ -103,16 +92,7 @@ function Form({ kinds }: { kinds: Kind[] }) {
           onChange={(event) => setTyped(event.target.value)}
           error={strict && noSite && t.newTask.needSite}
         />
-        <FileInput
-          label={t.newTask.file}
-          description={t.newTask.fileHelp}
-          placeholder={t.newTask.chooseFile}
-          accept=".txt,.csv,text/plain"
-          clearable
-          clearButtonProps={{ "aria-label": t.newTask.removeFile }}
-          onChange={upload.mutate}
-          error={upload.error?.message}
-        />
+        <FileField upload={upload} label={t.newTask.file} description={t.newTask.fileHelp} />
         <Stack gap={6}>
           <Group gap="xs" align="start">
             {(["startDate", "endDate"] as const).map((end) => (

@@ -30,7 +30,7 @@ export function Summary({ task }: { task: Task }) {
     waiting?.untilTime && t.tasks.nextTry(moment(waiting.untilTime)),
   ];
   return (
-    <section className="panel padded summary" aria-label={t.tasks.summary}>
+    <section className="panel padded two-columns" aria-label={t.tasks.summary}>
       <Stack gap={8}>
         <Group gap="2px 12px">
           <Text fw={600} role="status">

@@ -1,8 +1,8 @@
-import { Button, Group, Tabs, Textarea } from "@mantine/core";
+import { Button, Textarea } from "@mantine/core";
 import { useDidUpdate } from "@mantine/hooks";
 import { useQuery } from "@tanstack/react-query";
 import { useState } from "react";
-import { useNavigate, useSearchParams } from "react-router";
+import { useNavigate } from "react-router";
 import { ApiError, api, reply } from "../api/client";
 import { queries, whileActive } from "../api/queries";
 import { isActive, isIn } from "../api/states";
@@ -10,11 +10,11 @@ import type { Task } from "../api/types";
 import { PackageButton } from "../downloads/PackageButton";
 import { useText } from "../i18n";
 import { count } from "../i18n/format";
-import { ActionButton, useAction } from "../ui/actions";
-import { Dialog } from "../ui/Dialog";
-import { submitting } from "../ui/forms";
+import { ActionButton } from "../ui/actions";
+import { FormDialog } from "../ui/FormDialog";
 import { Empty, Loaded } from "../ui/Loaded";
 import { Page } from "../ui/Page";
+import { Tabbed } from "../ui/Tabbed";
 import { Coverage } from "./Coverage";
 import { Items } from "./Items";
 import { Summary } from "./Summary";
@@ -39,7 +39,6 @@ export function TaskPage({ id }: { id: string }) {
 
 function Details({ task }: { task: Task }) {
   const t = useText();
-  const [search, setSearch] = useSearchParams();
   // Only the task is polled. Its parts, which cost more, load again when it has moved on.
   useDidUpdate(() => {
     void queries.invalidateQueries(
@@ -50,31 +49,30 @@ function Details({ task }: { task: Task }) {
   return (
     <Page title={task.description || t.tasks.unnamed(task.id)} actions={<Actions task={task} />}>
       <Summary task={task} />
-      <Tabs
-        keepMounted={false}
-        value={search.get("tab") ?? "coverage"}
-        onChange={(tab) => tab && setSearch({ tab }, { replace: true })}
-      >
-        <Tabs.List mb="sm">
-          <Tabs.Tab value="coverage">{t.coverage.title}</Tabs.Tab>
-          <Tabs.Tab value="files">
-            {t.common.files} <span className="dimmed">{count(task.fileCount)}</span>
-          </Tabs.Tab>
-          <Tabs.Tab value="items">
-            {t.items.title} <span className="dimmed">{count(task.totalCount)}</span>
-          </Tabs.Tab>
-        </Tabs.List>
-        <Tabs.Panel value="coverage" className="stack">
-          <Coverage task={task} />
-        </Tabs.Panel>
-        <Tabs.Panel value="files" className="stack">
-          <TaskFiles task={task} />
-        </Tabs.Panel>
-        <Tabs.Panel value="items" className="stack">
-          <Items task={task} />
-        </Tabs.Panel>
-      </Tabs>
+      <Tabbed
+        tabs={[
+          { name: "coverage", label: t.coverage.title, content: <Coverage task={task} /> },
+          {
+            name: "files",
+            label: counted(t.common.files, task.fileCount),
+            content: <TaskFiles task={task} />,
+          },
+          {
+            name: "items",
+            label: counted(t.items.title, task.totalCount),
+            content: <Items task={task} />,
+          },
+        ]}
+      />
     </Page>
+  );
+}
+
+function counted(label: string, total: number) {
+  return (
+    <>
+      {label} <span className="dimmed">{count(total)}</span>
+    </>
   );
 }
 
@@ -83,9 +81,6 @@ function Actions({ task }: { task: Task }) {
   const navigate = useNavigate();
   const [editing, setEditing] = useState(false);
   const at = { params: { path: { id: task.id } } };
-  const describe = useAction((description: string) =>
-    api.PATCH("/tasks/{id}", { ...at, body: { description } }).then(() => setEditing(false)),
-  );
   const remove = async () => {
     await api.DELETE("/tasks/{id}", at);
     await navigate("/tasks");
@@ -110,8 +105,14 @@ function Actions({ task }: { task: Task }) {
       )}
       {task.fileCount > 0 && <PackageButton tasks={[task]}>{t.tasks.downloadAll}</PackageButton>}
       {editing && (
-        <Dialog title={t.tasks.describe} onClose={() => setEditing(false)}>
-          <form className="stack" onSubmit={submitting((field) => describe.mutate(field("text")))}>
+        <FormDialog
+          title={t.tasks.describe}
+          save={(field) =>
+            api.PATCH("/tasks/{id}", { ...at, body: { description: field("text") } })
+          }
+          onClose={() => setEditing(false)}
+        >
+          {() => (
             <Textarea
               name="text"
               label={t.tasks.description}
@@ -120,13 +121,8 @@ function Actions({ task }: { task: Task }) {
               rows={4}
               data-autofocus
             />
-            <Group justify="end">
-              <Button type="submit" loading={describe.isPending}>
-                {t.common.save}
-              </Button>
-            </Group>
-          </form>
-        </Dialog>
+          )}
+        </FormDialog>
       )}
     </>
   );

@@ -6,15 +6,13 @@ import { Empty } from "./Loaded";
 
 export interface Column<Row> {
   name: string;
-  /** Shown in place of the name. Null shows nothing. */
+  /** Shown in place of the name. */
   header?: ReactNode;
   cell: (row: Row) => ReactNode;
   right?: boolean;
   wraps?: boolean;
   /** As narrow as its content. */
   narrow?: boolean;
-  /** Stays in view at the right of a table that scrolls. */
-  pinned?: boolean;
   /** Left out on a phone. */
   minor?: boolean;
 }
@@ -24,11 +22,22 @@ interface Props<Row> {
   rows: readonly Row[];
   rowKey: (row: Row, index: number) => string | number;
   columns: readonly (Column<Row> | false)[];
+  /** A row's buttons. They stay in view at the right of a table that scrolls. */
+  actions?: (row: Row) => ReactNode;
   empty: ReactNode;
   pages?: Pages;
 }
 
-export function DataTable<Row>({ label, rows, rowKey, empty, pages, ...props }: Props<Row>) {
+export function DataTable<Row>({
+  label,
+  rows,
+  rowKey,
+  actions,
+  empty,
+  pages,
+  ...props
+}: Props<Row>) {
+  const t = useText();
   const columns = props.columns.filter((column) => column !== false);
   return (
     <>
@@ -37,33 +46,41 @@ export function DataTable<Row>({ label, rows, rowKey, empty, pages, ...props }: 
           <Table highlightOnHover verticalSpacing={5} fz="xs">
             <Table.Thead>
               <Table.Tr>
-                {columns.map(({ name, header = name, right, narrow, pinned, minor }) => (
+                {columns.map(({ name, header = name, right, narrow, minor }) => (
                   <Table.Th
                     key={name}
                     ta={right ? "right" : undefined}
                     w={narrow ? 1 : undefined}
-                    data-pinned={pinned}
                     visibleFrom={minor ? "sm" : undefined}
                   >
-                    {header ?? <VisuallyHidden>{name}</VisuallyHidden>}
+                    {header}
                   </Table.Th>
                 ))}
+                {actions && (
+                  <Table.Th w={1} data-pinned>
+                    <VisuallyHidden>{t.common.actions}</VisuallyHidden>
+                  </Table.Th>
+                )}
               </Table.Tr>
             </Table.Thead>
             <Table.Tbody>
               {rows.map((row, index) => (
                 <Table.Tr key={rowKey(row, index)}>
-                  {columns.map(({ name, cell, right, wraps, pinned, minor }) => (
+                  {columns.map(({ name, cell, right, wraps, minor }) => (
                     <Table.Td
                       key={name}
                       ta={right ? "right" : undefined}
                       data-wraps={wraps}
-                      data-pinned={pinned}
                       visibleFrom={minor ? "sm" : undefined}
                     >
                       {cell(row)}
                     </Table.Td>
                   ))}
+                  {actions && (
+                    <Table.Td ta="right" data-pinned>
+                      {actions(row)}
+                    </Table.Td>
+                  )}
                 </Table.Tr>
               ))}
             </Table.Tbody>

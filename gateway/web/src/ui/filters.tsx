@@ -1,4 +1,4 @@
-import { Button, Group, NativeSelect, SegmentedControl, TextInput } from "@mantine/core";
+import { Button, Checkbox, Group, NativeSelect, SegmentedControl, TextInput } from "@mantine/core";
 import { useDebouncedValue } from "@mantine/hooks";
 import { type ReactNode, useEffect, useState } from "react";
 import { useSearchParams } from "react-router";
@@ -90,10 +90,22 @@ export function ChoiceFilter(props: Field & { label: string; choices: [string, s
   return (
     <NativeSelect
       miw={110}
+      maw={{ sm: 260 }}
       label={props.label}
       data={choices.map(([value = "", label = ""]) => ({ value, label }))}
       value={props.value}
       onChange={(event) => props.onChange(event.target.value)}
+    />
+  );
+}
+
+export function FlagFilter({ label, value, onChange }: Field & { label: string }) {
+  return (
+    <Checkbox
+      label={label}
+      py={7}
+      checked={Boolean(value)}
+      onChange={() => onChange(value ? "" : "yes")}
     />
   );
 }

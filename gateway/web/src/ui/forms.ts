@@ -1,10 +1,27 @@
 import type { SyntheticEvent } from "react";
+import { ApiError } from "../api/client";
+
+export type FormFields = (name: string) => string;
 
 /** A form's `onSubmit`, for a handler that reads the fields by name. */
-export function submitting(handle: (field: (name: string) => string) => void) {
+export function submitting(handle: (field: FormFields) => void) {
   return (event: SyntheticEvent) => {
     event.preventDefault();
     const data = new FormData(event.currentTarget as HTMLFormElement);
     handle((name) => String(data.get(name) ?? ""));
   };
+}
+
+/** A refusal, as words under the field that it names. One that names none of these is `other`. */
+export function placeRefusal<Name extends string>(error: Error | null, ...names: Name[]) {
+  const name = error instanceof ApiError && names.find((one) => one === error.field);
+  const at: Partial<Record<Name, string>> = {};
+  if (name) at[name] = error.message.replace(`${name}: `, "");
+  return { at, other: name ? null : error };
+}
+
+/** For an update that takes what to add to a list and what to remove from it. */
+export function lacking(from: readonly string[], names: readonly string[]) {
+  const present = new Set(from);
+  return names.filter((name) => !present.has(name));
 }

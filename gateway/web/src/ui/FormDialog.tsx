@@ -1,0 +1,47 @@
+import { Button, Group } from "@mantine/core";
+import { useMutation } from "@tanstack/react-query";
+import type { ReactNode } from "react";
+import { refresh } from "../api/queries";
+import { useText } from "../i18n";
+import { Dialog } from "./Dialog";
+import { type FormFields, placeRefusal, submitting } from "./forms";
+import { Problem } from "./Loaded";
+
+interface Props<Name extends string> {
+  title: string;
+  size?: "lg";
+  /** The button's label, if not Save. */
+  action?: string;
+  save(field: FormFields): Promise<unknown>;
+  onClose(): void;
+  /** The server's names of the fields that show their own refusals. */
+  fields?: Name[];
+  children(refused: Partial<Record<Name, string>>): ReactNode;
+}
+
+/** A form that closes once it is saved, and otherwise says why it was not. */
+export function FormDialog<Name extends string>(props: Props<Name>) {
+  const { title, size, action, save, onClose, fields = [], children } = props;
+  const t = useText();
+  const saving = useMutation({
+    mutationFn: save,
+    onSuccess: () => {
+      onClose();
+      void refresh();
+    },
+  });
+  const refusal = placeRefusal(saving.error, ...fields);
+  return (
+    <Dialog title={title} size={size} onClose={onClose}>
+      <form className="stack" onSubmit={submitting(saving.mutate)}>
+        {children(refusal.at)}
+        {refusal.other && <Problem error={refusal.other} />}
+        <Group justify="end">
+          <Button type="submit" loading={saving.isPending}>
+            {action ?? t.common.save}
+          </Button>
+        </Group>
+      </form>
+    </Dialog>
+  );
+}
