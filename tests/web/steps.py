@@ -69,3 +69,12 @@ async def sign_in(page, name, password):
     await page.get_by_role("textbox", name="Name").fill(name)
     await page.get_by_role("textbox", name="Password").fill(password)
     await page.keyboard.press("Enter")
+
+
+def division(scope):
+    return scope.get_by_role("combobox", name="Division")
+
+
+async def choose_file(page, content):
+    file = {"name": "chosen.csv", "mimeType": "text/csv", "buffer": content}
+    await page.locator("input[type=file]").set_input_files(file)

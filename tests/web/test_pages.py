@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 from playwright.async_api import expect
 
+from datadownload import v1
 from tests.acceptance.belongings import failed_package
 from tests.integration.package.zips import (
     DAY,
@@ -21,7 +22,7 @@ from tests.integration.package.zips import (
 )
 from tests.support.broker import new_device
 from tests.support.terminals import BASE, ROVER, at, fail, gga, report
-from tests.web.steps import button, device_page, dialog, field
+from tests.web.steps import button, choose_file, device_page, dialog, division, field, link, rows
 
 ROOT = Path(__file__).parents[2]
 AXE = ROOT / "gateway/web/node_modules/axe-core/axe.min.js"
@@ -176,6 +177,40 @@ async def device_pages(page, fleet):
     yield "device-parsing"
 
 
+async def extract_pages(page, dataset):
+    await go(page, "/extracts", "No extract has completed yet.")
+    await field(page, "Dataset").select_option(dataset.id)
+    await division(page).fill("district")
+    await expect(page.get_by_role("listbox").get_by_role("option")).to_have_count(4)
+    yield "extract-request"
+    await division(page).fill("990102")
+    await division(page).press("Enter")
+    await expect(field(page, "Password")).to_be_visible()
+    await expect(rows(page)).to_contain_text([dataset.subtype])
+    yield "extract"
+    await link(page, "Go to Downloads").click()
+    await button(page, "Password").click()
+    await expect(dialog(page)).to_contain_text("Left out")
+    yield "extract-details"
+    await go(page, f"/extracts?tab=records&dataset={dataset.id}", "Harbour District")
+    yield "extract-records"
+    await go(page, "/extracts?tab=statistics&apart=yes", dataset.subtype)
+    yield "extract-statistics"
+    await go(page, "/extracts?tab=datasets", "Everybody")
+    yield "datasets"
+    await button(page, dataset.name).click()
+    yield "dataset"
+    await go(page, "/extracts?tab=divisions", "Demo Province")
+    yield "divisions"
+    await button(page, "990100").click()
+    yield "division"
+    await page.keyboard.press("Escape")
+    await button(page, "Import CSV").click()
+    await choose_file(page, b"code,data_code\n1,2\n")
+    await expect(dialog(page)).to_contain_text("To add")
+    yield "division-import"
+
+
 async def inspect(page, names, every_look):
     problems, in_turn = {}, itertools.cycle(LOOKS)
     await page.evaluate(AXE.read_text())
@@ -217,3 +252,14 @@ async def test_no_page_of_devices_has_a_serious_violation_or_spills(visit, telem
     )
     page = await visit("/", who=await telemetry.user(admin=True), url=telemetry.url)
     await inspect(page, device_pages(page, fleet), every_look)
+
+
+@pytest.mark.timeout(900)
+@one_or_every_look
+async def test_no_page_of_extracts_has_a_serious_violation_or_spills(visit, geo_stack, every_look):
+    admin = await geo_stack.user(admin=True)
+    dataset = await geo_stack.dataset(
+        name=f"{admin.name} {LONG_NAME}"[:100], category=v1.DATASET_CATEGORY_CORE, subtype="cadastre"
+    )
+    page = await visit("/", who=admin, url=geo_stack.url)
+    await inspect(page, extract_pages(page, dataset), every_look)

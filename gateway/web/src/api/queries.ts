@@ -34,15 +34,18 @@ export const queries: QueryClient = new QueryClient({
   },
 });
 
-/** For one task or package. The first polls come sooner, since a small one ends at once. */
+/** The first polls come sooner, since small work ends at once. */
+export function soonThenSteadily(polls: number) {
+  return Math.min(250 * 2 ** polls, POLL_MS);
+}
+
+/** For one task or package. */
 export function whileActive({
   state,
 }: {
   state: { data?: Task | Package; dataUpdateCount: number };
 }) {
-  return state.data && isActive(state.data)
-    ? Math.min(250 * 2 ** state.dataUpdateCount, POLL_MS)
-    : false;
+  return state.data && isActive(state.data) ? soonThenSteadily(state.dataUpdateCount) : false;
 }
 
 /** Reload what is on the screen. Queries that say `static` are left alone. */

@@ -11,7 +11,7 @@ import { type FormFields, placeRefusal, submitting } from "../ui/forms";
 import { Empty, Loaded, Problem } from "../ui/Loaded";
 import { Section } from "../ui/Page";
 import { DivisionField } from "./DivisionField";
-import { useDatasets } from "./queries";
+import { useDatasets, useStatisticsAfter } from "./queries";
 import { Statistics } from "./Statistics";
 import { formatName } from "./words";
 
@@ -40,6 +40,8 @@ function Form({ datasets }: { datasets: Dataset[] }) {
   const me = useMe();
   const [chosen, setChosen] = useState("");
   const [code, setCode] = useState("");
+  const [newest, setNewest] = useState("");
+  useStatisticsAfter(newest);
   const groups = Object.entries(t.extracts.categories)
     .map(([category, group]) => ({
       group,
@@ -66,13 +68,11 @@ function Form({ datasets }: { datasets: Dataset[] }) {
       };
       return reply(api.POST("/extracts", { body }));
     },
+    onSuccess: ({ id }) => setNewest(id),
+    // The dataset may have been changed or withdrawn.
     onError: () => void refresh(),
   });
   const refusal = placeRefusal(create.error, "divisionCode");
-  const close = () => {
-    create.reset();
-    void refresh();
-  };
   return (
     <div>
       <Stack
@@ -123,7 +123,7 @@ function Form({ datasets }: { datasets: Dataset[] }) {
           {t.extracts.create}
         </Button>
       </Stack>
-      {create.data && <NewJob made={create.data} onClose={close} />}
+      {create.data && <NewJob made={create.data} onClose={create.reset} />}
     </div>
   );
 }

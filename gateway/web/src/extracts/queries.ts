@@ -1,5 +1,7 @@
 import { useQuery } from "@tanstack/react-query";
+import { useEffect } from "react";
 import { ApiError, api, reply } from "../api/client";
+import { refresh, soonThenSteadily } from "../api/queries";
 import type { Dataset } from "../api/types";
 
 export function listDatasets(query: { pageSize: number; pageToken?: string }) {
@@ -43,4 +45,20 @@ export function useDatasets() {
       return datasets;
     },
   });
+}
+
+/** Reloads the statistics once the user's newest job has a record, which comes just after its end. */
+export function useStatisticsAfter(jobId: string) {
+  const { data: recorded } = useQuery({
+    queryKey: ["extract-recorded", jobId],
+    queryFn: () =>
+      reply(api.GET("/geo/records", { params: { query: { pageSize: 20 } } })).then(({ records }) =>
+        records.some(({ id }) => id === jobId),
+      ),
+    enabled: Boolean(jobId),
+    refetchInterval: ({ state }) => (state.data ? false : soonThenSteadily(state.dataUpdateCount)),
+  });
+  useEffect(() => {
+    if (recorded) void refresh();
+  }, [recorded]);
 }
