@@ -32,7 +32,7 @@ async def geo_tools(folder):
     gdal_dir = await install_gdal()
     gdal = await Gdal.find(gdal_dir)
     await demo.generate(gdal, folder)
-    seven_zip = await conda.tool(SEVEN_ZIP, "7z")
+    seven_zip = await conda.tool(SEVEN_ZIP, "7zz")
     return SimpleNamespace(gdal=gdal, gdal_dir=gdal_dir, seven_zip=seven_zip, folder=folder)
 
 

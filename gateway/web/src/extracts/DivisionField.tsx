@@ -30,7 +30,8 @@ export function DivisionField({ dataset, ...input }: Props) {
       data={[...names.keys()]}
       filter={({ options }) => options}
       renderOption={({ option }) => `${option.value} ${names.get(option.value) ?? ""}`}
-      scrollAreaProps={{ viewportProps: { tabIndex: 0 } }}
+      withScrollArea={false}
+      styles={{ options: { maxHeight: 240, overflowY: "auto" } }}
       rightSection={
         name && (
           <Text size="xs" c="dimmed" w="100%" ta="right" px="xs" truncate>
