@@ -1,3 +1,4 @@
+import { Group } from "@mantine/core";
 import type { ReactNode } from "react";
 import { Link } from "react-router";
 import { isIn } from "../api/states";
@@ -11,6 +12,7 @@ import { SidePanel } from "../ui/Dialog";
 import { Facts } from "../ui/Facts";
 import { Problem } from "../ui/Loaded";
 import { JobProgress } from "../ui/Progress";
+import { DownloadButton } from "./DownloadButton";
 import { useJob } from "./useJob";
 import { jobTitle } from "./words";
 
@@ -21,10 +23,15 @@ export function JobDetails({ listed, onClose }: { listed: Package; onClose(): vo
     <SidePanel title={job.fileName} onClose={onClose}>
       {error && <Problem error={error} retry={() => void refetch()} />}
       <Password job={job} />
+      {isIn(job, "complete") && (
+        <Group justify="end">
+          <DownloadButton job={job} />
+        </Group>
+      )}
       <Facts
         of={[
           [t.common.type, named(t.downloads.types, job.type)],
-          [t.downloads.jobTitle, jobTitle(job, t)],
+          [t.downloads.jobTitle, !job.extract && jobTitle(job, t)],
           [t.common.state, <JobProgress key="state" job={job} />],
           [t.common.reason, job.error],
           [t.common.owner, job.owner],

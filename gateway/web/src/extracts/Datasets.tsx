@@ -71,6 +71,7 @@ export function Datasets() {
               },
               {
                 name: t.extracts.downloads,
+                minor: true,
                 right: true,
                 cell: ({ id, downloadCount }) => (
                   <Link to={`/extracts?tab=records&dataset=${id}`} className="link">

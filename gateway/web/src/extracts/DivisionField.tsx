@@ -30,6 +30,7 @@ export function DivisionField({ dataset, ...input }: Props) {
       data={[...names.keys()]}
       filter={({ options }) => options}
       renderOption={({ option }) => `${option.value} ${names.get(option.value) ?? ""}`}
+      comboboxProps={{ shadow: "md" }}
       withScrollArea={false}
       styles={{ options: { maxHeight: 240, overflowY: "auto" } }}
       rightSection={

@@ -58,6 +58,7 @@ export function Divisions() {
               { name: t.extracts.name, wraps: true, cell: ({ name }) => name },
               {
                 name: t.divisions.dataCodes,
+                minor: true,
                 wraps: true,
                 cell: ({ dataCodes }) => (
                   <>
