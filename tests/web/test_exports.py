@@ -9,6 +9,7 @@ import pytest
 from playwright.async_api import expect
 
 from datadownload import Unauthenticated, Unavailable
+from datadownload_services.package.exports.sql import SqlModule
 from datadownload_services.package.exports.writing import Exporting
 from tests.integration.package.zips import DAY, LAST_DAY, NEXT_DAY, ended_package, ended_task
 from tests.support.pauses import paused
@@ -82,7 +83,7 @@ async def test_each_list_exports_its_filtered_rows_under_the_templates_name(
     # At once, before the typing has paused.
     await field(page, "Name starts with").fill("clerk")
     days = [datetime.now(ZoneInfo("Pacific/Kiritimati"))]
-    with paused(Exporting, "_fetch"):
+    with paused(Exporting, "_gather"):
         await button(page, "Export").click()
         await expect(dialog(page)).to_contain_text("Running")
     name, users = await downloaded(page)
@@ -144,7 +145,7 @@ async def test_an_added_table_shows_progress_meets_the_limit_and_is_requeued(
     await expect(field(page, "Table")).to_have_text(METERS["title"])
     await ask("many")
     await expect(dialog(page).get_by_role("alert")).to_contain_text("a whole number")
-    with paused(Exporting, "_fetch", lambda _, table, after: after is not None):
+    with paused(SqlModule, "_batch", lambda _, arguments, after, limit: after is not None):
         await ask("2991")
         await expect(dialog(page)).to_contain_text("2,000 so far")
         await page.keyboard.press("Escape")
@@ -157,7 +158,7 @@ async def test_an_added_table_shows_progress_meets_the_limit_and_is_requeued(
 
     await expect(rows(page)).to_contain_text(["Complete", "Complete"])
     with monkeypatch.context() as patch:
-        patch.setattr(Exporting, "_fetch", away)
+        patch.setattr(Exporting, "_gather", away)
         await ask("4999")
         await expect(dialog(page)).to_contain_text("the meters are away")
     await page.keyboard.press("Escape")

@@ -40,7 +40,9 @@ async def test_a_user_gets_their_own_division_and_nobody_else_its_password(
     dataset = await geo_stack.dataset(
         name=f"<b>Old</b> {user.name}", category=v1.DATASET_CATEGORY_CORE_OLD, subtype="deeds"
     )
-    page = await visit("/", who=user, url=geo_stack.url, permissions=["clipboard-read", "clipboard-write"])
+    page = await visit(
+        "/", who=user, url=geo_stack.url, permissions=["clipboard-read", "clipboard-write"]
+    )
     admins = await visit(f"/users?name={user.name}", who=geo_stack.admin, url=geo_stack.url)
     await link(page, "Extracts").click()
     await expect(page.get_by_role("tab")).to_have_text(["Request", "Records"])
@@ -176,5 +178,7 @@ async def test_an_admin_edits_the_mapping_and_imports_one_after_a_preview(visit,
 async def test_a_server_without_extracts_says_so(visit):
     page = await visit("/extracts")
 
-    await expect(page.get_by_role("main")).to_contain_text("Extracts are not set up on this server.")
+    await expect(page.get_by_role("main")).to_contain_text(
+        "Extracts are not set up on this server."
+    )
     await expect(link(page, "Extracts")).to_have_count(0)

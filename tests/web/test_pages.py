@@ -259,7 +259,9 @@ async def test_no_page_of_devices_has_a_serious_violation_or_spills(visit, telem
 async def test_no_page_of_extracts_has_a_serious_violation_or_spills(visit, geo_stack, every_look):
     admin = await geo_stack.user(admin=True)
     dataset = await geo_stack.dataset(
-        name=f"{admin.name} {LONG_NAME}"[:100], category=v1.DATASET_CATEGORY_CORE, subtype="cadastre"
+        name=f"{admin.name} {LONG_NAME}"[:100],
+        category=v1.DATASET_CATEGORY_CORE,
+        subtype="cadastre",
     )
     page = await visit("/", who=admin, url=geo_stack.url)
     await inspect(page, extract_pages(page, dataset), every_look)
