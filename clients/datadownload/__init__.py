@@ -25,9 +25,9 @@ from datadownload.errors import (
     Unimplemented,
     VerificationError,
 )
+from datadownload.new_jobs import SavedPackage
 from datadownload.progress import Progress
 from datadownload.report import Report
-from datadownload.resources.exports import ExportResult
 from datadownload.verification import verify
 
 __all__ = [
@@ -41,7 +41,6 @@ __all__ = [
     "DataLoss",
     "DeadlineExceeded",
     "DownloadResult",
-    "ExportResult",
     "FailedPrecondition",
     "Internal",
     "InvalidArgument",
@@ -52,6 +51,7 @@ __all__ = [
     "Progress",
     "Report",
     "ResourceExhausted",
+    "SavedPackage",
     "Unauthenticated",
     "Unavailable",
     "Unimplemented",

@@ -13,9 +13,12 @@ from datadownload.downloading import DownloadResult, deliver
 from datadownload.part_file import check_writable
 from datadownload.progress import OnProgress
 from datadownload.resources.audit import AsyncAudit
+from datadownload.resources.datasets import AsyncDatasets
 from datadownload.resources.devices import AsyncDevices
+from datadownload.resources.divisions import AsyncDivisions
 from datadownload.resources.documents import AsyncDocuments
 from datadownload.resources.exports import AsyncExports
+from datadownload.resources.extracts import AsyncExtracts
 from datadownload.resources.kinds import AsyncKinds
 from datadownload.resources.links import AsyncLinks
 from datadownload.resources.notifications import AsyncNotifications
@@ -53,6 +56,9 @@ class AsyncClient:
         self.tasks = AsyncTasks(channel)
         self.packages = AsyncPackages(channel)
         self.exports = AsyncExports(channel)
+        self.extracts = AsyncExtracts(channel)
+        self.datasets = AsyncDatasets(channel)
+        self.divisions = AsyncDivisions(channel)
         self.documents = AsyncDocuments(channel)
         self.devices = AsyncDevices(channel)
         self.links = AsyncLinks(channel)

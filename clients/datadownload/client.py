@@ -7,9 +7,12 @@ from datadownload.async_client import AsyncClient
 from datadownload.blocking import Blocking, Runner, call, iterate
 from datadownload.channel import DEFAULT_RETRY_SECONDS
 from datadownload.resources.audit import AsyncAudit
+from datadownload.resources.datasets import AsyncDatasets
 from datadownload.resources.devices import AsyncDevices
+from datadownload.resources.divisions import AsyncDivisions
 from datadownload.resources.documents import AsyncDocuments
 from datadownload.resources.exports import AsyncExports
+from datadownload.resources.extracts import AsyncExtracts
 from datadownload.resources.kinds import AsyncKinds
 from datadownload.resources.links import AsyncLinks
 from datadownload.resources.notifications import AsyncNotifications
@@ -67,6 +70,28 @@ class Exports(Blocking):
     get_naming = call(AsyncExports.get_naming)
     update_naming = call(AsyncExports.update_naming)
     preview_naming = call(AsyncExports.preview_naming)
+
+
+class Extracts(Blocking):
+    create = call(AsyncExtracts.create)
+    download = call(AsyncExtracts.download)
+    records = iterate(AsyncExtracts.records)
+    statistics = iterate(AsyncExtracts.statistics)
+
+
+class Datasets(Blocking):
+    create = call(AsyncDatasets.create)
+    get = call(AsyncDatasets.get)
+    list = iterate(AsyncDatasets.list)
+    update = call(AsyncDatasets.update)
+    delete = call(AsyncDatasets.delete)
+
+
+class Divisions(Blocking):
+    list = iterate(AsyncDivisions.list)
+    set = call(AsyncDivisions.set)
+    delete = call(AsyncDivisions.delete)
+    import_csv = call(AsyncDivisions.import_csv)
 
 
 class Documents(Blocking):
@@ -155,6 +180,9 @@ class Client(Blocking):
         self.tasks = Tasks(client.tasks, runner)
         self.packages = Packages(client.packages, runner)
         self.exports = Exports(client.exports, runner)
+        self.extracts = Extracts(client.extracts, runner)
+        self.datasets = Datasets(client.datasets, runner)
+        self.divisions = Divisions(client.divisions, runner)
         self.documents = Documents(client.documents, runner)
         self.devices = Devices(client.devices, runner)
         self.links = Links(client.links, runner)

@@ -4,13 +4,13 @@ import asyncio
 import threading
 from contextlib import aclosing
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from datadownload import v1
 from datadownload.errors import JobFailed, VerificationError
-from datadownload.part_file import part_path
+from datadownload.new_jobs import save_new
 from datadownload.progress import OnProgress, Progress
-from datadownload.queueing import when_there_is_room
 from datadownload.report import Report
 from datadownload.resources.packages import AsyncPackages
 from datadownload.resources.tasks import AsyncTasks
@@ -53,12 +53,8 @@ async def deliver(
         cause = task.error or "it has no files"
         raise JobFailed(f"task {task.id} ended as {enum_word(task)}: {cause}")
 
-    package = await when_there_is_room(
-        lambda: packages.create(task.id, format=file_format, merge=merge), on_progress
-    )
-    # The job is unfinished, so nothing that an earlier run left can be the start of its file.
-    await asyncio.to_thread(part_path(output).unlink, missing_ok=True)
-    await packages.save(package, output=output, on_progress=on_progress)
+    create = partial(packages.create, task.id, format=file_format, merge=merge)
+    await save_new(packages, create, output, on_progress)
     try:
         return DownloadResult(output, task, await _verify(output, on_progress))
     except VerificationError:

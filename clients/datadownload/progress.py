@@ -11,8 +11,8 @@ from datadownload import v1
 class Progress:
     """`done` and `total` count items while fetching, files while packing, and bytes after that.
 
-    An export packs rows, and its `total` is 0 while that is unknown. "queueing" is the wait for
-    room among the server's jobs.
+    An export packs rows and an extract layers, and their `total` is 0 while that is unknown.
+    "queueing" is the wait for room among the server's jobs.
     """
 
     stage: Literal["fetching", "queueing", "packing", "downloading", "verifying"]

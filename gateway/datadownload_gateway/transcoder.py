@@ -30,11 +30,11 @@ from datadownload_gateway.events import send_events
 from datadownload_gateway.files import send_file
 from datadownload_gateway.refusals import BodyTooLarge, VerbNotAllowed
 
-# gRPC metadata takes printable ASCII, and about 8 kB in all. Anything else is no token of ours.
 _NEEDS = {
     "TelemetryService": "telemetry needs an MQTT broker",
     "GeoService": "extracts need the setting geo.folder",
 }
+# gRPC metadata takes printable ASCII, and about 8 kB in all. Anything else is no token of ours.
 _TOKEN = re.compile(r"[!-~]{1,7000}")
 _TOKEN_CHECK_TIMEOUT = 2.0
 _TRACEPARENT = re.compile(r"[0-9a-f-]{55}")

@@ -11,9 +11,12 @@ import click
 
 from datadownload.cli import (
     audit,
+    dataset,
     device,
+    division,
     document,
     export,
+    extract,
     get,
     kinds,
     link,
@@ -80,9 +83,12 @@ for _command in task_files.COMMANDS:
 
 for _command in (
     audit.audit,
+    dataset.dataset,
     device.device,
+    division.division,
     document.document,
     export.export,
+    extract.extract,
     get.get,
     kinds.kinds,
     link.link,

@@ -1,18 +1,15 @@
 """`datadownload export`"""
 
-# ruff: noqa: A002
-
 import shlex
-from pathlib import Path
+from typing import Any
 
 import click
-from rich import filesize
 
 from datadownload import Client, v1
 from datadownload.cli import options
-from datadownload.cli.meter import resumable_meter
-from datadownload.cli.tables import Columns, Listing, print_json, print_record
-from datadownload.cli.text import counted, note, say
+from datadownload.cli.new_jobs import run_job, saving_options
+from datadownload.cli.tables import Columns, Listing, print_record
+from datadownload.cli.text import note
 from datadownload.name_parts import part_word
 
 _MODULES: Columns[v1.ExportModule] = {
@@ -49,46 +46,14 @@ def export() -> None:
 @click.argument("module")
 @click.argument("filters", nargs=-1, metavar="[NAME=VALUE]...", callback=_filters)
 @click.option("--format", default="", metavar="xlsx|csv", help="Default: csv for a FILE.csv.")
-@click.option(
-    "-o",
-    "--output",
-    type=click.Path(path_type=Path, readable=False),
-    metavar="FILE|FOLDER",
-    help="In a folder, by default this one, the server names the file.",
-)
-@click.option("--no-wait", is_flag=True, help="Print the package's id, and save nothing.")
-@options.json_option
+@saving_options
 @options.with_client
-def run(
-    client: Client,
-    module: str,
-    filters: dict[str, str],
-    format: str,
-    output: Path | None,
-    no_wait: bool,
-    as_json: bool,
-) -> None:
+def run(client: Client, **choices: Any) -> None:
     """Export the rows of a module that pass the filters, and save the file.
 
     The job is a package, so `datadownload package` shows, cancels and downloads it.
     """
-    if no_wait and output:
-        raise click.UsageError("--no-wait does not go with -o.")
-    if no_wait:
-        job = client.exports.create(module, filters, format=format)
-        line = job.id
-    else:
-        output = output or Path()
-        with resumable_meter(output) as show_progress:
-            saved = client.exports.download(
-                module, filters, output=output, format=format, on_progress=show_progress
-            )
-        job = saved.package
-        line = f"Saved {saved.path}: {counted(job.done_count, 'row')}, {filesize.decimal(job.size)}"
-    if as_json:
-        print_json(job)
-    else:
-        say(line)
+    run_job(client.exports.create, client.exports.download, **choices)
 
 
 @export.command()

@@ -12,7 +12,7 @@ from rich import filesize
 from datadownload import Progress, v1
 from datadownload.cli.text import counted, duration, note, plain
 from datadownload.errors import TRANSIENT
-from datadownload.states import package_has_ended, task_has_ended
+from datadownload.states import enum_word, package_has_ended, task_has_ended
 
 _SECONDS_BETWEEN_LINES = 10
 
@@ -33,6 +33,8 @@ def package_status(package: v1.Package) -> str:
     done, total = package.done_count, package.total_count
     if package.type == v1.PACKAGE_TYPE_EXPORT:
         return f"{done:,} of {total:,} rows" if total else counted(done, "row")
+    if package.type == v1.PACKAGE_TYPE_EXTRACT:
+        return f"{done:,} of {total:,} layers" if total else enum_word(package.extract, "stage")
     return f"{done:,} of {total:,} files"
 
 

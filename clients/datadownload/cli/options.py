@@ -106,7 +106,7 @@ def state_option(enum: Any) -> Decorator:
     return enum_option("--state", enum, "Only in this state.")
 
 
-def enum_option(flag: str, enum: Any, help_text: str) -> Decorator:
+def enum_option(flag: str, enum: Any, help_text: str, *, required: bool = False) -> Decorator:
     """It takes the short names of a proto enum."""
     prefix = enum.Name(0).removesuffix("UNSPECIFIED")
     numbers = {name.removeprefix(prefix).lower(): number for name, number in enum.items() if number}
@@ -114,6 +114,7 @@ def enum_option(flag: str, enum: Any, help_text: str) -> Decorator:
         flag,
         type=click.Choice(list(numbers), case_sensitive=False),
         callback=lambda _context, _option, name: numbers.get(name, 0),
+        required=required,
         help=help_text,
     )
 

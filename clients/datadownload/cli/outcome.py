@@ -72,6 +72,20 @@ def print_saved(output: Path, info: v1.FileInfo) -> None:
     say(f"Saved {output}: {filesize.decimal(info.size)}, SHA-256 {info.sha256}")
 
 
+def print_extract(extract: v1.Extract) -> None:
+    say(f"It holds {extract_size(extract)}.")
+    if left_out := extract.contents.left_out_layers:
+        say(f"Left out, for lack of the division field: {', '.join(left_out)}")
+    if extract.password:
+        say(f"Password: {extract.password}")
+    else:
+        note("It is encrypted, and only its owner is shown the password.")
+
+
+def extract_size(extract: v1.Extract) -> str:
+    return f"{counted(extract.feature_count, 'feature')} in {counted(extract.layer_count, 'layer')}"
+
+
 def _print_bounded(title: str, lines: Sequence[str], where_the_rest_is: str) -> None:
     if lines:
         say(f"{title} ({len(lines):,}):")

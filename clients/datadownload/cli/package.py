@@ -14,7 +14,7 @@ from datadownload.cli import options, outcome
 from datadownload.cli.link import print_link
 from datadownload.cli.meter import package_status, resumable_meter
 from datadownload.cli.tables import Columns, Listing, print_json, print_record
-from datadownload.cli.text import SIMULATED, local_time, note, say
+from datadownload.cli.text import SIMULATED, joined, local_time, note, say
 from datadownload.part_file import check_writable
 from datadownload.selections import check_format
 from datadownload.states import enum_word
@@ -41,9 +41,15 @@ _FIELDS: Columns[v1.Package] = {
     "Tasks": lambda job: " ".join(job.task_ids),
     "Module": lambda job: job.module,
     "Filters": lambda job: shlex.join(map("=".join, sorted(job.filters.items()))),
+    "Dataset": lambda job: job.extract.dataset,
+    "Division": lambda job: joined(job.extract.division_code, job.extract.division_name),
+    "Priority": lambda job: job.extract.priority or "",
     "Format": lambda job: job.format,
     "Merged as": lambda job: job.merge,
     "Progress": package_status,
+    "Holds": lambda job: outcome.extract_size(job.extract) if job.extract.layer_count else "",
+    "Left out": lambda job: shlex.join(job.extract.contents.left_out_layers),
+    "Password": lambda job: job.extract.password,
     "File": lambda job: job.file_name,
     "Size": lambda job: filesize.decimal(job.size) if job.size else "",
     "SHA-256": lambda job: job.sha256,
@@ -123,7 +129,7 @@ def list_packages(client: Client, listing: Listing, **filters: Any) -> None:
 @options.json_option
 @options.with_client
 def show(client: Client, package_id: str, as_json: bool) -> None:
-    """Show a package and its progress."""
+    """Show a package, its progress and, of your own extract, the password."""
     print_record(client.packages.get(package_id), _FIELDS, as_json)
 
 
@@ -191,6 +197,8 @@ def _download(client: Client, job: v1.Package, output: Path) -> None:
         report = verify(output, on_progress=show_progress) if has_report else None
     if report is None:
         outcome.print_saved(output, saved)
+        if job.HasField("extract"):
+            outcome.print_extract(client.packages.get(job.id).extract)
         return
     outcome.print_report(output, report, complete=report.complete)
     outcome.exit_with(outcome.COMPLETE if report.complete else outcome.PARTIAL)

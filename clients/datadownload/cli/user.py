@@ -19,9 +19,11 @@ _FIELDS: Columns[v1.User] = {
     "Disabled": lambda user: yes(user.disabled),
     "Password": lambda user: "set" if user.has_password else "",
     "Created": lambda user: local_time(user.create_time),
+    "Division": lambda user: user.division,
     "Grants": lambda user: " ".join(user.grants),
 }
 _GRANT_HELP = "Access to a restricted kind, as KIND:SERIAL or KIND:*. Repeatable."
+_DIVISION_HELP = "The division that bounds their CORE_OLD extracts."
 
 
 @click.group()
@@ -36,6 +38,7 @@ def user() -> None:
 @click.argument("name")
 @click.option("--admin", is_flag=True, help="Make the user an admin.")
 @click.option("--grant", "grants", multiple=True, help=_GRANT_HELP)
+@click.option("--division", default="", metavar="CODE", help=_DIVISION_HELP)
 @click.option("--with-password", is_flag=True, help="Read a password. Default: tokens only.")
 @options.json_option
 @options.with_client
@@ -71,10 +74,11 @@ def show(client: Client, name: str, as_json: bool) -> None:
 @click.option("--disable/--enable", "disabled", default=None, help="End or restore all access.")
 @click.option("--add-grant", "add_grants", multiple=True, help=_GRANT_HELP)
 @click.option("--remove-grant", "remove_grants", multiple=True, help="Take one back. Repeatable.")
+@click.option("--division", metavar="CODE", help=f"{_DIVISION_HELP} Empty for none.")
 @options.json_option
 @options.with_client
 def update(client: Client, name: str, as_json: bool, **changes: Any) -> None:
-    """Change a user's role, grants or access."""
+    """Change a user's role, grants, division or access."""
     print_record(client.users.update(name, **changes), _FIELDS, as_json)
 
 

@@ -5,32 +5,23 @@
 import asyncio
 import uuid
 from collections.abc import AsyncGenerator, Iterable, Mapping
-from dataclasses import dataclass
 from datetime import UTC, date, datetime
+from functools import partial
 from pathlib import Path
 
 from datadownload import v1
 from datadownload.arguments import FilePath
 from datadownload.channel import Channel
 from datadownload.name_parts import parse_part
+from datadownload.new_jobs import SavedPackage, save_new
 from datadownload.paging import PAGE_SIZE, rows
-from datadownload.part_file import check_writable, part_path
 from datadownload.progress import OnProgress
-from datadownload.queueing import when_there_is_room
 from datadownload.resources.packages import AsyncPackages
 from datadownload.v1.stubs import PackageService
 
 FilterValue = str | float | bool | date | None
 Filters = Mapping[str, FilterValue]
 NameParts = str | Iterable[str | v1.NamePart]
-
-
-@dataclass(frozen=True)
-class ExportResult:
-    """A saved export. `package.done_count` is its number of rows."""
-
-    path: Path
-    package: v1.Package
 
 
 class AsyncExports:
@@ -63,25 +54,16 @@ class AsyncExports:
         output: FilePath = ".",
         format: str = "",
         on_progress: OnProgress | None = None,
-    ) -> ExportResult:
+    ) -> SavedPackage:
         """Create an export, wait for it and save it. Raises `JobFailed` if it ends without a file.
 
         If `output` is a folder, the file gets the server's name for it. A name that ends in `.csv`
-        makes CSV the default format.
+        makes CSV the default format. The result's `package.done_count` is the number of rows.
         """
         path = Path(output)
-        in_folder = await asyncio.to_thread(path.is_dir)
-        await asyncio.to_thread(check_writable, path / str(uuid.uuid4()) if in_folder else path)
-        implied = "csv" if not in_folder and path.suffix.lower() == ".csv" else ""
-        package = await when_there_is_room(
-            lambda: self.create(module, filters, format=format or implied), on_progress
-        )
-        if in_folder:
-            path /= Path(package.file_name).name
-        # The job is unfinished, so nothing that an earlier run left can be the start of its file.
-        await asyncio.to_thread(part_path(path).unlink, missing_ok=True)
-        await self._packages.save(package, output=path, on_progress=on_progress)
-        return ExportResult(path, await self._packages.get(package.id))
+        is_csv = path.suffix.lower() == ".csv" and not await asyncio.to_thread(path.is_dir)
+        create = partial(self.create, module, filters, format=format or ("csv" if is_csv else ""))
+        return await save_new(self._packages, create, path, on_progress)
 
     async def get_naming(self) -> v1.ExportNaming:
         """The template of exported files' names, with an example. For admins."""

@@ -12,17 +12,26 @@ ME = "me"
 
 
 class AsyncUsers:
-    """The name `me` is the caller. A grant is `KIND:SERIAL` or `KIND:*`."""
+    """The name `me` is the caller. A grant is `KIND:SERIAL` or `KIND:*`.
+
+    A user's division, a code or "" for none, bounds their extracts of CORE_OLD datasets.
+    """
 
     def __init__(self, channel: Channel) -> None:
         self._service = AccountService(channel)
 
     async def create(
-        self, name: str, *, admin: bool = False, password: str = "", grants: Strings = ()
+        self,
+        name: str,
+        *,
+        admin: bool = False,
+        password: str = "",
+        grants: Strings = (),
+        division: str = "",
     ) -> v1.User:
         """Add a user. Without a password, they can use API tokens only."""
         request = v1.CreateUserRequest(
-            name=name, admin=admin, password=password, grants=strings(grants)
+            name=name, admin=admin, password=password, grants=strings(grants), division=division
         )
         return await self._service.create_user(request)
 
@@ -47,6 +56,7 @@ class AsyncUsers:
         disabled: bool | None = None,
         add_grants: Strings = (),
         remove_grants: Strings = (),
+        division: str | None = None,
     ) -> v1.User:
         """Change what is given, and leave the rest."""
         request = v1.UpdateUserRequest(
@@ -55,6 +65,7 @@ class AsyncUsers:
             disabled=disabled,
             add_grants=strings(add_grants),
             remove_grants=strings(remove_grants),
+            division=division,
         )
         return await self._service.update_user(request)
 
