@@ -135,6 +135,8 @@ def _geodatabase_options(layer: Layer, id_fields: Mapping[str, str]) -> list[str
     """What ogr2ogr would not carry over by itself."""
     is_newer = any(field.type in _NEWER_TYPES for field in layer.fields)
     options = {
+        # They are copied like any other field, and so keep their places.
+        "CREATE_SHAPE_AREA_AND_LENGTH_FIELDS": "NO",
         "LAYER_ALIAS": layer.alias,
         "FEATURE_DATASET": layer.group,
         "COLUMN_TYPES": ",".join(f"{name}={type_}" for name, type_ in id_fields.items()),
