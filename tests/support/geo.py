@@ -22,8 +22,6 @@ from datadownload_services.local.demo import geodatabase as demo
 from datadownload_services.local.geodatabases import install_gdal
 from tests.support.stack import merged
 
-SEVEN_ZIP = conda.Package("7zip", "26.01")
-
 _numbers = itertools.count(1)
 
 
@@ -32,7 +30,7 @@ async def geo_tools(folder):
     gdal_dir = await install_gdal()
     gdal = await Gdal.find(gdal_dir)
     await demo.generate(gdal, folder)
-    seven_zip = await conda.tool(SEVEN_ZIP, "7zz")
+    seven_zip = await conda.tool(conda.SEVEN_ZIP, "7zz")
     return SimpleNamespace(gdal=gdal, gdal_dir=gdal_dir, seven_zip=seven_zip, folder=folder)
 
 

@@ -42,6 +42,7 @@ COMPOSE = Package("docker-compose", "5.5.1")
 GDAL = Package("libgdal-core", "3.13.3")
 GRPCURL = Package("grpcurl", "1.9.3")
 NODE = Package("nodejs", "24.16.0")
+SEVEN_ZIP = Package("7zip", "26.01")
 
 
 def cache_dir() -> Path:
