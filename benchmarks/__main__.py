@@ -9,6 +9,7 @@ import click
 from benchmarks import (
     binding,
     export,
+    extract,
     fairness,
     merging,
     packing,
@@ -34,6 +35,7 @@ _MEASURES: dict[str, Measure] = {
     "million-rows": scale.million_rows,
     "intake": telemetry.intake,
     "raw-download": telemetry.download,
+    "extract": extract.measure,
 }
 
 
