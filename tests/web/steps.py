@@ -75,6 +75,10 @@ def division(scope):
     return scope.get_by_role("combobox", name="Division")
 
 
+def suggestions(page):
+    return page.get_by_role("listbox").get_by_role("option")
+
+
 async def choose_file(page, content):
     file = {"name": "chosen.csv", "mimeType": "text/csv", "buffer": content}
     await page.locator("input[type=file]").set_input_files(file)

@@ -18,6 +18,7 @@ from tests.web.steps import (
     link,
     rows,
     saved_by,
+    suggestions,
 )
 
 
@@ -51,7 +52,11 @@ async def test_a_user_gets_their_own_division_and_nobody_else_its_password(
 
     await button(admins, user.name).click()
     await division(admins).fill("north")
-    await admins.get_by_role("option", name="990100 North City").click()
+    await expect(suggestions(admins)).to_have_text(["990100 North City"])
+    await division(admins).press("Escape")
+    await expect(suggestions(admins)).to_have_count(0)
+    await division(admins).press("Enter")
+    await expect(division(admins)).to_have_value("990100")
     await button(admins, "Set division").click()
     await expect(rows(admins).first).to_contain_text("990100")
 
@@ -62,9 +67,8 @@ async def test_a_user_gets_their_own_division_and_nobody_else_its_password(
     await division(page).press("Enter")
     await expect(division(page)).to_have_accessible_description(re.compile("is not mapped"))
     await division(page).fill("district")
-    offered = page.get_by_role("listbox").get_by_role("option")
-    await expect(offered).to_have_text(["990102 Harbour District", "990103 Hill District"])
-    await offered.last.click()
+    await expect(suggestions(page)).to_have_text(["990102 Harbour District", "990103 Hill District"])
+    await suggestions(page).last.click()
     await field(page, "Format").select_option(label="GeoPackage")
     await field(page, "Priority").select_option("7")
     with paused(Clips, "obtain"):
@@ -101,6 +105,12 @@ async def test_a_user_gets_their_own_division_and_nobody_else_its_password(
     await expect(rows(admins)).to_contain_text([f"Hill DistrictComplete{user.name}"])
     await field(admins, "Category").select_option(label="Basic")
     await expect(admins.get_by_text("Nothing matches these filters.")).to_be_visible()
+
+    await admins.goto(f"{geo_stack.url}/#/files?site={dataset.id}")
+    await field(admins, "Kind").select_option(label="Geodatabase clip")
+    await button(admins, "Geodatabase clip").click()
+    await expect(dialog(admins)).to_contain_text("given only through an extract")
+    await expect(dialog(admins).get_by_role("button", name="Download")).to_have_count(0)
 
 
 async def test_an_admin_adds_changes_and_deletes_a_dataset(visit, geo_stack):

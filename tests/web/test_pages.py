@@ -22,7 +22,7 @@ from tests.integration.package.zips import (
 )
 from tests.support.broker import new_device
 from tests.support.terminals import BASE, ROVER, at, fail, gga, report
-from tests.web.steps import button, choose_file, device_page, dialog, division, field, link, rows
+from tests.web.steps import button, choose_file, device_page, dialog, division, field, link, rows, suggestions
 
 ROOT = Path(__file__).parents[2]
 AXE = ROOT / "gateway/web/node_modules/axe-core/axe.min.js"
@@ -181,7 +181,7 @@ async def extract_pages(page, dataset):
     await go(page, "/extracts", "No extract has completed yet.")
     await field(page, "Dataset").select_option(dataset.id)
     await division(page).fill("district")
-    await expect(page.get_by_role("listbox").get_by_role("option")).to_have_count(4)
+    await expect(suggestions(page)).to_have_count(4)
     yield "extract-request"
     await division(page).fill("990102")
     await division(page).press("Enter")

@@ -14,8 +14,8 @@ import { Shell } from "./shell/Shell";
 import { NewTask } from "./tasks/NewTask";
 import { TaskList } from "./tasks/TaskList";
 import { TaskPage } from "./tasks/TaskPage";
-import { Empty, Loaded } from "./ui/Loaded";
-import { Page } from "./ui/Page";
+import { Loaded } from "./ui/Loaded";
+import { NotFound } from "./ui/Page";
 
 export function App() {
   return (
@@ -79,10 +79,5 @@ function OneDevice() {
 }
 
 function NoSuchPage() {
-  const t = useText();
-  return (
-    <Page title={t.shell.notFound}>
-      <Empty>{t.shell.noSuchPage}</Empty>
-    </Page>
-  );
+  return <NotFound>{useText().shell.noSuchPage}</NotFound>;
 }

@@ -134,7 +134,7 @@ function Rights({ user: { id, name, admin, disabled, grants, division } }: { use
       )}
       <TagsInput
         label={t.users.grants}
-        description={t.users.grantsHelp}
+        description={`${t.users.grantsHelp} ${hasExtracts ? t.users.datasetGrants : ""}`}
         // A device's id may hold a comma.
         splitChars={[]}
         value={grants}

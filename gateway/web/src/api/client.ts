@@ -26,6 +26,10 @@ export class ApiError extends Error {
   }
 }
 
+export function isNotFound(error: unknown) {
+  return error instanceof ApiError && error.status === 404;
+}
+
 /** A path on the gateway as a full URL, which holds under a proxy's prefix. */
 export function gatewayUrl(path: string) {
   return new URL(path.replace(/^\//, ""), document.baseURI).href;

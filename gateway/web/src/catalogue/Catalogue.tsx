@@ -1,9 +1,11 @@
 import { Button, UnstyledButton } from "@mantine/core";
 import { useState } from "react";
 import { api, reply } from "../api/client";
-import { usePaged } from "../api/queries";
+import { useKinds, usePaged } from "../api/queries";
 import type { Document, DocumentFilter, DocumentState } from "../api/types";
 import { ExportButton } from "../exports/ExportButton";
+import { useHasExtracts } from "../extracts/queries";
+import { CLIP_KIND } from "../extracts/words";
 import { named, useText } from "../i18n";
 import { bytes, moment } from "../i18n/format";
 import { DataTable } from "../ui/DataTable";
@@ -42,6 +44,9 @@ export function Catalogue() {
     "state",
     "empty",
   );
+  const kinds = useKinds().data?.map(({ name }) => name) ?? [];
+  const hasExtracts = useHasExtracts().data;
+  if (hasExtracts) kinds.push(CLIP_KIND);
   const given = Object.entries({
     ...filters.values,
     empty: yesOrNo(filters.values.empty) ?? "",
@@ -70,7 +75,7 @@ export function Catalogue() {
       }
     >
       <FilterBar filters={filters} action={<ExportButton module="documents" query={filter} />}>
-        <KindFilter {...filters.field("kind")} />
+        <KindFilter among={kinds} {...filters.field("kind")} />
         <TextFilter label={t.common.site} {...filters.field("site")} />
         <TextFilter label={t.files.device} {...filters.field("device")} />
         <TextFilter label={t.files.subType} {...filters.field("subType")} />

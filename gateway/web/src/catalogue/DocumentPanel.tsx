@@ -2,6 +2,7 @@ import { Group, Text } from "@mantine/core";
 import { api, reply } from "../api/client";
 import { useKinds, usePaged } from "../api/queries";
 import type { Document, Unit } from "../api/types";
+import { CLIP_KIND } from "../extracts/words";
 import { named, useText } from "../i18n";
 import { bytes, count, moment } from "../i18n/format";
 import { FileLink } from "../preview/FileLink";
@@ -67,6 +68,8 @@ export function DocumentPanel({ document, onClose }: { document: Document; onClo
       <Section title={t.common.files}>
         {document.empty ? (
           <Empty>{t.files.noData}</Empty>
+        ) : unit.kind === CLIP_KIND ? (
+          <Empty>{t.files.clipOnly}</Empty>
         ) : document.storageType === "STORAGE_TYPE_FILE_LIST" ? (
           <Entries documentId={document.id} kind={unit.kind} />
         ) : (

@@ -1,5 +1,5 @@
 import { useMemo, useState } from "react";
-import { ApiError } from "../api/client";
+import { isNotFound } from "../api/client";
 import { useMe } from "../api/session";
 import { useWatch } from "../api/streams";
 import type { DeviceUpdate, GnssDevice } from "../api/types";
@@ -7,8 +7,8 @@ import { useText } from "../i18n";
 import { moment } from "../i18n/format";
 import { Facts } from "../ui/Facts";
 import { useFilters } from "../ui/filters";
-import { Empty, Loaded } from "../ui/Loaded";
-import { Page, Section } from "../ui/Page";
+import { Loaded } from "../ui/Loaded";
+import { NotFound, Page, Section } from "../ui/Page";
 import { Tabbed } from "../ui/Tabbed";
 import { Ago, Connection, FixBadge, Simulated } from "./badges";
 import { Events, MOST_EVENTS } from "./Events";
@@ -37,13 +37,7 @@ export function DevicePage({ id }: { id: string }) {
     positions.add(update.events);
     events.add(update.events);
   });
-  if (watch.error instanceof ApiError && watch.error.status === 404) {
-    return (
-      <Page title={t.shell.notFound}>
-        <Empty>{t.devices.gone}</Empty>
-      </Page>
-    );
-  }
+  if (isNotFound(watch.error)) return <NotFound>{t.devices.gone}</NotFound>;
   const device = watch.data?.device;
   const satellites = device?.state?.signal?.satellites ?? [];
   const marks = device && (

@@ -1,7 +1,7 @@
 import { Button, Group, Text, UnstyledButton } from "@mantine/core";
 import { useState } from "react";
 import { Link } from "react-router";
-import { ApiError, api, reply } from "../api/client";
+import { api, isNotFound, reply } from "../api/client";
 import { usePaged } from "../api/queries";
 import { useMe } from "../api/session";
 import { isActive, isIn } from "../api/states";
@@ -44,8 +44,7 @@ async function only(id: string) {
   try {
     return { packages: [await getJob(id)], nextPageToken: "" };
   } catch (error) {
-    if (error instanceof ApiError && error.status === 404)
-      return { packages: [], nextPageToken: "" };
+    if (isNotFound(error)) return { packages: [], nextPageToken: "" };
     throw error;
   }
 }
@@ -173,12 +172,12 @@ function Actions({ job, onOpen }: { job: Package; onOpen(): void }) {
   const remove = () => api.DELETE("/packages/{id}", at).then(() => discardTransfer(job.id));
   return (
     <Group gap={6} justify="end" wrap="nowrap" className="row-actions">
-      {isIn(job, "complete") && <DownloadButton job={job} size="compact-xs" />}
       {isIn(job, "complete") && job.extract && job.ownerId === me.id && (
         <Button variant="default" size="compact-xs" onClick={onOpen}>
           {t.account.password}
         </Button>
       )}
+      {isIn(job, "complete") && <DownloadButton job={job} size="compact-xs" />}
       {isIn(job, "failed") && (
         <ActionButton size="compact-xs" run={() => api.POST("/packages/{id}:retry", at)}>
           {me.admin && job.deadLetter ? t.downloads.requeue : t.common.retry}

@@ -98,6 +98,7 @@ export const en = {
     "ems-log": "EMS log",
     "fault-record": "Fault records",
     "gnss-raw": "GNSS raw data",
+    "geo-extract": "Geodatabase clip",
   },
   kindNotes: {
     "power-flow": "The day's power and charge curves.",
@@ -270,6 +271,7 @@ export const en = {
     merged: (format: string) => `Merged ${format}`,
     mergedGroup: "One table per kind",
     none: "There is nothing yet. Download a task, or export a list.",
+    ofTasks: (n: number) => some(n, "task"),
     pause: (percent: number) => `Pause at ${percent}%`,
     requeue: "Requeue",
     resume: (percent: number) => `Resume ${percent}%`,
@@ -420,6 +422,7 @@ export const en = {
     askDelete: "The next task that needs this document fetches it again.",
     askForce:
       "Tasks refer to this document. They keep its name, but can no longer read it. A new task fetches it again.",
+    clipOnly: "A clip is given only through an extract, under a password.",
     content: "Content",
     deleteCount: (n: number) => `Delete ${some(n, "document")}`,
     device: "Device",
@@ -549,6 +552,7 @@ export const en = {
     title: "Users",
     add: "Add user",
     admin: "Admin",
+    datasetGrants: "Datasets are granted under Extracts.",
     disabled: "Disabled",
     divisionHelp: "Of Core (old) datasets, the user gets only this division and those inside it.",
     enabled: "Enabled",

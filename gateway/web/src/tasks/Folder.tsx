@@ -9,7 +9,7 @@ import { FileLink } from "../preview/FileLink";
 import { Pager } from "../ui/DataTable";
 import { Loaded } from "../ui/Loaded";
 
-export interface Picks {
+interface Picks {
   paths: ReadonlySet<string>;
   set(paths: string[], on: boolean): void;
 }

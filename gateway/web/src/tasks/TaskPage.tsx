@@ -3,7 +3,7 @@ import { useDidUpdate } from "@mantine/hooks";
 import { useQuery } from "@tanstack/react-query";
 import { useState } from "react";
 import { useNavigate } from "react-router";
-import { ApiError, api, reply } from "../api/client";
+import { api, isNotFound, reply } from "../api/client";
 import { queries, whileActive } from "../api/queries";
 import { isActive, isIn } from "../api/states";
 import type { Task } from "../api/types";
@@ -12,8 +12,8 @@ import { useText } from "../i18n";
 import { count } from "../i18n/format";
 import { ActionButton } from "../ui/actions";
 import { FormDialog } from "../ui/FormDialog";
-import { Empty, Loaded } from "../ui/Loaded";
-import { Page } from "../ui/Page";
+import { Loaded } from "../ui/Loaded";
+import { NotFound, Page } from "../ui/Page";
 import { Tabbed } from "../ui/Tabbed";
 import { Coverage } from "./Coverage";
 import { Items } from "./Items";
@@ -27,13 +27,7 @@ export function TaskPage({ id }: { id: string }) {
     queryFn: () => reply(api.GET("/tasks/{id}", { params: { path: { id } } })),
     refetchInterval: whileActive,
   });
-  if (query.error instanceof ApiError && query.error.status === 404) {
-    return (
-      <Page title={t.shell.notFound}>
-        <Empty>{t.tasks.gone}</Empty>
-      </Page>
-    );
-  }
+  if (isNotFound(query.error)) return <NotFound>{t.tasks.gone}</NotFound>;
   return <Loaded query={query}>{(task) => <Details task={task} />}</Loaded>;
 }
 

@@ -4,7 +4,7 @@ import type { Pages } from "../api/queries";
 import { useText } from "../i18n";
 import { Empty } from "./Loaded";
 
-export interface Column<Row> {
+interface Column<Row> {
   name: string;
   /** Shown in place of the name. */
   header?: ReactNode;

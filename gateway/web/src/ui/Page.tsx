@@ -1,6 +1,8 @@
 import { Group, Stack, Title } from "@mantine/core";
 import { useDocumentTitle } from "@mantine/hooks";
 import type { ReactNode } from "react";
+import { useText } from "../i18n";
+import { Empty } from "./Loaded";
 
 export function Page(props: { title: string; actions?: ReactNode; children: ReactNode }) {
   useDocumentTitle(`${props.title} · DataDownload`);
@@ -14,6 +16,14 @@ export function Page(props: { title: string; actions?: ReactNode; children: Reac
       </Group>
       {props.children}
     </Stack>
+  );
+}
+
+export function NotFound({ children }: { children: string }) {
+  return (
+    <Page title={useText().shell.notFound}>
+      <Empty>{children}</Empty>
+    </Page>
   );
 }
 

@@ -2,7 +2,6 @@ import { Button, Checkbox, Group, NativeSelect, SegmentedControl, TextInput } fr
 import { useDebouncedValue } from "@mantine/hooks";
 import { type ReactNode, useEffect, useState } from "react";
 import { useSearchParams } from "react-router";
-import { useKinds } from "../api/queries";
 import { useMe } from "../api/session";
 import { stateWord } from "../api/states";
 import type { State } from "../api/types";
@@ -116,10 +115,9 @@ export function StateFilter({ states, ...field }: Field & { states: State[] }) {
   return <ChoiceFilter label={t.common.state} choices={choices} {...field} />;
 }
 
-export function KindFilter({ among, ...field }: Field & { among?: string[] }) {
+export function KindFilter({ among, ...field }: Field & { among: string[] }) {
   const t = useText();
-  const all = useKinds().data?.map((kind) => kind.name) ?? [];
-  const choices = (among ?? all).map((kind): [string, string] => [kind, named(t.kinds, kind)]);
+  const choices = among.map((kind): [string, string] => [kind, named(t.kinds, kind)]);
   return <ChoiceFilter label={t.common.kind} choices={choices} {...field} />;
 }
 
