@@ -67,7 +67,9 @@ async def test_a_user_gets_their_own_division_and_nobody_else_its_password(
     await division(page).press("Enter")
     await expect(division(page)).to_have_accessible_description(re.compile("is not mapped"))
     await division(page).fill("district")
-    await expect(suggestions(page)).to_have_text(["990102 Harbour District", "990103 Hill District"])
+    await expect(suggestions(page)).to_have_text(
+        ["990102 Harbour District", "990103 Hill District"]
+    )
     await suggestions(page).last.click()
     await field(page, "Format").select_option(label="GeoPackage")
     await field(page, "Priority").select_option("7")

@@ -22,7 +22,17 @@ from tests.integration.package.zips import (
 )
 from tests.support.broker import new_device
 from tests.support.terminals import BASE, ROVER, at, fail, gga, report
-from tests.web.steps import button, choose_file, device_page, dialog, division, field, link, rows, suggestions
+from tests.web.steps import (
+    button,
+    choose_file,
+    device_page,
+    dialog,
+    division,
+    field,
+    link,
+    rows,
+    suggestions,
+)
 
 ROOT = Path(__file__).parents[2]
 AXE = ROOT / "gateway/web/node_modules/axe-core/axe.min.js"

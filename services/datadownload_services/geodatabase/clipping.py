@@ -1,7 +1,7 @@
 """Copies some divisions' features into a new geodatabase or GeoPackage, and checks the copy."""
 
 import asyncio
-from collections import defaultdict
+import itertools
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
@@ -32,7 +32,7 @@ class Clip:
         self._source = source
         self._output = output
         self._is_geodatabase = output.suffix == ".gdb"
-        self._condition_files: dict[str, Path] = {}
+        self._numbers = itertools.count()
 
     async def make(
         self, dataset: v1.Dataset, codes: Sequence[str], on_layer: Callable[[int, int], None]
@@ -71,7 +71,7 @@ class Clip:
             await self._translate(part, *target)
 
     async def _translate(self, part: Part, *target: str) -> None:
-        where = self._where(part.condition)
+        where = ("-where", self._in_file(part.condition)) if part.condition else ()
         await self._gdal.translate(
             *AS_GEODATABASE, "-preserve_fid", *where, *target, self._source, part.layer.name
         )
@@ -95,14 +95,13 @@ class Clip:
         points.unlink()
 
     async def _count_in_source(self, parts: Sequence[Part]) -> dict[str, int]:
-        by_condition = defaultdict[str | None, list[str]](list)
+        """In SQL, which decodes no geometry and so takes a quarter of the time of `-so`."""
+        counts = {}
         for part in parts:
-            by_condition[part.condition].append(part.layer.name)
-        counts: dict[str, int] = {}
-        for condition, names in by_condition.items():
-            where = self._where(condition)
-            found = await self._gdal.describe(*AS_GEODATABASE, "-so", *where, self._source, *names)
-            counts |= {layer["name"]: layer["featureCount"] for layer in found["layers"]}
+            where = f" WHERE {part.condition}" if part.condition else ""
+            query = self._in_file(f'SELECT COUNT(*) AS n FROM "{part.layer.name}"{where}')
+            [row] = await self._gdal.rows(*AS_GEODATABASE, "-sql", query, self._source)
+            counts[part.layer.name] = row["n"]
         return counts
 
     async def _check(self, layers: Sequence[Layer], counts: Mapping[str, int]) -> None:
@@ -120,15 +119,11 @@ class Clip:
             if lost:
                 raise GeodatabaseError(f"{lost[0].name} of {layer.name} lost its name or its type")
 
-    def _where(self, condition: str | None) -> list[str]:
-        """In a file, since thousands of codes do not fit in an argument."""
-        if condition is None:
-            return []
-        if condition not in self._condition_files:
-            file = self._output.with_name(f"{len(self._condition_files)}.sql")
-            file.write_text(condition, encoding="utf-8")
-            self._condition_files[condition] = file
-        return ["-where", f"@{self._condition_files[condition]}"]
+    def _in_file(self, sql: str) -> str:
+        """The argument that stands for it, since thousands of codes do not fit in one."""
+        file = self._output.with_name(f"{next(self._numbers)}.sql")
+        file.write_text(sql, encoding="utf-8")
+        return f"@{file}"
 
 
 def _geodatabase_options(layer: Layer, id_fields: Mapping[str, str]) -> list[str]:

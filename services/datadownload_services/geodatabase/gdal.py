@@ -59,6 +59,11 @@ class Gdal:
         output = await _run(self._ogrinfo, "-json", "-ro", "-noextent", *arguments)
         return await in_thread(lambda: json.loads(output.decode(errors="replace")))
 
+    async def rows(self, *arguments: Argument) -> list[Any]:
+        """The fields' values in one layer, or in a query's result."""
+        [layer] = (await self.describe("-features", "-geom=NO", *arguments))["layers"]
+        return [feature["properties"] for feature in layer["features"]]
+
 
 async def _run(program: str, *arguments: Argument) -> bytes:
     # Not the loop's own way to start a process, which forks, and so runs gRPC's fork handlers.

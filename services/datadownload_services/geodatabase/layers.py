@@ -48,11 +48,10 @@ async def read_layers(gdal: Gdal, source: Path) -> list[Layer]:
 
 async def read_id_fields(gdal: Gdal, source: Path) -> dict[str, dict[str, str]]:
     """By layer, the ArcGIS types of its GUID and GlobalID fields, which GDAL shows as text."""
-    described = await gdal.describe(
-        *(*AS_GEODATABASE, "-oo", "LIST_ALL_TABLES=YES", "-features", "-geom=NO"),
+    items = await gdal.rows(
+        *(*AS_GEODATABASE, "-oo", "LIST_ALL_TABLES=YES"),
         *("-where", "Definition LIKE '%<GPFieldInfoEx %'", source, "GDB_Items"),
     )
-    items = (feature["properties"] for feature in described["layers"][0]["features"])
     return {item["Name"]: _id_fields(item["Definition"]) for item in items}
 
 
