@@ -26,7 +26,7 @@ from datadownload_services.local.geodatabases import install_gdal
 _SOURCE = "large.gdb"
 _LAYERS = ("parcels", "buildings", "fields")
 _TOWNSHIPS = [f"99{number:04}" for number in range(100)]
-_PER_TOWNSHIP, _VERTICES, _ROUNDS = 5300, 85, 3
+_PER_TOWNSHIP, _VERTICES, _ROUNDS = 5300, 85, 5
 _DIVISIONS = {"2%": _TOWNSHIPS[:2], "25%": _TOWNSHIPS[:25]}
 
 
