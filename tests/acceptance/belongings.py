@@ -38,14 +38,8 @@ class Belongings:
 
         self._dataset = await stack.dataset(granted_users=[owner.name])
         await self._division(DIVISION)
-        asked = v1.CreateExtractRequest(dataset=self._dataset.id, division_code=DIVISION)
-        await stack.rpc(owner).packages.create_extract(asked)
-
-        async def records():
-            own = v1.ListExtractRecordsRequest()
-            return (await stack.rpc(owner).geo.list_extract_records(own)).records
-
-        await eventually(records)
+        await owner.extracts.create(self._dataset.id, DIVISION)
+        await eventually(lambda: collect(owner.extracts.records()))
         return self
 
     @contextmanager
@@ -178,8 +172,7 @@ class Belongings:
         return {}
 
     async def _division(self, code):
-        request = v1.SetDivisionRequest(division={"code": code, "data_codes": [code]})
-        return (await self._stack.rpc(self._admin).geo.set_division(request)).code
+        return (await self._admin.divisions.set(code, [code])).code
 
     async def _failed_request(self):
         """The serial of a site at which a request of USER_AI has failed."""

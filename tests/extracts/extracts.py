@@ -10,17 +10,16 @@ from tests.support.geo import unpack
 NORTH, HARBOUR, HILL, SOUTH, LAKE = "990100", "990102", "990103", "990200", "990202"
 
 
-def submit(stack, user, dataset, code=HARBOUR, **options):
-    request = v1.CreateExtractRequest(dataset=dataset.id, division_code=code, **options)
-    return stack.rpc(user).packages.create_extract(request)
+def submit(user, dataset, code=HARBOUR, **options):
+    return user.extracts.create(dataset.id, code, **options)
 
 
-async def ended(stack, user, dataset, code=HARBOUR, **options):
-    return await user.packages.wait((await submit(stack, user, dataset, code, **options)).id)
+async def ended(user, dataset, code=HARBOUR, **options):
+    return await user.packages.wait((await submit(user, dataset, code, **options)).id)
 
 
-async def extracted(stack, user, dataset, code=HARBOUR, **options):
-    job = await ended(stack, user, dataset, code, **options)
+async def extracted(user, dataset, code=HARBOUR, **options):
+    job = await ended(user, dataset, code, **options)
     assert (job.state, job.error) == (v1.PACKAGE_STATE_COMPLETE, "")
     return job
 
@@ -32,16 +31,6 @@ async def opened(stack, user, job, folder):
     assert unpack(stack.seven_zip, folder / "extract.zip", job.extract.password, folder)
     report = json.loads((folder / "ExtractReport.json").read_bytes())
     return folder / report["path"], report
-
-
-async def set_division(stack, code, *data_codes):
-    request = v1.SetDivisionRequest(division={"code": code, "data_codes": data_codes})
-    await stack.rpc(stack.admin).geo.set_division(request)
-
-
-async def update(stack, dataset, **changes):
-    request = v1.UpdateDatasetRequest(dataset=dataset.id, **changes)
-    return await stack.rpc(stack.admin).geo.update_dataset(request)
 
 
 async def layers_of(gdal, path, *options):

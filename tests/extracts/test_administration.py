@@ -6,21 +6,20 @@ import pytest
 
 from datadownload import AlreadyExists, InvalidArgument, NotFound, v1
 from datadownload_services.local.demo import geodatabase as demo
-from tests.extracts.extracts import extracted, set_division, update
+from tests.extracts.extracts import extracted
 
 
 @pytest.fixture
-def geo(stack):
-    return stack.rpc(stack.admin).geo
+def admin(stack):
+    return stack.admin
 
 
-async def mapping(geo, start):
-    found = await geo.list_divisions(v1.ListDivisionsRequest(query=start))
-    return {each.code: (each.name, *each.data_codes) for each in found.divisions}
+async def mapping(admin, start):
+    return {each.code: (each.name, *each.data_codes) async for each in admin.divisions.list(start)}
 
 
-def importing(geo, text, **options):
-    return geo.import_divisions(v1.ImportDivisionsRequest(csv=text.encode(), **options))
+def importing(admin, text, **options):
+    return admin.divisions.import_csv(text.encode(), **options)
 
 
 @pytest.mark.parametrize(
@@ -56,41 +55,41 @@ async def test_only_a_geodatabase_within_the_folder_is_opened(stack, geo_tools):
 async def test_a_zipped_geodatabase_serves_as_well(stack, user):
     shutil.make_archive(stack.geo_folder / "sub/压缩 1.gdb", "zip", stack.geo_folder, demo.SOURCE)
     dataset = await stack.dataset(source="sub/压缩 1.gdb.zip")
-    assert (await extracted(stack, user, dataset)).extract.feature_count == 87
+    assert (await extracted(user, dataset)).extract.feature_count == 87
 
 
-async def test_a_dataset_changes_only_in_what_is_set(stack, geo, user):
+async def test_a_dataset_changes_only_in_what_is_set(stack, admin, user):
     dataset, other = await stack.dataset(subtype="land"), await stack.dataset()
     changes = {"add_granted_users": [user.name], "remove_granted_users": ["*"]}
-    changed = await update(stack, dataset, subtype="", formats={"values": ["gpkg"]}, **changes)
+    changed = await admin.datasets.update(dataset.id, subtype="", formats=["gpkg"], **changes)
 
     dataset.subtype, dataset.formats[:], dataset.granted_users[:] = "", ["gpkg"], [user.name]
-    asked = v1.GetDatasetRequest(dataset=dataset.name.upper())
-    assert changed == await geo.get_dataset(asked)
+    asked = dataset.name.upper()
+    assert changed == await admin.datasets.get(asked)
     dataset.create_time.CopyFrom(changed.create_time)
     assert changed == dataset
     with pytest.raises(AlreadyExists):
-        await update(stack, dataset, name=other.name.lower())
+        await admin.datasets.update(dataset.id, name=other.name.lower())
     with pytest.raises(InvalidArgument, match="divisionField"):
-        await update(stack, dataset, division_field="none")
-    await geo.delete_dataset(v1.DeleteDatasetRequest(dataset=dataset.id))
+        await admin.datasets.update(dataset.id, division_field="none")
+    await admin.datasets.delete(dataset.id)
     with pytest.raises(NotFound):
-        await geo.get_dataset(asked)
+        await admin.datasets.get(asked)
 
 
-async def test_an_import_maps_one_code_to_many_and_keeps_codes_as_text(stack, geo):
-    await set_division(stack, "0703", "x")
+async def test_an_import_maps_one_code_to_many_and_keeps_codes_as_text(admin):
+    await admin.divisions.set("0703", ["x"])
     text = "code,data_code,name\n0701,0001,One\n0701,0002,\n0702,007,Two\n0703,x,\n"
     counts = v1.ImportDivisionsResponse(added_count=2, unchanged_count=1)
-    assert await importing(geo, text, validate_only=True) == counts
-    assert await mapping(geo, "07") == {"0703": ("", "x")}
+    assert await importing(admin, text, dry_run=True) == counts
+    assert await mapping(admin, "07") == {"0703": ("", "x")}
 
-    assert await importing(geo, text) == counts
-    await importing(geo, "code,data_code\n0702,008\n")
-    await geo.delete_division(v1.DeleteDivisionRequest(code="0703"))
-    assert await mapping(geo, "07") == {"0701": ("One", "0001", "0002"), "0702": ("Two", "008")}
-    replacing = await importing(geo, text, replace=True, validate_only=True)
-    assert replacing.removed_count == len(await mapping(geo, "")) - 2
+    assert await importing(admin, text) == counts
+    await importing(admin, "code,data_code\n0702,008\n")
+    await admin.divisions.delete("0703")
+    assert await mapping(admin, "07") == {"0701": ("One", "0001", "0002"), "0702": ("Two", "008")}
+    replacing = await importing(admin, text, replace=True, dry_run=True)
+    assert replacing.removed_count == len(await mapping(admin, "")) - 2
 
 
 @pytest.mark.parametrize(
@@ -102,7 +101,7 @@ async def test_an_import_maps_one_code_to_many_and_keeps_codes_as_text(stack, ge
         ("0802,1,2", "line 3: it has 3 cells"),
     ],
 )
-async def test_a_bad_row_is_named_and_nothing_is_imported(geo, rows, cause):
+async def test_a_bad_row_is_named_and_nothing_is_imported(admin, rows, cause):
     with pytest.raises(InvalidArgument, match=cause):
-        await importing(geo, f"code,data_code\n0801,1\n{rows}\n")
-    assert await mapping(geo, "08") == {}
+        await importing(admin, f"code,data_code\n0801,1\n{rows}\n")
+    assert await mapping(admin, "08") == {}

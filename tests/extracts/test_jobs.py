@@ -17,9 +17,7 @@ from tests.extracts.extracts import (
     extracted,
     layers_of,
     opened,
-    set_division,
     submit,
-    update,
     write_points,
 )
 from tests.integration.package.zips import API
@@ -41,7 +39,7 @@ async def own_source(stack, name, values):
 @pytest.mark.parametrize("extension", FORMATS)
 async def test_an_extract_holds_exactly_the_divisions_features(stack, user, tmp_path, extension):
     dataset = await stack.dataset(name=f"地块 {extension}", shared_layers=[demo.SHARED_LAYER])
-    job = await extracted(stack, user, dataset, NORTH, format=extension)
+    job = await extracted(user, dataset, NORTH, format=extension)
     path, report = await opened(stack, user, job, tmp_path)
 
     assert path.name == f"地块 {extension}_{NORTH}.{extension}"
@@ -65,7 +63,7 @@ async def test_an_extract_holds_exactly_the_divisions_features(stack, user, tmp_
 
 
 async def test_the_zip_opens_with_its_password_and_not_without(stack, user, dataset, tmp_path):
-    job = await extracted(stack, user, dataset)
+    job = await extracted(user, dataset)
     await user.packages.save(job, output=(path := tmp_path / "extract.zip"))
     password = job.extract.password
 
@@ -103,8 +101,8 @@ async def test_a_code_with_a_quote_stays_a_value(stack, user, tmp_path):
     code = "O'Brien' OR 'a'='a"
     rows = [{"township": each} for each in (code, "O'Brien", "a")]
     await write_points(stack.gdal, stack.geo_folder / "quotes.gdb", rows)
-    await set_division(stack, code, code)
-    job = await extracted(stack, user, await stack.dataset(source="quotes.gdb"), code)
+    await stack.admin.divisions.set(code, [code])
+    job = await extracted(user, await stack.dataset(source="quotes.gdb"), code)
     path, _ = await opened(stack, user, job, tmp_path)
     assert column((await layers_of(stack.gdal, path))["points"], "township") == [code]
 
@@ -112,10 +110,10 @@ async def test_a_code_with_a_quote_stays_a_value(stack, user, tmp_path):
 async def test_a_second_user_waits_for_no_clip_and_gets_another_password(
     stack, user, dataset, gdal_runs, tmp_path
 ):
-    first, other = await extracted(stack, user, dataset), await stack.user()
+    first, other = await extracted(user, dataset), await stack.user()
     assert gdal_runs
     gdal_runs.clear()
-    second = await extracted(stack, other, dataset)
+    second = await extracted(other, dataset)
 
     assert gdal_runs == []
     assert (first.extract.reused, second.extract.reused) == (False, True)
@@ -130,10 +128,10 @@ async def test_a_second_user_waits_for_no_clip_and_gets_another_password(
 async def test_users_who_ask_at_once_share_one_clip(stack, user, dataset):
     other = await stack.user()
     with paused(Clip, "make") as clipping:
-        first = await submit(stack, user, dataset)
+        first = await submit(user, dataset)
         await clipping.reached()
         with paused(Clips, "obtain", after=True) as deferred:
-            second = await submit(stack, other, dataset)
+            second = await submit(other, dataset)
             await deferred.returned()
     jobs = await asyncio.gather(user.packages.wait(first.id), other.packages.wait(second.id))
     assert [(job.error, job.extract.reused) for job in jobs] == [("", False), ("", True)]
@@ -141,13 +139,13 @@ async def test_users_who_ask_at_once_share_one_clip(stack, user, dataset):
 
 async def test_a_changed_source_is_clipped_again_and_its_old_clip_goes(stack, user, tmp_path):
     dataset = await stack.dataset(source=await own_source(stack, "changing.gdb", [1]))
-    await extracted(stack, user, dataset)
+    await extracted(user, dataset)
     (stack.geo_folder / "changing.gdb" / "a.sr.lock").touch()
-    assert (await extracted(stack, user, dataset)).extract.reused
+    assert (await extracted(user, dataset)).extract.reused
     [old] = await clips_of(stack, dataset)
 
     await own_source(stack, "changing.gdb", [2, 3])
-    job = await extracted(stack, user, dataset)
+    job = await extracted(user, dataset)
     path, _ = await opened(stack, user, job, tmp_path)
     assert column((await layers_of(stack.gdal, path))["points"], "value") == [2, 3]
 
@@ -155,14 +153,14 @@ async def test_a_changed_source_is_clipped_again_and_its_old_clip_goes(stack, us
         return [clip.id == old.id for clip in await clips_of(stack, dataset)]
 
     await eventually(is_stored, equals=[False])
-    await stack.rpc(stack.admin).geo.delete_dataset(v1.DeleteDatasetRequest(dataset=dataset.id))
+    await stack.admin.datasets.delete(dataset.id)
     assert await clips_of(stack, dataset) == []
 
 
 async def test_a_source_that_changes_during_the_clip_is_never_stored_as_the_old(stack, user):
     dataset = await stack.dataset(source=await own_source(stack, "racing.gdb", [1]))
     with paused(Clip, "make", after=True) as clipped:
-        job = await submit(stack, user, dataset)
+        job = await submit(user, dataset)
         await clipped.reached()
         await own_source(stack, "racing.gdb", [2, 3])
     assert (await user.packages.wait(job.id)).extract.feature_count == 2
@@ -172,17 +170,17 @@ async def test_a_source_that_changes_during_the_clip_is_never_stored_as_the_old(
 async def test_a_changed_mapping_or_shared_layer_is_clipped_again(stack, user, dataset):
     counts = []
     for data_codes in (["990102001"], ["990102001", "990202001"]):
-        await set_division(stack, "moving", *data_codes)
-        counts.append((await extracted(stack, user, dataset, "moving")).extract.feature_count)
-    await update(stack, dataset, shared_layers={"values": [demo.SHARED_LAYER]})
-    counts.append((await extracted(stack, user, dataset, "moving")).extract.feature_count)
+        await stack.admin.divisions.set("moving", data_codes)
+        counts.append((await extracted(user, dataset, "moving")).extract.feature_count)
+    await stack.admin.datasets.update(dataset.id, shared_layers=[demo.SHARED_LAYER])
+    counts.append((await extracted(user, dataset, "moving")).extract.feature_count)
     assert counts == [29, 58, 62]
 
 
 async def test_a_missing_source_fails_the_job_until_it_is_back(stack, user):
     dataset = await stack.dataset(source=await own_source(stack, "away.gdb", [1]))
     (stack.geo_folder / "away.gdb").rename(stack.geo_folder / "elsewhere")
-    job = await ended(stack, user, dataset)
+    job = await ended(user, dataset)
     assert job.error == "the folder of geodatabases holds no 'away.gdb'"
     assert job.extract.password == ""
 
@@ -191,8 +189,7 @@ async def test_a_missing_source_fails_the_job_until_it_is_back(stack, user):
     assert (await user.packages.wait(job.id)).extract.feature_count == 1
 
     async def states():
-        found = await stack.rpc(user).geo.list_extract_records(v1.ListExtractRecordsRequest())
-        return [record.state for record in found.records]
+        return [record.state async for record in user.extracts.records()]
 
     await eventually(states, equals=[v1.PACKAGE_STATE_COMPLETE])
 
@@ -207,35 +204,34 @@ async def test_a_bad_request_names_its_cause_and_leaves_no_job(stack, user):
         ({"priority": -1}, "priority"),
     ]:
         with pytest.raises(InvalidArgument, match=cause):
-            await submit(stack, user, dataset, **options)
-    await update(stack, dataset, disabled=True)
+            await submit(user, dataset, **options)
+    await stack.admin.datasets.update(dataset.id, disabled=True)
     with pytest.raises(FailedPrecondition, match="is disabled"):
-        await submit(stack, user, dataset)
+        await submit(user, dataset)
     assert await collect(user.packages.list()) == []
 
 
 async def test_records_outlive_their_jobs_and_give_the_counts(stack, user):
-    geo, other = stack.rpc(user).geo, await stack.user()
+    other = await stack.user()
     land = await stack.dataset(subtype="land")
     core = await stack.dataset(subtype="land", category=v1.DATASET_CATEGORY_CORE)
-    jobs = [await extracted(stack, user, dataset) for dataset in (land, land, core)]
-    await extracted(stack, other, land)
+    jobs = [await extracted(user, dataset) for dataset in (land, land, core)]
+    await extracted(other, land)
     with paused(Clips, "obtain"):
-        jobs.append(await user.packages.cancel((await submit(stack, user, core)).id))
+        jobs.append(await user.packages.cancel((await submit(user, core)).id))
     for job in jobs:
         await user.packages.delete(job.id)
 
     async def records():
-        found = await geo.list_extract_records(v1.ListExtractRecordsRequest())
-        return [(record.id, record.state, record.size) for record in found.records]
+        return [(each.id, each.state, each.size) async for each in user.extracts.records()]
 
     await eventually(records, equals=[(job.id, job.state, job.size) for job in reversed(jobs)])
-    sums = (await geo.list_extract_statistics(v1.ListExtractStatisticsRequest())).statistics
+    sums = await collect(user.extracts.statistics())
     assert [(each.category, each.subtype, each.download_count) for each in sums] == [
         (v1.DATASET_CATEGORY_BASIC, "land", 2),
         (v1.DATASET_CATEGORY_CORE, "land", 1),
     ]
-    assert (await geo.get_dataset(v1.GetDatasetRequest(dataset=land.id))).download_count == 3
+    assert (await user.datasets.get(land.id)).download_count == 3
 
 
 async def test_a_server_without_geodatabases_says_so(new_stack):

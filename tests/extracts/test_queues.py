@@ -47,13 +47,13 @@ def of(dataset):
 async def test_a_full_core_queue_delays_no_other(stack, user, dataset):
     core = await stack.dataset(category=v1.DATASET_CATEGORY_CORE)
     with paused(Extracting, "_pack", of(core)) as busy:
-        jobs = [await submit(stack, user, core)]
+        jobs = [await submit(user, core)]
         await busy.reached()
-        jobs += [await submit(stack, user, core, priority=10 - n) for n in range(MAX_WAITING)]
+        jobs += [await submit(user, core, priority=10 - n) for n in range(MAX_WAITING)]
         with pytest.raises(ResourceExhausted):
-            await submit(stack, user, core, HILL)
+            await submit(user, core, HILL)
 
-        await extracted(stack, user, dataset)
+        await extracted(user, dataset)
         export = await user.packages.wait((await user.exports.create("tasks")).id)
         assert export.state == v1.PACKAGE_STATE_COMPLETE
         stages = [(await user.packages.get(job.id)).extract.stage for job in jobs]
@@ -64,10 +64,10 @@ async def test_a_full_core_queue_delays_no_other(stack, user, dataset):
 
 async def test_a_higher_priority_goes_first_and_then_the_older(stack, user, dataset):
     with paused(Extracting, "_pack", of(dataset)) as busy:
-        await submit(stack, user, dataset)
+        await submit(user, dataset)
         await busy.reached()
         asked = {HILL: 0, LAKE: 5, NORTH: 10, SOUTH: 5}
-        jobs = [await submit(stack, user, dataset, code, priority=asked[code]) for code in asked]
+        jobs = [await submit(user, dataset, code, priority=asked[code]) for code in asked]
     done = [await user.packages.wait(job.id) for job in jobs]
     done.sort(key=lambda job: job.finish_time.ToMicroseconds())
     assert [job.extract.division_code for job in done] == [NORTH, LAKE, SOUTH, HILL]
@@ -76,7 +76,7 @@ async def test_a_higher_priority_goes_first_and_then_the_older(stack, user, data
 async def test_cancelling_ends_gdal_and_leaves_nothing(
     stack, user, dataset, stalled_gdal, monkeypatch, tmp_path
 ):
-    job = await submit(stack, user, dataset)
+    job = await submit(user, dataset)
     [process] = await eventually(stalled_gdal)
     assert process.name() == "ogr2ogr"
     await user.packages.cancel(job.id)
@@ -85,14 +85,14 @@ async def test_cancelling_ends_gdal_and_leaves_nothing(
     await eventually(lambda: list(tmp_path.glob("datadownload-clip-*")), equals=[])
     assert await stack.object_keys(f"DataDownloadPackage/{job.id}") == []
     monkeypatch.undo()
-    assert not (await extracted(stack, user, dataset)).extract.reused
+    assert not (await extracted(user, dataset)).extract.reused
 
 
 async def test_a_clip_that_takes_too_long_is_ended(stack, user, dataset, stalled_gdal):
     await stack.stop()
     await stack.start(geo={"clip_timeout": 1})
     try:
-        assert (await ended(stack, user, dataset)).error == "clipping took more than 1 s"
+        assert (await ended(user, dataset)).error == "clipping took more than 1 s"
         assert stalled_gdal() == []
     finally:
         stack.forget("clip_timeout", within="geo")

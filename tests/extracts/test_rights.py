@@ -8,7 +8,7 @@ from datadownload import ApiError, InvalidArgument, NotFound, PermissionDenied, 
 from datadownload_services.package.extracts.packing import Extracting
 from datadownload_services.package.extracts.passwords import PasswordSafe
 from datadownload_services.runtime.division_codes import contains
-from tests.extracts.extracts import HARBOUR, LAKE, NORTH, SOUTH, extracted, submit, update
+from tests.extracts.extracts import HARBOUR, LAKE, NORTH, SOUTH, extracted, submit
 from tests.integration.package.exports import exported
 from tests.integration.package.zips import API, DAY
 from tests.support.pauses import paused
@@ -16,14 +16,13 @@ from tests.support.waiting import collect, eventually
 
 
 async def move(stack, user, division):
-    request = v1.UpdateUserRequest(name=user.name, division=division)
-    return await stack.rpc(stack.admin).accounts.update_user(request)
+    return await stack.admin.users.update(user.name, division=division)
 
 
-async def offered(stack, user, dataset):
-    found = await stack.rpc(user).geo.list_divisions(v1.ListDivisionsRequest(dataset=dataset.id))
-    assert not any(division.data_codes for division in found.divisions)
-    return [division.code for division in found.divisions]
+async def offered(user, dataset):
+    found = await collect(user.divisions.list(dataset=dataset.id))
+    assert not any(division.data_codes for division in found)
+    return [division.code for division in found]
 
 
 @pytest.mark.parametrize(
@@ -48,29 +47,29 @@ def test_a_division_contains_those_that_start_with_its_pairs(outer, inner, expec
 
 async def test_core_old_data_is_only_for_ones_own_city(stack, user):
     old = await stack.dataset(category=v1.DATASET_CATEGORY_CORE_OLD)
-    await extracted(stack, stack.admin, old, SOUTH)
+    await extracted(stack.admin, old, SOUTH)
     with pytest.raises(PermissionDenied, match="you have none"):
-        await submit(stack, user, old)
-    assert await offered(stack, user, old) == []
+        await submit(user, old)
+    assert await offered(user, old) == []
 
     assert (await move(stack, user, NORTH)).division == NORTH
     for code in (SOUTH, LAKE, "990000"):
         with pytest.raises(PermissionDenied, match=f"{NORTH} does not contain {code}"):
-            await submit(stack, user, old, code)
-    assert await offered(stack, user, old) == [NORTH, HARBOUR, "990103"]
-    await extracted(stack, user, old, HARBOUR)
-    await extracted(stack, user, await stack.dataset(category=v1.DATASET_CATEGORY_CORE), LAKE)
+            await submit(user, old, code)
+    assert await offered(user, old) == [NORTH, HARBOUR, "990103"]
+    await extracted(user, old, HARBOUR)
+    await extracted(user, await stack.dataset(category=v1.DATASET_CATEGORY_CORE), LAKE)
 
 
 async def test_a_user_without_a_grant_gets_nothing(stack, user):
-    geo, granted = stack.rpc(user).geo, await stack.user()
+    granted = await stack.user()
     dataset = await stack.dataset(granted_users=[granted.name.upper()])
-    job = await extracted(stack, granted, dataset)
+    job = await extracted(granted, dataset)
 
-    for attempt in (submit(stack, user, dataset), offered(stack, user, dataset)):
+    for attempt in (submit(user, dataset), offered(user, dataset)):
         with pytest.raises(PermissionDenied, match="needs a grant"):
             await attempt
-    listed = (await geo.list_datasets(v1.ListDatasetsRequest())).datasets
+    listed = await collect(user.datasets.list())
     assert dataset.id not in [each.id for each in listed]
     assert not any(each.source or each.granted_users for each in listed)
     with pytest.raises(NotFound):
@@ -79,16 +78,16 @@ async def test_a_user_without_a_grant_gets_nothing(stack, user):
 
 async def test_rights_that_go_while_a_job_waits_fail_it(stack, user):
     dataset = await stack.dataset(granted_users=[user.name])
-    await extracted(stack, user, dataset)
+    await extracted(user, dataset)
     with paused(Extracting, "_pack") as starting:
-        job = await submit(stack, user, dataset)
+        job = await submit(user, dataset)
         await starting.reached()
-        await update(stack, dataset, remove_granted_users=[user.name])
+        await stack.admin.datasets.update(dataset.id, remove_granted_users=[user.name])
     assert "needs a grant" in (await user.packages.wait(job.id)).error
 
 
 async def test_a_clip_is_reachable_only_through_a_job(stack, user, dataset):
-    await extracted(stack, user, dataset)
+    await extracted(user, dataset)
     [clip] = await collect(stack.admin.documents.list(kind="geo-extract", site=dataset.id))
 
     admin = stack.http(stack.admin_token)
@@ -106,7 +105,7 @@ async def test_a_clip_is_reachable_only_through_a_job(stack, user, dataset):
 async def test_nobody_but_the_owner_sees_the_password(stack, user, dataset):
     admin, other = await stack.user(admin=True), await stack.user()
     with structlog.testing.capture_logs([structlog.contextvars.merge_contextvars]) as logs:
-        job = await extracted(stack, user, dataset)
+        job = await extracted(user, dataset)
         await stack.http(user.token).get(f"{API}/packages/{job.id}/file")
     password, job_path = job.extract.password, f"packages/{job.id}"
     assert password == (await user.packages.get(job.id)).extract.password != ""

@@ -12,7 +12,7 @@ import httpx
 import psutil
 import pytest
 
-from datadownload import verify
+from datadownload import v1, verify
 from datadownload_gateway import cookie, web_app
 from datadownload_services.local import conda, stores
 from tests.local.harness import (
@@ -101,6 +101,27 @@ def test_simulated_terminals_appear(shared):
         device = wait_until(lambda: next((d for d in client.devices.list() if d.state.fix), None))
 
     assert (device.id[:5], device.simulated) == ("DEMO-", True)
+
+
+def test_the_demo_geodatabase_can_be_extracted_at_once(shared, tmp_path):
+    with shared.client() as client:
+        saved = client.extracts.download("Demo parcels", "990100", output=tmp_path)
+
+    assert saved.package.extract.feature_count == 178
+
+
+@pytest.mark.large
+def test_a_folder_of_geodatabases_needs_no_other_source(shared, tmp_path):
+    folder = {"DATADOWNLOAD_GEO__FOLDER": str(shared.data_dir / "demo-geodatabases")}
+    source = {"source": "demo.gdb", "division_field": "township"}
+
+    with up(tmp_path / "data", variables=folder) as own, own.client() as client:
+        assert not list(client.datasets.list())
+        client.datasets.create("Land", category=v1.DATASET_CATEGORY_BASIC, **source)
+        client.divisions.set("1", ["990102001"])
+        saved = client.extracts.download("Land", "1", output=tmp_path)
+
+    assert saved.package.extract.feature_count == 29
 
 
 def test_a_broker_alone_is_a_source_and_one_that_refuses_is_named(shared, tmp_path):

@@ -117,12 +117,12 @@ async def test_a_user_gets_their_own_division_and_nobody_else_its_password(
 
 async def test_an_admin_adds_changes_and_deletes_a_dataset(visit, geo_stack):
     first, second = await geo_stack.user(), await geo_stack.user()
-    geo, named = geo_stack.rpc(geo_stack.admin).geo, v1.GetDatasetRequest(dataset="A register")
+    datasets, name = geo_stack.admin.datasets, "A register"
     page = await visit("/extracts?tab=datasets", who=geo_stack.admin, url=geo_stack.url)
-    row = rows(page).filter(has_text=named.dataset)
+    row = rows(page).filter(has_text=name)
 
     await button(page, "Add dataset").click()
-    await textbox(page, "Name").fill(named.dataset)
+    await textbox(page, "Name").fill(name)
     await field(page, "Category").select_option(label="Core")
     await textbox(page, "Source").fill(demo.SOURCE)
     await textbox(page, "Division field").fill("county")
@@ -134,17 +134,17 @@ async def test_an_admin_adds_changes_and_deletes_a_dataset(visit, geo_stack):
     await textbox(page, "Division field").fill(demo.DIVISION_FIELD)
     await page.keyboard.press("Enter")
     await expect(row).to_contain_text(f"Core{demo.SOURCE}{first.name}Enabled0")
-    added = await geo.get_dataset(named)
+    added = await datasets.get(name)
     assert (added.formats, added.shared_layers) == (["gpkg", "gdb"], [demo.SHARED_LAYER])
 
-    await button(page, named.dataset).click()
+    await button(page, name).click()
     await field(page, "Granted to").first.press("Backspace")
     await field(page, "Granted to").first.fill(second.name)
     await field(page, "Disabled").check()
     await button(page, "Save").click()
     await expect(row).to_contain_text(f"{demo.SOURCE}{second.name}Disabled")
     added.granted_users[:], added.disabled = [second.name], True
-    assert await geo.get_dataset(named) == added
+    assert await datasets.get(name) == added
 
     await confirm(row, "Delete")
     await expect(row).to_have_count(0)

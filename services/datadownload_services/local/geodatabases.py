@@ -2,8 +2,7 @@
 
 from pathlib import Path
 
-from datadownload.rest_transport import RestTransport
-from datadownload.v1 import stubs
+from datadownload import AsyncClient
 from datadownload_services.geodatabase.gdal import Gdal
 from datadownload_services.local import conda
 from datadownload_services.local.demo import geodatabase
@@ -32,8 +31,5 @@ async def prepare(settings: GeoSettings, simulated: bool) -> dict[str, str]:
 
 
 async def register_demo(url: str, admin_token: str) -> None:
-    transport = RestTransport(url, admin_token)
-    try:
-        await geodatabase.register(stubs.GeoService(transport))
-    finally:
-        await transport.close()
+    async with AsyncClient(url, admin_token) as admin:
+        await geodatabase.register(admin)

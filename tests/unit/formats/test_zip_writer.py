@@ -1,6 +1,7 @@
 import gzip
 import io
 import random
+import re
 import shutil
 import subprocess
 import zipfile
@@ -11,6 +12,7 @@ from itertools import pairwise
 import pytest
 
 from datadownload_services.formats.zip_writer import ZipMismatch, ZipWriter, is_compressed
+from datadownload_services.local import conda
 
 MODIFIED = datetime(2026, 9, 11, 8, 15, 30)
 MIB = 1 << 20
@@ -154,29 +156,44 @@ def test_compressed_files_are_known_by_extension():
     assert not any(map(is_compressed, ["a.csv", "a.tar", "gz", "a.gz/b", "a.html"]))
 
 
-@pytest.mark.large
-@pytest.mark.timeout(900)
-@pytest.mark.parametrize(
-    ("size", "compress"), [(4198 * MIB, False), (4198 * MIB, True), (2**32 - 1, True)]
-)
-def test_every_reader_accepts_a_huge_file_followed_by_a_small_one(tmp_path, size, compress):
+def write_huge(path, size, compress, password=""):
+    """Zeros, and then a small file."""
     zeros = bytes(MIB)
     chunks = [zeros] * (size // MIB) + [zeros[: size % MIB]]
     crc32 = 0
     for chunk in chunks:
         crc32 = zlib.crc32(chunk, crc32)
-    path = tmp_path / "huge.zip"
     with path.open("wb") as out:
 
         def write_sparsely(data):
             return out.seek(MIB, io.SEEK_CUR) if data is zeros else out.write(data)
 
-        with ZipWriter(write_sparsely, MODIFIED) as writer:
+        with ZipWriter(write_sparsely, MODIFIED, password) as writer:
             writer.begin("huge.bin", size=size, crc32=crc32, compress=compress)
             for chunk in chunks:
                 writer.write(chunk)
             writer.end()
             add(writer, "small.txt", b"small")
             list(writer.finish())
+
+
+HUGE = [(4198 * MIB, False), (4198 * MIB, True), (2**32 - 1, True)]
+
+
+@pytest.mark.large
+@pytest.mark.timeout(900)
+@pytest.mark.parametrize(("size", "compress"), HUGE)
+def test_every_reader_accepts_a_huge_file_followed_by_a_small_one(tmp_path, size, compress):
+    write_huge(path := tmp_path / "huge.zip", size, compress)
     for check in READERS:
         check(path, 2)
+
+
+@pytest.mark.large
+@pytest.mark.timeout(900)
+@pytest.mark.parametrize(("size", "compress"), HUGE)
+async def test_7_zip_accepts_them_encrypted(tmp_path, size, compress):
+    write_huge(path := tmp_path / "huge.zip", size, compress, "a password")
+    tested = run(await conda.tool(conda.SEVEN_ZIP, "7zz"), "t", "-pa password", path)
+    path.unlink()
+    assert re.search(rb"Files: 2\nSize: +%d\n" % (size + len(b"small")), tested)

@@ -8,8 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from datadownload import v1
-from datadownload.v1 import stubs
+from datadownload import AsyncClient, v1
 from datadownload_services.geodatabase.gdal import Gdal
 from datadownload_services.runtime import division_codes
 from datadownload_services.runtime.threads import in_thread
@@ -64,16 +63,15 @@ async def generate(gdal: Gdal, folder: Path) -> None:
         await in_thread(partial(made.rename, folder / SOURCE))
 
 
-async def register(geo: stubs.GeoService) -> None:
-    """As an admin, and only on a server that has no datasets."""
-    if (await geo.list_datasets(v1.ListDatasetsRequest(page_size=1))).datasets:
+async def register(admin: AsyncClient) -> None:
+    """Only on a server that has no datasets."""
+    if [dataset async for dataset in admin.datasets.list()]:
         return
     for code, name in DIVISIONS.items():
-        division = v1.Division(code=code, name=name, data_codes=townships_of(code))
-        await geo.set_division(v1.SetDivisionRequest(division=division))
+        await admin.divisions.set(code, townships_of(code), name=name)
     for name, (category, subtype) in _DATASETS.items():
-        dataset = v1.Dataset(
-            name=name,
+        await admin.datasets.create(
+            name,
             category=category,
             subtype=subtype,
             source=SOURCE,
@@ -81,7 +79,6 @@ async def register(geo: stubs.GeoService) -> None:
             shared_layers=[SHARED_LAYER],
             granted_users=["*"],
         )
-        await geo.create_dataset(v1.CreateDatasetRequest(dataset=dataset))
 
 
 def townships_of(code: str) -> list[str]:
