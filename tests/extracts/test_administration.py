@@ -98,10 +98,11 @@ async def test_an_import_maps_one_code_to_many_and_keeps_codes_as_text(admin):
         ("0802,3.50102E+11", "line 3: data_code: a spreadsheet has made a number"),
         (",1", "line 3: code: a code has 1 to 64"),
         ("0802,a\\", "line 3: data_code: .* backslash"),
-        ("0802,1,2", "line 3: it has 3 cells"),
+        ("0802,1,\x1b[31mRed", "line 3: name: .* no control character"),
+        ("0802,1,2,3", "line 3: it has 4 cells"),
     ],
 )
 async def test_a_bad_row_is_named_and_nothing_is_imported(admin, rows, cause):
     with pytest.raises(InvalidArgument, match=cause):
-        await importing(admin, f"code,data_code\n0801,1\n{rows}\n")
+        await importing(admin, f"code,data_code,name\n0801,1,\n{rows}\n")
     assert await mapping(admin, "08") == {}

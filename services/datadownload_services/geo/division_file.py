@@ -42,8 +42,9 @@ def _read(rows: CsvReader) -> list[v1.Division]:
         code = _code(row, "code", rows)
         data_codes[code].append(_code(row, "data_code", rows))
         if name := " ".join(row.get("name", "").split()):
-            if len(name) > rules.MAX_NAME:
-                raise rows.problem(f"a name has at most {rules.MAX_NAME} characters")
+            if not rules.is_line(name, rules.MAX_NAME):
+                limit = f"at most {rules.MAX_NAME} characters, and no control character"
+                raise rows.problem(f"name: it may have {limit}")
             if names.setdefault(code, name) != name:
                 raise rows.problem(f"{code} is called {names[code]!r} further up")
     if not data_codes:

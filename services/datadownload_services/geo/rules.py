@@ -100,10 +100,14 @@ def division(code: str, name: str, data_codes: Iterable[str]) -> v1.Division:
     return v1.Division(code=code, name=name, data_codes=unique)
 
 
+def is_line(text: str, longest: int) -> bool:
+    return len(text) <= longest and all(character >= " " for character in text)
+
+
 def _line(text: str, field: str, longest: int, *, needed: bool = True) -> str:
     text = text.strip()
     if needed and not text:
         raise InvalidArgument.of(field, "is missing")
-    if len(text) > longest or any(character < " " for character in text):
+    if not is_line(text, longest):
         raise InvalidArgument.of(field, f"must be one line of at most {longest} characters")
     return text
