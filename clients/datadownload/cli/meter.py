@@ -15,14 +15,15 @@ from datadownload.errors import TRANSIENT
 from datadownload.states import enum_word, package_has_ended, task_has_ended
 
 _SECONDS_BETWEEN_LINES = 10
+_LABELS = {v1.PACKAGE_TYPE_EXPORT: "Exporting", v1.PACKAGE_TYPE_EXTRACT: "Extract"}
 
 
 def status(progress: Progress) -> str:
     if progress.task is not None:
         return f"Fetching: {task_status(progress.task)}"
     if progress.package is not None:
-        verb = "Packing" if progress.package.type == v1.PACKAGE_TYPE_TASKS else "Exporting"
-        return f"{verb}: {package_status(progress.package)}"
+        label = _LABELS.get(progress.package.type, "Packing")
+        return f"{label}: {package_status(progress.package)}"
     if progress.stage == "queueing":
         return "Waiting for room among the server's jobs"
     sizes = f"{filesize.decimal(progress.done)} of {filesize.decimal(progress.total)}"
