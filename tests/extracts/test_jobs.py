@@ -135,6 +135,20 @@ async def test_users_who_ask_at_once_share_one_clip(stack, user, dataset):
             await deferred.returned()
     jobs = await asyncio.gather(user.packages.wait(first.id), other.packages.wait(second.id))
     assert [(job.error, job.extract.reused) for job in jobs] == [("", False), ("", True)]
+    assert await stack.mongo("PackageUpload").count_documents({"subject": second.id}) == 1
+
+
+async def test_waiting_for_a_clip_does_not_forgive_lost_workers(stack, user, dataset):
+    jobs = stack.mongo("Package")
+    with paused(Clip, "make") as clipping:
+        await submit(user, dataset)
+        await clipping.reached()
+        with paused(Clips, "obtain") as asking:
+            waiting = {"_id": (await submit(await stack.user(), dataset)).id}
+            await asking.reached()
+            await jobs.update_one(waiting, {"$set": {"lost_claims": 2}})
+        record = await eventually(lambda: jobs.find_one(waiting | {"state": "pending"}))
+        assert record.get("lost_claims") == 2
 
 
 async def test_a_changed_source_is_clipped_again_and_its_old_clip_goes(stack, user, tmp_path):
@@ -165,6 +179,19 @@ async def test_a_source_that_changes_during_the_clip_is_never_stored_as_the_old(
         await own_source(stack, "racing.gdb", [2, 3])
     assert (await user.packages.wait(job.id)).extract.feature_count == 2
     assert len(await clips_of(stack, dataset)) == 1
+
+
+async def test_a_source_that_is_away_at_the_end_of_the_clip_is_tried_again(stack, user):
+    dataset = await stack.dataset(source=await own_source(stack, "swapped.gdb", [1]))
+    with paused(Clip, "make", after=True) as clipped:
+        job = await submit(user, dataset)
+        await clipped.reached()
+        (stack.geo_folder / "swapped.gdb").rename(stack.geo_folder / "swapped-out")
+        with paused(Clips, "obtain") as again:
+            clipped.resume()
+            await again.reached()
+            await own_source(stack, "swapped.gdb", [2, 3])
+    assert (await user.packages.wait(job.id)).extract.feature_count == 2
 
 
 async def test_a_changed_mapping_or_shared_layer_is_clipped_again(stack, user, dataset):

@@ -88,6 +88,14 @@ async def test_cancelling_ends_gdal_and_leaves_nothing(
     assert not (await extracted(user, dataset)).extract.reused
 
 
+async def test_a_job_whose_gdal_is_killed_starts_over(user, dataset, stalled_gdal, monkeypatch):
+    job = await submit(user, dataset)
+    [process] = await eventually(stalled_gdal)
+    monkeypatch.undo()
+    process.kill()
+    assert (await user.packages.wait(job.id)).extract.feature_count
+
+
 async def test_a_clip_that_takes_too_long_is_ended(stack, user, dataset, stalled_gdal):
     await stack.stop()
     await stack.start(geo={"clip_timeout": 1})

@@ -39,6 +39,11 @@ async def offered(user, dataset):
         ("100000", "110000", False),
         ("11000", "11100", False),
         ("", "350100", False),
+        ("350100000000", "350102100201", True),
+        ("350102000", "350102100", True),
+        ("350102100000", "350102100201", True),
+        ("350102100", "350102101", False),
+        ("350102010000", "350102011000", False),
     ],
 )
 def test_a_division_contains_those_that_start_with_its_pairs(outer, inner, expected):

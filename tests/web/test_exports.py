@@ -20,7 +20,7 @@ METERS = {
     "query": "SELECT n FROM generate_series(1, 5000) n WHERE n >= coalesce($least, 0)",
     "key": "n",
     "filters": {"least": "integer"},
-    "all_users": True,
+    "admin_only": False,
 }
 
 

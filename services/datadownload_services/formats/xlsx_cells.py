@@ -100,7 +100,7 @@ def _text_cell(text: str) -> bytes:
 
 def _string_item(text: str) -> bytes:
     if len(text) > _SURELY_FITS and utf16_length(text) > _LONGEST_TEXT:
-        note = f"… [cut from {len(text):,} characters; download JSON for the whole value]"
+        note = f"… [cut from {len(text):,} characters; CSV and JSON hold the whole value]"
         text = cut_utf16(text, _LONGEST_TEXT - len(note)) + note
     # The standard protects a false escape with `_x005F_`, which openpyxl leaves undecoded in inline
     # strings. Ending a rich-text run after the underscore hides it from every reader instead.

@@ -3,6 +3,7 @@
 import hashlib
 from pathlib import Path
 
+from datadownload.errors import Unavailable
 from datadownload_services.geodatabase.gdal import GeodatabaseError
 from datadownload_services.runtime.settings import bad_setting
 
@@ -28,9 +29,12 @@ class SourceFolder:
         """From the names, sizes and times of its files, since reading them would cost a clip."""
         path = self.path(source)
         digest = hashlib.sha256()
-        for file in sorted(path.iterdir()) if path.is_dir() else [path]:
-            # ArcGIS writes these even to look.
-            if file.suffix != ".lock":
-                status = file.stat()
-                digest.update(repr((file.name, status.st_size, status.st_mtime_ns)).encode())
+        try:
+            for file in sorted(path.iterdir()) if path.is_dir() else [path]:
+                # ArcGIS writes these even to look.
+                if file.suffix != ".lock":
+                    status = file.stat()
+                    digest.update(repr((file.name, status.st_size, status.st_mtime_ns)).encode())
+        except FileNotFoundError:
+            raise Unavailable(f"a file of {source!r} went away while it was being read") from None
         return digest.hexdigest()[:32]

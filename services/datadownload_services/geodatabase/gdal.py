@@ -5,10 +5,12 @@ import json
 import os
 import re
 import shutil
+import signal
 import subprocess
 from pathlib import Path
 from typing import Any
 
+from datadownload.errors import Unavailable
 from datadownload_services.runtime.settings import bad_setting
 from datadownload_services.runtime.threads import in_thread
 
@@ -20,6 +22,8 @@ _OPTIONS = {
     # That way of copying drops some of what the plain one keeps.
     "OGR2OGR_USE_ARROW_API": "NO",
 }
+# As by a shutdown of the whole process group, or for want of memory. A crash is not among them.
+_ENDED_FROM_OUTSIDE = (signal.SIGINT, signal.SIGTERM, signal.SIGKILL)
 
 Argument = str | Path
 
@@ -79,6 +83,8 @@ async def _run(program: str, *arguments: Argument) -> bytes:
     finally:
         child.kill()
         await in_thread(child.wait)
+    if -child.returncode in _ENDED_FROM_OUTSIDE:
+        raise Unavailable(f"GDAL was ended by {signal.Signals(-child.returncode).name}")
     # A row that cannot be read is reported, and yet leaves the exit status at 0.
     errors = re.findall(r"^ERROR \d+: (.+)", messages.decode(errors="replace"), re.MULTILINE)
     if errors or child.returncode:

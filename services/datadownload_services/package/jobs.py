@@ -31,6 +31,8 @@ _RETRIES = 3
 FAULT_LASTED = f"it still failed after {_RETRIES} retries"
 # Between two updates of the progress, which are also what notices a cancel.
 _PROGRESS_INTERVAL = timedelta(seconds=0.2)
+# Until a postponed job looks again. An older one waits longer.
+_SHORTEST_WAIT, _LONGEST_WAIT = timedelta(seconds=1), timedelta(seconds=10)
 
 
 class Jobs:
@@ -62,8 +64,8 @@ class Jobs:
             await self._build(package)
         except ClaimLost:
             raise
-        except Postponed as postponed:
-            await self._wait(package, timedelta(seconds=postponed.delay))
+        except Postponed:
+            await self._postpone(package)
         except Exception as error:
             if isinstance(error, Aborted) and error.reason == "UPLOAD_SWEPT":
                 # The upload stalled and was swept away, so the job starts again.
@@ -82,11 +84,16 @@ class Jobs:
             error = f"{FAULT_LASTED}: {cause}"[:_MAX_ERROR]
             await self._end(package, {"state": "failed", "error": error, "dead_letter": True})
             return
-        await self._wait(package, self._retry_delay * 4**faults, faults=faults + 1)
+        await self._wait(package, self._retry_delay * 4**faults, faults=faults + 1, lost_claims=0)
+
+    async def _postpone(self, package: Record) -> None:
+        """Its lost claims still count, since it may be waiting for its own dead worker's lease."""
+        delay = (self._clock() - package["created_at"]) / 4
+        await self._wait(package, min(max(delay, _SHORTEST_WAIT), _LONGEST_WAIT))
 
     async def _wait(self, package: Record, delay: timedelta, **fields: object) -> None:
         waiting = {"state": "pending", "due_at": self._clock() + delay, **fields}
-        await self._update(package, {"$set": waiting, "$unset": {"claim": "", "lost_claims": ""}})
+        await self._update(package, {"$set": waiting, "$unset": {"claim": ""}})
 
     async def _build(self, package: Record) -> None:
         await self._update(package, {"$set": {"state": "running", "done": 0}})

@@ -34,9 +34,6 @@ class Unproducible(Exception):
 class Postponed(Exception):
     """Frees the job's place, since it has to wait for somebody else's work."""
 
-    def __init__(self, delay: float) -> None:
-        self.delay = delay
-
 
 @contextmanager
 def blaming(name: str) -> Iterator[None]:

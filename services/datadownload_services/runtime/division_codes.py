@@ -25,6 +25,11 @@ def check(code: str, field: str) -> None:
 
 def stem(code: str) -> str:
     """What the code of every division within this one starts with."""
+    # Past the three pairs that end with the county, a township and a village have three digits.
+    if len(code) in (9, 12):
+        code = re.sub(r"(?<=.{6})(000)+$", "", code)
+        if len(code) > 6:
+            return code
     return re.sub(r"(00)+$", "", code)
 
 

@@ -76,6 +76,9 @@ class Ledger:
             ):
                 yield writer
         except BaseException as error:
+            if not writer.has_begun:
+                await attempt(partial(self._records.delete_one, {"_id": writer.key}))
+                raise
             swept = isinstance(error, ObjectMissing) and not await self._records.find_one(
                 unpublished
             )

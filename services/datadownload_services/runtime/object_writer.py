@@ -19,6 +19,8 @@ class ObjectWriter:
     def __init__(self, store: ObjectStore, key: str) -> None:
         self.key = key
         self.checksums = Checksums()
+        # Whether anything was sent to the store, even in vain.
+        self.has_begun = False
         self._store = store
         self._buffer: list[bytes] = []
         self._buffered = 0
@@ -34,6 +36,7 @@ class ObjectWriter:
             await self._start_part()
 
     async def finish(self) -> None:
+        self.has_begun = True
         client, bucket = self._store.client, self._store.bucket
         if not self._upload_id:
             await self._store.run(lambda: client._put_object(bucket, self.key, self._take()))
@@ -58,7 +61,7 @@ class ObjectWriter:
                 raise outcome
 
     async def _start_part(self) -> None:
-        store = self._store
+        store, self.has_begun = self._store, True
         if not self._upload_id:
             self._upload_id = await store.run(
                 partial(store.client._create_multipart_upload, store.bucket, self.key, {})

@@ -214,7 +214,7 @@ class SqlModuleSettings(Section):
     key: str
     title: str = ""
     filters: dict[str, Literal["text", "integer", "number", "boolean", "date", "time"]] = {}
-    all_users: bool = False
+    admin_only: bool = True
 
 
 class ExportSettings(Section):

@@ -63,7 +63,7 @@ async def shop(stores):
 @pytest.fixture(scope="module")
 async def stack(new_stack, shop, tmp_path_factory):
     def sql(query, **rest):
-        return {"url": shop, "query": query, "key": "id", "all_users": True, **rest}
+        return {"url": shop, "query": query, "key": "id", "admin_only": False, **rest}
 
     page = (EXAMPLES.parent / "docs/exports.md").read_text()
     documented = tomllib.loads(re.search(r"```toml\n(.*?)```", page, re.S)[1])
@@ -72,7 +72,7 @@ async def stack(new_stack, shop, tmp_path_factory):
         "documented": documented["exports"]["modules"]["orders"] | {"url": shop},
         "orders": sql(ORDERS, title="Orders: 2026/27", filters=filters),
         "me": sql("SELECT 1 AS id, $user AS name, $admin AS admin"),
-        "secret": sql("SELECT 1 AS id", all_users=False),
+        "secret": sql("SELECT 1 AS id", admin_only=True),
         "repeating": sql("SELECT 1 AS id FROM orders"),
         "null_key": sql("SELECT nullif(id, 3) AS id FROM orders"),
         "writing": sql("SELECT nextval('tickets') AS id"),
@@ -278,6 +278,18 @@ async def test_a_cursor_that_does_not_advance_fails_the_job(user, cursors):
 
     job = await ended_export(user, "scripted", Script(fetch).filters)
     assert job.error == "the module's cursor does not advance"
+
+
+async def test_cursors_that_print_alike_still_advance(user):
+    class Cursor(int):
+        def __repr__(self):
+            return "hidden"
+
+    async def fetch(after, limit):
+        return [[1]], None if after == 3 else Cursor((after or 0) + 1)
+
+    job = await ended_export(user, "scripted", Script(fetch).filters)
+    assert (job.state, job.error) == (v1.PACKAGE_STATE_COMPLETE, "")
 
 
 async def test_too_many_rows_fail_the_job_with_advice(stack, user):

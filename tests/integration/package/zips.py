@@ -108,8 +108,8 @@ async def traces(stack, package):
 
 async def job_left(stack, package):
     """Its worker has given up the upload."""
-    query = {"subject": package.id, "state": "abandoned"}
-    await eventually(lambda: stack.mongo("PackageUpload").find_one(query))
+    query = {"subject": package.id, "state": "uploading"}
+    await eventually(lambda: stack.mongo("PackageUpload").count_documents(query), equals=0)
 
 
 async def packed_after_refresh(user, site, today, kinds, change, **request):

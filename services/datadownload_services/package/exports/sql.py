@@ -64,8 +64,8 @@ class SqlModule:
             raise bad_setting(f"{key}.filters.{min(unused)}", "the query never uses it")
 
     def module(self) -> ExportModule:
-        filters, for_all = list(self._settings.filters), self._settings.all_users
-        return ExportModule(self._title, self._build, filters, admin_only=not for_all)
+        filters, admin_only = list(self._settings.filters), self._settings.admin_only
+        return ExportModule(self._title, self._build, filters, admin_only=admin_only)
 
     async def _build(self, user: v1.User, filters: Filters) -> ExportTable:
         values: dict[str, object] = {"user": user.name, "admin": user.admin}

@@ -2,6 +2,7 @@
 
 import pickle
 import tempfile
+from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import IO, BinaryIO
@@ -29,6 +30,7 @@ FORMATS: dict[str, Callable[[BinaryIO, Sheet], None]] = {
 BATCH_ROWS = 2000
 
 _SAMPLE_ROWS, _WIDEST = 200, 60
+_CURSORS_COMPARED = 100
 
 
 class _Spool:
@@ -86,8 +88,10 @@ class Exporting:
         return count
 
     async def _gather(self, table: ExportTable, spool: _Spool, progress: Progress) -> int:
-        most, count, after, seen = self._settings.max_rows, 0, None, set[str]()
-        while True:
+        most, count, after = self._settings.max_rows, 0, None
+        recent = deque[object](maxlen=_CURSORS_COMPARED)
+        # A module may pass over rows and give an empty batch, but not for ever.
+        for _ in range(most + 1):
             await progress(count, max(table.estimate, count) if table.estimate else 0, now=True)
             async with in_time(self._settings.batch_timeout):
                 rows, after = await table.fetch(after, BATCH_ROWS)
@@ -98,7 +102,7 @@ class Exporting:
             if after is None:
                 await progress(count, count, now=True)
                 return count
-            # A module may pass over rows and give an empty batch, but not for ever.
-            if repr(after) in seen or len(seen) > most:
-                raise Unproducible("the module's cursor does not advance")
-            seen.add(repr(after))
+            if after in recent:
+                break
+            recent.append(after)
+        raise Unproducible("the module's cursor does not advance")

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from typing import IO
 
@@ -21,8 +22,6 @@ from datadownload_services.runtime.spool import Spool
 from datadownload_services.runtime.threads import from_thread, in_thread
 
 OnLayer = Callable[[int, int], None]
-
-_LOOK_AGAIN_AFTER = 1.0
 
 
 class Clips:
@@ -50,7 +49,7 @@ class Clips:
         if prepared.HasField("ready"):
             return prepared.ready.id, True
         if prepared.HasField("deferred"):
-            raise Postponed(_LOOK_AGAIN_AFTER)
+            raise Postponed
         async with self._file_requests.hold(prepared.fetch, unit) as lease:
             with Spool() as body:
                 await self._make(order, unit.source.revision, body, on_layer)
@@ -84,8 +83,11 @@ class Clips:
                 pass
 
     async def _require_version(self, order: v1.ResolveExtractResponse, version: str) -> None:
-        if await self._version(order) != version:
-            raise Unavailable("the source changed while it was being clipped")
+        # A source that is being replaced is missing for a moment.
+        with suppress(GeodatabaseError):
+            if await self._version(order) == version:
+                return
+        raise Unavailable("the source changed while it was being clipped")
 
     async def _version(self, order: v1.ResolveExtractResponse) -> str:
         return await in_thread(partial(self._folder.version, order.dataset.source))
