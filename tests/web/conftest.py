@@ -1,37 +1,26 @@
 """The web app in Chromium, on the shared stack.
 
-browser    one for all tests. CHROMIUM names the program, if it is not on PATH.
+browser    one for all tests
 visit      `page = await visit("/tasks")` opens the app as `user`, in a profile of its own
 
 A page that throws, breaks its content policy or asks another origin for anything fails its test.
 """
 
-import os
-import shutil
 from contextlib import AsyncExitStack
 
 import pytest
 from playwright.async_api import async_playwright, expect
 
 from datadownload_gateway import cookie, web_app
+from tests.support.chromium import find_chromium, skip_outside_ci
 from tests.support.waiting import PATIENCE
-
-# The first starts a page in half the time.
-_PROGRAMS = ("chromium-headless-shell", "chromium", "chromium-browser", "google-chrome")
-
-
-def _missing(reason):
-    (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
 
 
 @pytest.fixture(scope="session")
 async def browser():
-    names = [os.environ["CHROMIUM"]] if "CHROMIUM" in os.environ else _PROGRAMS
-    program = next(filter(None, map(shutil.which, names)), None)
-    if not program:
-        _missing("no Chromium was found: install it, or set CHROMIUM to its path")
+    program = find_chromium()
     if not web_app.is_built():
-        _missing("the web app is not built: `python scripts/web_app.py build` says why")
+        skip_outside_ci("the web app is not built: `python scripts/web_app.py build` says why")
     expect.set_options(timeout=PATIENCE * 1000)
     async with async_playwright() as playwright:
         flags = ["--disable-gpu", "--disable-quic", "--no-proxy-server"]

@@ -3,7 +3,6 @@ import io
 import json
 import math
 import re
-import shutil
 import subprocess
 from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo
@@ -11,6 +10,7 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from datadownload_services.formats.chart import Series, write_chart
+from tests.support.chromium import find_chromium
 
 ROME = ZoneInfo("Europe/Rome")
 DAY = (datetime(2026, 10, 24, 22, tzinfo=UTC), datetime(2026, 10, 25, 23, tzinfo=UTC))
@@ -120,8 +120,6 @@ parent.postMessage(JSON.stringify(seen), "*");
 @pytest.fixture(scope="module")
 def seen(tmp_path_factory):
     """What the driver saw of a 25-hour day, in a sandboxed frame of a real browser."""
-    if not shutil.which("chromium"):
-        pytest.skip("chromium is not installed")
     folder = tmp_path_factory.mktemp("chart")
     page = render(rome_day(), series=[*SERIES[:2], Series(MARKUP, "%")]) + DRIVER
     host = folder / "host.html"
@@ -132,7 +130,7 @@ def seen(tmp_path_factory):
         encoding="utf-8-sig",
     )
     command = [
-        *("chromium", "--headless", "--no-sandbox", "--disable-gpu"),
+        *(find_chromium(), "--headless", "--no-sandbox", "--disable-gpu"),
         *("--disable-background-networking", "--disable-component-update"),
         # In a process of its own, the frame could still be running when the page is dumped.
         "--disable-features=IsolateSandboxedIframes",
