@@ -4,10 +4,12 @@ A message carries no work, so losing, trimming or repeating one does no harm.
 """
 
 import asyncio
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
+from typing import Any
 
-from taskiq import AcknowledgeType, TaskiqMessage
+from redis.asyncio import Redis
+from taskiq import TaskiqMessage
 from taskiq.receiver import Receiver
 from taskiq_redis import RedisStreamBroker
 
@@ -17,6 +19,21 @@ from datadownload_services.runtime.redis import PREFIX
 _TASK_NAME = "data-download:wake"
 _RECONNECT_DELAY = 0.5
 _HANG_UP_AFTER = 1.0
+# A stop waits for the read under way.
+_READ_MILLISECONDS = 500
+
+
+class _WakeBroker(RedisStreamBroker):
+    async def listen(self) -> AsyncGenerator[Any, None]:
+        """Without acknowledging or reclaiming, which leaks a connection when it is cancelled."""
+        reader = self.consumer_group_name, self.consumer_name
+        async with Redis(connection_pool=self.connection_pool) as redis:
+            while True:
+                streams: Any = await redis.xreadgroup(
+                    *reader, {self.queue_name: ">"}, count=1, block=_READ_MILLISECONDS, noack=True
+                )
+                for _, [(_, message)] in streams:
+                    yield message[b"data"]
 
 
 class Queue:
@@ -43,12 +60,7 @@ class Queue:
         async def receive() -> None:
             # Emptying Redis removes the consumer group, which this declares again.
             await self._broker.startup()
-            await Receiver(
-                self._broker,
-                max_async_tasks=1,
-                run_startup=False,
-                ack_type=AcknowledgeType.WHEN_RECEIVED,
-            ).listen(stop)
+            await Receiver(self._broker, max_async_tasks=1, run_startup=False).listen(stop)
 
         async def hang_up() -> None:
             # taskiq cancels its read once, and waits for ever if Redis's client swallows that.
@@ -65,14 +77,11 @@ class Queue:
 
 @asynccontextmanager
 async def connect_queue(redis_url: str, name: str) -> AsyncIterator[Queue]:
-    broker = RedisStreamBroker(
+    broker = _WakeBroker(
         redis_url,
         queue_name=f"{PREFIX}queue:{name}",
         consumer_group_name=f"{PREFIX}workers",
         consumer_id="0",
-        xread_count=1,
-        # A stop waits for the read under way.
-        xread_block=500,
         maxlen=16,
         approximate=False,
     )
