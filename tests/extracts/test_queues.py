@@ -34,8 +34,8 @@ def stalled_gdal(monkeypatch, tmp_path):
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
 
     def processes():
-        children = psutil.Process().children()
-        return [c for c in children if str(pipe) in c.as_dict(["cmdline"], ())["cmdline"]]
+        everyone = psutil.process_iter(["cmdline"], ad_value=())
+        return [each for each in everyone if str(pipe) in each.info["cmdline"]]
 
     return processes
 
