@@ -12,7 +12,7 @@ from datadownload_services.document.table_loader import TableLoader
 from datadownload_services.kinds.days import tzinfo_of
 from datadownload_services.kinds.tables import Table
 from datadownload_services.runtime.copy_format import copy_data
-from datadownload_services.runtime.postgres import Connection
+from datadownload_services.runtime.postgres import Connection, copy_into
 from datadownload_services.runtime.spool import Spool
 from datadownload_services.runtime.threads import from_thread, in_thread
 
@@ -80,14 +80,7 @@ def _converted(target: Target, body: Spool) -> Iterator[tuple[Table, Columns]]:
 
 async def _copy(connection: Connection, table: Table, columns: Columns, data: bytes) -> int:
     try:
-        # asyncpg would take bytes for a path. It takes any buffer, which its stubs leave out.
-        status = await connection.copy_to_table(
-            table.sql_name,
-            source=memoryview(data),  # type: ignore[arg-type]
-            columns=list(columns),
-            format="binary",
-        )
+        return await copy_into(connection, table.sql_name, columns, data)
     except (asyncpg.IntegrityConstraintViolationError, asyncpg.ProgramLimitExceededError):
         problem = f"a row of {table.name.replace('_', ' ')} has a missing, repeated or huge key"
         raise InvalidArgument(problem, reason="BAD_BODY") from None
-    return int(status.removeprefix("COPY "))

@@ -5,7 +5,15 @@ import sys
 
 import structlog
 
+from datadownload_services.runtime.outages import is_outage
 from datadownload_services.runtime.settings import LogSettings
+
+
+def _outage_as_warning(record: logging.LogRecord) -> bool:
+    """A library may leave an outage in a future that nobody awaits, which asyncio reports."""
+    if record.exc_info and (error := record.exc_info[1]) and is_outage(error):
+        record.levelno, record.levelname = logging.WARNING, "WARNING"
+    return True
 
 
 def configure_logging(settings: LogSettings) -> None:
@@ -32,4 +40,5 @@ def configure_logging(settings: LogSettings) -> None:
         structlog.stdlib.ProcessorFormatter(processor=renderer, foreign_pre_chain=common)
     )
     logging.basicConfig(level=logging.WARNING, handlers=[libraries], force=True)
+    logging.getLogger("asyncio").addFilter(_outage_as_warning)
     logging.getLogger("datadownload").setLevel(settings.level.upper())

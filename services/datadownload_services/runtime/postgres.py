@@ -1,6 +1,6 @@
 """PostgreSQL: the pool, and versioned migrations."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager
 from importlib.resources.abc import Traversable
 from typing import TYPE_CHECKING, TypeAlias
@@ -35,6 +35,25 @@ async def connect_postgres(url: str) -> AsyncIterator[Pool]:
         yield pool
     finally:
         pool.terminate()
+
+
+async def copy_into(
+    connection: AnyConnection, table: str, columns: Iterable[str], data: bytes
+) -> int:
+    """`data` is in COPY's binary format. Returns the number of rows."""
+    try:
+        # asyncpg would take bytes for a path. It takes any buffer, which its stubs leave out.
+        status = await connection.copy_to_table(
+            table,
+            source=memoryview(data),  # type: ignore[arg-type]
+            columns=list(columns),
+            format="binary",
+        )
+    except asyncpg.InternalClientError:
+        # asyncpg leaves the connection busy, so the rollback's error would hide an outage.
+        connection.terminate()
+        raise
+    return int(status.removeprefix("COPY "))
 
 
 async def migrate(pool: Pool, service: str, folder: Traversable) -> None:
