@@ -21,6 +21,19 @@ pytest.register_assert_rewrite("tests.support")
 # A shell's background job ignores SIGINT, and so would the programs that tests interrupt.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
+_fixtures_in_use = []
+
+
+def pytest_runtest_protocol(item):
+    _fixtures_in_use[:] = item.fixturenames
+
+
+def _shared(request, stack):
+    from tests.support.resting import rest_unless
+
+    rest_unless(stack, lambda: request.fixturename in _fixtures_in_use)
+
+
 # Fixtures import what they need, so that tests without servers do not load them.
 
 
@@ -42,24 +55,27 @@ async def upstream():
 
 @pytest.fixture(scope="session")
 def new_stack(stores, upstream):
-    from tests.support import logs
+    from tests.support import logs, resting
     from tests.support.stack import running_stack
 
     logs.configure()
-    return partial(running_stack, stores, upstream)
+    with resting.allowed():
+        yield partial(running_stack, stores, upstream)
 
 
 @pytest.fixture(scope="session")
-async def stack(new_stack):
+async def stack(request, new_stack):
     async with new_stack() as running:
+        _shared(request, running)
         yield running
 
 
 @pytest.fixture(scope="session")
-async def shared_core(new_stack):
+async def shared_core(request, new_stack):
     from tests.support.core import running_core
 
     async with running_core(new_stack) as running:
+        _shared(request, running.stack)
         yield running
 
 
@@ -79,8 +95,9 @@ def new_telemetry(new_stack, broker, tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-async def telemetry(new_telemetry):
+async def telemetry(request, new_telemetry):
     async with new_telemetry() as running:
+        _shared(request, running)
         yield running
 
 
@@ -99,8 +116,9 @@ def new_geo(new_stack, geo_tools, tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-async def geo_stack(new_geo):
+async def geo_stack(request, new_geo):
     async with new_geo() as running:
+        _shared(request, running)
         yield running
 
 
