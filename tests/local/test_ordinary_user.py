@@ -18,9 +18,12 @@ import datadownload_gateway
 import datadownload_services
 from tests.local.harness import clean_environment, up
 
-pytestmark = pytest.mark.skipif(
-    os.geteuid() != 0, reason="every other test already runs as an ordinary user"
-)
+pytestmark = [
+    pytest.mark.large,
+    pytest.mark.skipif(
+        os.geteuid() != 0, reason="every other test already runs as an ordinary user"
+    ),
+]
 
 # PostgreSQL needs a user that has a name, and root's stack already uses "nobody".
 UID = pwd.getpwnam("daemon").pw_uid

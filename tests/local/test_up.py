@@ -124,6 +124,7 @@ def test_a_folder_of_geodatabases_needs_no_other_source(shared, tmp_path):
     assert saved.package.extract.feature_count == 29
 
 
+@pytest.mark.large
 def test_a_broker_alone_is_a_source_and_one_that_refuses_is_named(shared, tmp_path):
     url = f"mqtt://127.0.0.1:{remembered(shared.data_dir)['ports']['mosquitto']}"
 
@@ -182,6 +183,7 @@ def test_children_that_die_are_restarted(shared, tmp_path):
     assert "workers ended by signal 9; restarting" in shared.output
 
 
+@pytest.mark.large
 def test_a_source_url_is_the_source_and_with_split_each_service_has_a_process(
     shared, grpcurl_program, tmp_path
 ):

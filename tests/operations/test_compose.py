@@ -78,6 +78,7 @@ async def publish_and_read(containers, secrets, token):
         await eventually(fixes, equals=[v1.FIX_SINGLE])
 
 
+@pytest.mark.large
 async def test_the_containers_commands_deliver_a_zip_outlive_a_store_and_stop_cleanly(tmp_path):
     async with running_containers(await read_compose(tmp_path), tmp_path) as containers:
         token = await containers.exec("account", "datadownload-server", "admin-token")
