@@ -44,6 +44,8 @@ async def test_every_message_is_stored_as_it_came_and_in_order(stack):
     before = metric("ingested_messages_total")
 
     await stack.publish(device, *sent, *numbered(700))
+    # MQTT orders only within one QoS, so the broker would let the last one overtake its queue.
+    await stack.stored(device, 705)
     await stack.publish(device, b"at most once", qos=0)
     await stack.stored(device, 706)
 
