@@ -200,6 +200,7 @@ def test_a_source_url_is_the_source_and_with_split_each_service_has_a_process(
     assert (report.complete, report.simulated) == (True, False)
 
 
+@pytest.mark.large
 def test_data_and_addresses_outlast_a_kill_and_a_clean_stop(tmp_path):
     data_dir = tmp_path / "data"
     with up(data_dir, "--demo") as first:

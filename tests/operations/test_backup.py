@@ -19,6 +19,7 @@ def server(*arguments):
     return CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
 
 
+@pytest.mark.large
 def test_a_restored_stack_has_its_users_packages_and_stored_days(tmp_path):
     old, new, file = tmp_path / "old", tmp_path / "new", tmp_path / "backup.tar.gz"
     with up(old, "--demo") as first:

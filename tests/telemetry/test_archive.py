@@ -137,6 +137,7 @@ async def run_job(stack, *command):
     return (await process.communicate())[0].decode(), process.returncode
 
 
+@pytest.mark.large
 async def test_the_job_may_be_killed_at_each_step_and_run_again(stack):
     history = await History(stack, new_device()).add(every(60, days=10))
     recent = stack.clock() - timedelta(days=89)
