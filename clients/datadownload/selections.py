@@ -18,9 +18,8 @@ def select(choices: KindChoices, kinds: Sequence[v1.Kind]) -> list[v1.Selection]
     for choice in [choices] if isinstance(choices, str | v1.Selection) else choices:
         name = choice.partition(":")[0].strip() if isinstance(choice, str) else choice.kind
         if name not in offered:
-            raise InvalidArgument.of(
-                "kind", f"there is no kind {name!r}; choose from {', '.join(offered)}"
-            )
+            hint = f"choose from {', '.join(offered)}" if offered else "this server offers none"
+            raise InvalidArgument.of("kind", f"there is no kind {name!r}; {hint}")
         selection = _parse(choice, offered[name]) if isinstance(choice, str) else choice
         by_kind.setdefault(name, []).append(selection)
     return [_merge(repeats, offered[name]) for name, repeats in by_kind.items()]

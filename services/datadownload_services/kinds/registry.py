@@ -53,7 +53,8 @@ class Kinds:
     def get(self, name: str, field: str = "kind") -> Kind:
         if name not in self._by_name:
             known = ", ".join(self._by_name)
-            raise InvalidArgument.of(field, f"{name[:60]!r} is not a kind; choose from {known}")
+            hint = f"choose from {known}" if known else "this server offers none"
+            raise InvalidArgument.of(field, f"{name[:60]!r} is not a kind; {hint}")
         return self._by_name[name]
 
     def of(self, unit: v1.Unit | v1.TaskDocument) -> Kind:

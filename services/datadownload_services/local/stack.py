@@ -67,7 +67,7 @@ async def running_stack(options: StackOptions) -> AsyncIterator[Stack]:
     if simulates := options.demo and not options.upstream_only and not settings.mqtt.url:
         # The simulated terminals' broker has no port yet.
         settings = _with_broker(settings, f"mqtt://{LOOPBACK}")
-    elif not (settings.sources or settings.mqtt.url or settings.geo.folder):
+    elif not settings.has_data():
         raise StartupError(
             "there is no source of data: pass --demo for a simulated fleet, --source-url URL for "
             "your upstream, --mqtt-url URL for your broker, or --config with a [sources.NAME] table"

@@ -330,6 +330,10 @@ class Settings(BaseSettings):
         with _reading_in(self._folder, f"{key}."):
             return model.model_validate(values)
 
+    def has_data(self) -> bool:
+        """Whether there is anything to serve: a source, a broker or geodatabases."""
+        return bool(self.sources or self.mqtt.url or self.geo.folder)
+
     def download_origin(self) -> str | None:
         """Where browsers fetch packages from, if not from the gateway."""
         url = self.gateway.download_origin

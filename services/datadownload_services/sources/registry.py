@@ -35,7 +35,7 @@ class Sources:
     def __init__(
         self, settings: Settings, kinds: Kinds, telemetry: stubs.TelemetryService | None = None
     ) -> None:
-        if not settings.sources and not settings.mqtt.url:
+        if not settings.has_data():
             raise StartupError("the settings name no source of data; add a [sources.NAME] table")
         types = {**load_plugins(ENTRY_POINTS), **_BUILT_IN}
         self.by_name = {name: _source(name, types, settings, kinds) for name in settings.sources}
@@ -54,7 +54,7 @@ class Sources:
         }
         # The kinds that can be asked for.
         self.offered = Kinds(kind for kind in kinds if kind.name in self._by_kind)
-        if not self._by_kind:
+        if self.by_name and not self._by_kind:
             raise bad_setting(f"sources.{min(self.by_name)}.kinds", "no source maps any kind")
         self.of_sites: SiteFile | AnySource | None = None
         if not all(kind.of_terminals for kind in self.offered):

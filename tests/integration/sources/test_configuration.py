@@ -1,5 +1,6 @@
 import pytest
 
+from datadownload import InvalidArgument
 from datadownload_services.runtime.settings import StartupError
 from tests.support.configured import load_sources
 
@@ -83,6 +84,14 @@ def test_only_the_kinds_that_a_source_serves_are_offered(load):
 
     assert [kind.name for kind in load(own).offered] == ["k"]
     assert len(list(load(f"sources.a.contract = true\n{own}").offered)) == 8
+
+
+def test_a_folder_of_geodatabases_is_enough_and_offers_no_kind(load):
+    sources = load('geo.folder = "."')
+
+    assert (list(sources.offered), sources.of_sites) == ([], None)
+    with pytest.raises(InvalidArgument, match="this server offers none"):
+        sources.offered.get("power-flow")
 
 
 def test_a_secret_from_the_environment_stays_the_text_that_it_is(load, tmp_path, monkeypatch):
