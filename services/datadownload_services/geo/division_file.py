@@ -11,7 +11,7 @@ from datadownload import v1
 from datadownload.errors import InvalidArgument
 from datadownload_services.geo import rules
 from datadownload_services.runtime import division_codes
-from datadownload_services.runtime.csv_reader import BadCsv, CsvReader
+from datadownload_services.runtime.csv_reader import BadCsv, CsvReader, Row
 from datadownload_services.runtime.settings import CsvSettings, setting_problems
 
 _MAX_ROWS = 100_000
@@ -41,22 +41,22 @@ def _read(rows: CsvReader) -> list[v1.Division]:
             raise BadCsv(f"it has more than {_MAX_ROWS:,} rows; import it in parts")
         code = _code(row, "code", rows)
         data_codes[code].append(_code(row, "data_code", rows))
-        if name := " ".join(row.get("name", "").split()):
+        if name := " ".join(row.cells.get("name", "").split()):
             if not rules.is_line(name, rules.MAX_NAME):
                 limit = f"at most {rules.MAX_NAME} characters, and no control character"
-                raise rows.problem(f"name: it may have {limit}")
+                raise rows.problem(row, f"name: it may have {limit}")
             if names.setdefault(code, name) != name:
-                raise rows.problem(f"{code} is called {names[code]!r} further up")
+                raise rows.problem(row, f"{code} is called {names[code]!r} further up")
     if not data_codes:
         raise BadCsv("it has no rows; it needs the columns code and data_code")
     return [rules.division(code, names.get(code, ""), data_codes[code]) for code in data_codes]
 
 
-def _code(row: dict[str, str], column: str, rows: CsvReader) -> str:
-    code = row[column].strip()
+def _code(row: Row, column: str, rows: CsvReader) -> str:
+    code = row.cells[column].strip()
     if problem := division_codes.problem_with(code):
-        raise rows.problem(f"{column}: {problem}")
+        raise rows.problem(row, f"{column}: {problem}")
     if _AS_A_NUMBER.fullmatch(code):
         advice = "format the column as text, and enter the codes again"
-        raise rows.problem(f"{column}: a spreadsheet has made a number of {code!r}; {advice}")
+        raise rows.problem(row, f"{column}: a spreadsheet has made a number of {code!r}; {advice}")
     return code

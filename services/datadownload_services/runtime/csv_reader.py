@@ -2,14 +2,13 @@
 
 import csv
 import io
-from collections.abc import Collection, Iterator, Sequence
-from itertools import islice
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain, islice
 from typing import IO
 
+from datadownload_services.runtime.csv_header import HEAD_LINES, Header, HeaderSearch, unwrapped
 from datadownload_services.runtime.settings import CsvSettings
-
-# Rows of title or notes that may come before the header.
-_MAX_TITLE_ROWS = 50
 
 csv.field_size_limit(16 * 1024 * 1024)
 
@@ -20,15 +19,21 @@ class BadCsv(Exception):
         self.retryable = retryable
 
 
-def _folded(header: str) -> str:
-    return " ".join(header.split()).casefold()
+@dataclass(frozen=True, slots=True)
+class Row:
+    # Under each name that was asked for and found. Those that a short row lacks are empty.
+    cells: dict[str, str]
+    line: int
+    # It has fewer cells than the header, so those that it has may be in the wrong columns.
+    is_short: bool
+    # It is short and has no line ending, in a file that may still be being written.
+    is_cut_off: bool = False
+    # The names whose cells such a row lacks, or may have only the start of.
+    unfinished: frozenset[str] = frozenset()
 
 
 class CsvReader:
-    """`key` is the table of settings that a message points to, if they are in one.
-
-    With `may_grow`, a last line that looks half written is a failure worth another try.
-    """
+    """`key` is the table of settings that a message points to, if they are in one."""
 
     def __init__(
         self, file: IO[bytes], settings: CsvSettings, key: str = "", *, may_grow: bool = False
@@ -36,83 +41,117 @@ class CsvReader:
         self._settings = settings
         self._prefix = f"{key}." if key else ""
         self._may_grow = may_grow
-        self._line = ""
-        encoding = "utf-8-sig" if settings.encoding == "utf-8" else settings.encoding
-        self._text = io.TextIOWrapper(file, encoding, newline="")
-        self._reader = csv.reader(self._lines(), delimiter=settings.separator, strict=True)
-        self._rows = self._filled_rows()
-        self._header: list[str] = []
-        self._positions: dict[str, int] = {}
+        self._text = io.TextIOWrapper(file, settings.encoding, newline="")
+        self._lines = self._decoded()
+        self._last_line = ""
+        self._header: Header | None = None
 
     def close(self) -> None:
         self._text.close()
 
-    def read_header(self, needed: Collection[str], optional: Collection[str] = ()) -> bool:
-        """False if the file holds nothing."""
-        wanted, seen = set(map(_folded, needed)), []
-        for row in islice(self._rows, _MAX_TITLE_ROWS + 1):
-            names = [_folded(cell) for cell in row]
-            if wanted <= set(names):
-                self._header = row
-                for name in (name for name in (*needed, *optional) if _folded(name) in names):
-                    if names.count(_folded(name)) > 1:
-                        raise self.problem(f"the header has {name!r} twice")
-                    self._positions[name] = names.index(_folded(name))
-                return True
-            seen.append(row)
-        if seen:
-            raise self._no_header(needed, seen)
-        return False
+    def read_header(
+        self, needed: Sequence[str], optional: Sequence[str] = (), one_of: Sequence[str] = ()
+    ) -> bool:
+        """False if the file holds nothing. At least one name of `one_of` must be there.
 
-    def __contains__(self, header: str) -> bool:
-        return header in self._positions
+        A blank header over the first column stands for the first of `needed`, if no cell does.
+        """
+        # Kept, because a stream may be unable to go back.
+        head = list(islice(self._lines, HEAD_LINES))
+        search = HeaderSearch(head, needed, optional, one_of)
+        given = self._settings.separator
+        separators = [given] if given else search.separators()
+        if not (header := search.best(separators)):
+            if closest := search.closest(separators):
+                raise self._no_header(*closest)
+            if any(line.strip(" ,;\t\r\n") for line in self._lines):
+                raise BadCsv(f"it has no header in its first {HEAD_LINES} lines")
+            return False
+        for name, positions in header.positions.items():
+            if len(positions) > 1:
+                raise _ambiguous(name, header)
+        self._header = header
+        self._lines = chain(head[header.line :], self._lines)
+        return True
 
-    def __iter__(self) -> Iterator[dict[str, str]]:
-        """The cells of each row under the headers that were asked for."""
-        width = len(self._header)
-        # Some spreadsheets leave out the empty cells at the end of any line.
-        omits_cells = False
-        for row in self._rows:
-            if len(row) < width and not omits_cells:
-                if self._may_grow and not self._line.endswith(("\n", "\r")):
-                    what = "it lacks cells and a line ending; the file may still be being written"
-                    raise self.problem(what, retryable=True)
-                omits_cells = True
-            if len(row) > width and any(map(str.strip, row[width:])):
-                raise self.problem(
-                    f"it has {len(row)} cells, and the header {width}; "
+    def __contains__(self, name: str) -> bool:
+        return self._header is not None and name in self._header.positions
+
+    def __iter__(self) -> Iterator[Row]:
+        """The rows below the header that are not empty."""
+        if not (header := self._header):
+            return
+        positions = {name: position for name, [position] in header.positions.items()}
+        width = max(map(len, header.rows))
+        for cells, line, is_open in self._records(header):
+            count = len(cells)
+            if count > width and any(map(str.strip, cells[width:])):
+                raise BadCsv(
+                    f"line {line}: it has {count} cells, and the header {width}; "
                     f"check {self._prefix}separator, "
                     "and put quotes around a value that holds it, such as a decimal comma"
                 )
             # Files that were joined repeat their header.
-            if row != self._header:
-                row += [""] * (width - len(row))
-                yield {name: row[position] for name, position in self._positions.items()}
+            if cells in header.rows or not any(map(str.strip, cells)):
+                continue
+            cells += [""] * (width - count)
+            named = {name: unwrapped(cells[position]) for name, position in positions.items()}
+            is_short = is_open or count < header.filled_width
+            if is_short and self._may_be_cut_off():
+                unfinished = frozenset(name for name in named if positions[name] >= count - 1)
+                yield Row(named, line, is_short, is_cut_off=True, unfinished=unfinished)
+            else:
+                yield Row(named, line, is_short)
 
-    def problem(self, what: str, *, retryable: bool = False) -> BadCsv:
-        return BadCsv(f"line {self._reader.line_num}: {what}", retryable=retryable)
+    def problem(self, row: Row, what: str, *, retryable: bool = False) -> BadCsv:
+        return BadCsv(f"line {row.line}: {what}", retryable=retryable)
 
-    def _lines(self) -> Iterator[str]:
-        for line in self._text:
-            self._line = line
-            yield line
-
-    def _filled_rows(self) -> Iterator[list[str]]:
+    def _decoded(self) -> Iterator[str]:
         try:
-            yield from (row for row in self._reader if any(map(str.strip, row)))
+            # Files that were joined have a BOM each.
+            yield from (line.removeprefix("\ufeff") for line in self._text)
         except UnicodeError:
             encoding = self._settings.encoding
             raise BadCsv(f"it is not {encoding} text; set {self._prefix}encoding") from None
+
+    def _records(self, header: Header) -> Iterator[tuple[list[str], int, bool]]:
+        """Each with its last line's number, and whether the file ends inside its quotes."""
+
+        def lines() -> Iterator[str]:
+            for line in self._lines:
+                self._last_line = line
+                yield line
+
+        reader = csv.reader(lines(), delimiter=header.separator, strict=True)
+        line = header.line
+        try:
+            for cells in reader:
+                line = header.line + reader.line_num
+                yield cells, line, False
         except csv.Error as error:
-            raise self.problem(f"{error}; check its quotes, and {self._prefix}separator") from None
+            failed = header.line + reader.line_num
+            # Over several lines, it is more likely a stray quote that has swallowed rows.
+            if not (failed == line + 1 and self._may_be_cut_off() and "end of data" in str(error)):
+                advice = f"check its quotes, and {self._prefix}separator"
+                raise BadCsv(f"line {failed}: {error}; {advice}") from None
+            yield next(csv.reader([self._last_line], delimiter=header.separator)), failed, True
 
-    def _no_header(self, needed: Collection[str], rows: Sequence[list[str]]) -> BadCsv:
-        def lacking(row: list[str]) -> list[str]:
-            return [name for name in needed if _folded(name) not in map(_folded, row)]
+    def _may_be_cut_off(self) -> bool:
+        return self._may_grow and not self._last_line.endswith(("\n", "\r"))
 
-        closest = min(rows, key=lambda row: len(lacking(row)))
+    def _no_header(self, closest: list[str], lacking: list[str]) -> BadCsv:
         shown = ", ".join(map(repr, closest))[:120]
         advice = "check the names of the columns"
-        if len(lacking(closest)) == len(needed) or not "".join(closest).isascii():
+        text = "".join(closest)
+        if len(closest) == 1 or not text.isascii() or "\0" in text:
             advice = f"check {self._prefix}separator and encoding, and the names of the columns"
-        return BadCsv(f"it has no column {lacking(closest)[0]!r}, but {shown}; {advice}")
+        return BadCsv(f"it has no column {' or '.join(map(repr, lacking))}, but {shown}; {advice}")
+
+
+def _ambiguous(name: str, header: Header) -> BadCsv:
+    first, second, *_ = header.positions[name]
+    problem = f"the header has {name!r} twice, in columns {first + 1} and {second + 1}"
+    if len(header.rows) > 1:
+        whole = " ".join(" ".join(row[first] for row in header.rows if first < len(row)).split())
+        problem += f"; name a cell that only one column has, or all of its cells, as in {whole!r}"
+    return BadCsv(f"line {header.line}: {problem}")

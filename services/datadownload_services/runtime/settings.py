@@ -140,7 +140,8 @@ class GatewaySettings(Section):
 
 
 class CsvSettings(Section):
-    separator: Annotated[str, AfterValidator(_one_character)] = ","
+    # Without it, the one of comma, semicolon and tab under which the header has the columns.
+    separator: Annotated[str, AfterValidator(_one_character)] | None = None
     encoding: Encoding = "utf-8"
 
 

@@ -62,20 +62,20 @@ def _read(rows: CsvReader) -> dict[str, Site]:
     zones: dict[str, v1.Zone | None] = {}
     devices = defaultdict[str, list[tuple[str, str]]](list)
     for row in rows:
-        serial, given = row["serial"].strip(), row["zone"].strip()
+        serial, given = row.cells["serial"].strip(), row.cells["zone"].strip()
         zone = choose_zone(given, given) if given else zones.get(serial)
         if not serial:
-            raise rows.problem("it has no serial")
+            raise rows.problem(row, "it has no serial")
         if given and zone is None:
             advice = "write a name such as Europe/Rome, or an offset such as +05:30"
-            raise rows.problem(f"{given[:60]!r} is not a zone; {advice}")
+            raise rows.problem(row, f"{given[:60]!r} is not a zone; {advice}")
         if zones.get(serial) not in (None, zone):
-            raise rows.problem(f"{serial} has another zone further up")
+            raise rows.problem(row, f"{serial} has another zone further up")
         zones[serial] = zone
-        if device := row.get("device", "").strip():
-            devices[serial].append((device, row.get("devType", "").strip()))
+        if device := row.cells.get("device", "").strip():
+            devices[serial].append((device, row.cells.get("devType", "").strip()))
             try:
                 devices_from(devices[serial][-1:])
             except Invalid as error:
-                raise rows.problem(str(error)) from None
+                raise rows.problem(row, str(error)) from None
     return {serial: Site(zone, devices_from(devices[serial])) for serial, zone in zones.items()}

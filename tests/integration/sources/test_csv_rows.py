@@ -22,7 +22,6 @@ GERMAN = (
 ).encode("cp1252")
 GERMAN_SETTINGS = {
     "encoding": "cp1252",
-    "separator": ";",
     "time_format": "%d.%m.%Y %H:%M",
     "decimal": ",",
     "thousands": ".",
@@ -187,7 +186,7 @@ async def test_sites_come_from_a_csv_that_is_read_again_when_it_changes(configur
 @pytest.mark.parametrize(
     ("text", "reason"),
     [
-        ("serial;zone\nA;UTC", "sites.separator"),
+        ("serial|zone\nA|UTC", "sites.separator"),
         ("serial,zone\nA,Europe/Roma", "line 2: 'Europe/Roma' is not a zone"),
         ("serial,zone\nA,UTC\nA,Asia/Tokyo", "line 3: A has another zone"),
         ("serial,zone,device\nA,UTC,P1", "line 2: devType is ''"),

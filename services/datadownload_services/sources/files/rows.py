@@ -9,7 +9,7 @@ from typing import IO, Any
 from datadownload import v1
 from datadownload_services.kinds.batches import BATCH_ROWS, BadValue, as_flag
 from datadownload_services.kinds.days import tzinfo_of
-from datadownload_services.runtime.csv_reader import BadCsv, CsvReader
+from datadownload_services.runtime.csv_reader import BadCsv, CsvReader, Row
 from datadownload_services.runtime.settings import bad_setting
 from datadownload_services.sources.columns import Column, TableMapping
 from datadownload_services.sources.files.settings import FilesKindSettings
@@ -61,8 +61,8 @@ class CsvMapping:
         batch: list[list[Any]] = []
         size = 0
         for row in self._of_unit(rows, unit):
-            batch.append([self._value(column, _cell(column, row), rows) for column in columns])
-            size += sum(map(len, row.values()))
+            batch.append([self._value(column, row, rows) for column in columns])
+            size += sum(map(len, row.cells.values()))
             if len(batch) == BATCH_ROWS or size > _BATCH_CHARACTERS:
                 yield from self._encoded(columns, batch, unit)
                 batch, size = [], 0
@@ -74,9 +74,13 @@ class CsvMapping:
         by_label = {c.field.label: [row[n] for row in batch] for n, c in enumerate(columns)}
         return self._table.parts(by_label, len(batch), unit)
 
-    def _of_unit(self, rows: CsvReader, unit: v1.Unit) -> Iterator[dict[str, str]]:
+    def _of_unit(self, rows: CsvReader, unit: v1.Unit) -> Iterator[Row]:
         site_column, leading = self._settings.site_column, self._table.leading
-        of_site = (row for row in rows if not site_column or row[site_column].strip() == unit.site)
+        of_site = (
+            row
+            for row in _finished(rows)
+            if not site_column or row.cells[site_column].strip() == unit.site
+        )
         if not leading.field.is_time:
             yield from of_site
             return
@@ -91,24 +95,27 @@ class CsvMapping:
             moment = leading.moment(text, unit)
             its_day = moment and (moment.astimezone(zone) if moment.tzinfo else moment).date()
             if self._many_days and moment is None:
-                raise self._bad_time(text, None, rows)
+                raise self._bad_time(row, None, rows)
             if its_day == day or not self._many_days:
                 # A day's own file keeps a row with an odd time, unless they all are odd.
                 has_the_day |= bool(its_day and abs((its_day - day).days) <= 1)
-                doubt = doubt or self._bad_time(text, moment, rows)
+                doubt = doubt or self._bad_time(row, moment, rows)
                 yield row
         if doubt and not has_the_day:
             raise doubt
 
-    def _bad_time(self, text: str, moment: datetime | None, rows: CsvReader) -> BadCsv:
+    def _bad_time(self, row: Row, moment: datetime | None, rows: CsvReader) -> BadCsv:
         column = self._table.leading
+        text = _cell(column, row)
         wrong = f"reads as {moment.date()}, another day" if moment else "does not fit the format"
         return rows.problem(
+            row,
             f"{column.origin} is {text[:40]!r}, which {wrong}; "
-            f"set {self._key}.time_format, which is {column.time_format!r}"
+            f"set {self._key}.time_format, which is {column.time_format!r}",
         )
 
-    def _value(self, column: Column, text: str, rows: CsvReader) -> object:
+    def _value(self, column: Column, row: Row, rows: CsvReader) -> object:
+        text = _cell(column, row)
         field, word = column.field, text.strip()
         if field.type == v1.COLUMN_TYPE_TEXT:
             return text or None
@@ -120,7 +127,7 @@ class CsvMapping:
             try:
                 return as_flag(word, column.origin)
             except BadValue as error:
-                raise rows.problem(str(error)) from None
+                raise rows.problem(row, str(error)) from None
         # Spreadsheets group digits with spaces that do not break, and may use a true minus.
         word = word.translate({0xA0: " ", 0x202F: " ", 0x2212: "-"})
         if field.type == v1.COLUMN_TYPE_INTEGER:
@@ -130,16 +137,28 @@ class CsvMapping:
             return float(word.replace(self._settings.thousands, "").replace(",", "."))
         expected = "a number" if field.type == v1.COLUMN_TYPE_NUMBER else "a whole number"
         raise rows.problem(
+            row,
             f"{column.origin} is {text[:40]!r}, which is not {expected} with the decimal mark "
-            f"{self._settings.decimal!r}; set {self._key}.decimal, .thousands or .nulls"
+            f"{self._settings.decimal!r}; set {self._key}.decimal, .thousands or .nulls",
         )
+
+
+def _finished(rows: CsvReader) -> Iterator[Row]:
+    # Some spreadsheets leave out the empty cells at the end of any line.
+    omits_cells = False
+    for row in rows:
+        if row.is_cut_off and not omits_cells:
+            what = "it lacks cells and a line ending; the file may still be being written"
+            raise rows.problem(row, what, retryable=True)
+        omits_cells |= row.is_short
+        yield row
 
 
 def _headers(column: Column) -> list[str]:
     return column.origin.split(_AND) if column.field.is_time else [column.origin]
 
 
-def _cell(column: Column, row: dict[str, str]) -> str:
+def _cell(column: Column, row: Row) -> str:
     if not column.field.is_time:
-        return row[column.origin]
-    return " ".join(row[header].strip() for header in _headers(column))
+        return row.cells[column.origin]
+    return " ".join(row.cells[header].strip() for header in _headers(column))
