@@ -17,6 +17,8 @@ class CellType(Enum):
     """A naive datetime, or the raw str of a time that did not parse."""
     ANY = auto()
     """Any of those, cell by cell."""
+    INSTANT = auto()
+    """A time in UTC as RFC 3339 text, with six decimals or none."""
 
 
 @dataclass(frozen=True)

@@ -166,4 +166,5 @@ _ENCODERS: dict[CellType, Callable[[Sequence[Any]], list[bytes]]] = {
     CellType.NUMBER: _number_cells,
     CellType.TIME: _time_cells,
     CellType.ANY: _any_cells,
+    CellType.INSTANT: _text_cells,
 }

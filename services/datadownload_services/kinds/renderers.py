@@ -36,7 +36,7 @@ def as_xlsx(*views: View, version: str = "1") -> Renderer:
 
 
 def as_csv(view: View) -> Renderer:
-    return Renderer(lambda body, out: write_csv(out, view.sheet(body.run)))
+    return Renderer(lambda body, out: write_csv(out, view.sheet(body.run)), version="2")
 
 
 def as_json(view: View) -> Renderer:

@@ -90,7 +90,7 @@ def in_utc(column: str) -> str:
 def instant(label: str, column: str) -> Output:
     """A time as RFC 3339 text."""
     flat = FlatColumn(label, v1.COLUMN_TYPE_UTC_TIME, column)
-    return Output(Column(label, CellType.TEXT, 22), (in_utc(column),), _rfc3339, flat=flat)
+    return Output(Column(label, CellType.INSTANT, 22), (in_utc(column),), _rfc3339, flat=flat)
 
 
 def payload(label: str, column: str) -> Output:

@@ -2,12 +2,13 @@ import codecs
 import csv
 import io
 import math
-from datetime import datetime
+from datetime import UTC, datetime
 
 import pytest
 
-from datadownload_services.formats.csv import write_csv
+from datadownload_services.formats.csv import CsvWriter, write_csv
 from datadownload_services.formats.sheet import CellType, Column, Sheet
+from datadownload_services.formats.typed_table import FieldType
 
 TEXT = Column("Text", CellType.TEXT, 30)
 NUMBER = Column("Number", CellType.NUMBER, 10)
@@ -60,9 +61,57 @@ def test_non_finite_numbers_are_spelled_out():
     assert read_back(NUMBER, [math.nan, math.inf, -math.inf]) == ["NaN", "Infinity", "'-Infinity"]
 
 
-def test_times_have_a_fraction_only_when_there_is_one():
-    values = [datetime(2026, 1, 2, 3, 4, 5), datetime(1, 1, 1, 0, 0, 0, 5000), "25:61"]
-    assert read_back(TIME, values) == ["2026-01-02 03:04:05", "0001-01-01 00:00:00.005000", "25:61"]
+WHOLE, PART = datetime(2026, 1, 2, 3, 4, 5), datetime(1, 1, 1, 0, 0, 0, 5000)
+
+
+def test_times_have_no_fraction_if_none_of_the_column_has():
+    assert read_back(TIME, [WHOLE, "25:61.5"]) == ["2026-01-02 03:04:05", "25:61.5"]
+
+
+@pytest.mark.parametrize("in_one_batch", [True, False])
+@pytest.mark.parametrize(
+    ("type_", "convert", "form"),
+    [
+        (CellType.TIME, lambda time: time, "{} {}"),
+        (CellType.ANY, lambda time: time, "{} {}"),
+        (CellType.INSTANT, lambda time: f"{time.isoformat()}Z", "{}T{}Z"),
+        (FieldType.LOCAL_TIME, lambda time: time, "{} {}"),
+        (FieldType.UTC_TIME, lambda time: time.replace(tzinfo=UTC), "{}T{}Z"),
+    ],
+)
+def test_one_fraction_gives_its_whole_column_six_decimals(type_, convert, form, in_one_batch):
+    values = [time and convert(time) for time in (WHOLE, None, PART, WHOLE)]
+    out = io.BytesIO()
+    writer = CsvWriter(out, [("t", type_)])
+    for batch in [values] if in_one_batch else [[value] for value in values]:
+        writer.write([batch])
+
+    whole = form.format("2026-01-02", "03:04:05.000000")
+    part = form.format("0001-01-01", "00:00:00.005000")
+    assert out.getvalue().decode("utf-8-sig").split("\r\n") == ["t", whole, '""', part, whole, ""]
+
+
+def test_a_late_fraction_changes_nothing_else_in_earlier_rows():
+    texts = [
+        'a,"b"\r\n2026-01-02 03:04:05,',
+        "2026-01-02 03:04:05",
+        None,
+        "=1",
+        "\n",
+        '"',
+        "\0站\r",
+    ]
+    count = len(texts)
+    columns = [TEXT, TIME, TIME, TIME, TEXT]
+    batches = [
+        [texts, [WHOLE] * count, [WHOLE] * count, [WHOLE] * count, texts],
+        [["x"], [PART], ["2,5"], [WHOLE], [None]],
+        [["y"], [WHOLE], [PART], [WHOLE], [None]],
+    ]
+    at_once = [[value for part in parts for value in part] for parts in zip(*batches, strict=True)]
+
+    assert render(columns, *batches) == render(columns, at_once)
+    assert render(columns, *batches).endswith(b".005000,2026-01-02 03:04:05,\r\n")
 
 
 @pytest.mark.parametrize("column", [TEXT, NUMBER, TIME], ids=["text", "number", "time"])
