@@ -34,7 +34,7 @@ async def test_an_admin_sets_a_dataset_up_and_a_user_extracts_from_it(stack, url
     assert name in [row["NAME"] for row in await cli.table("dataset", "list", "--category", "core")]
 
     Path("divisions.csv").write_text(MAPPING, encoding="gbk")
-    importing = ("division", "import", "divisions.csv", "--separator", ";")
+    importing = ("division", "import", "divisions.csv")
     assert "encoding" in await admin.error(*importing)
     assert (await admin.json(*importing, "--encoding", "gbk", "--dry-run"))["addedCount"] == 1
     assert "is not mapped" in await cli.error("extract", "run", name, EAST)

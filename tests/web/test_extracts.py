@@ -172,7 +172,6 @@ async def test_an_admin_edits_the_mapping_and_imports_one_after_a_preview(visit,
     await expect(button(page, "Import")).to_be_disabled()
     await choose_file(page, f"code;name;data_code\n7701;鼓楼区;01\n{odd};;009\n".encode("gbk"))
     await field(page, "Encoding").select_option(label="GBK / GB 18030")
-    await field(page, "Separator").select_option(label="Semicolon")
     counts = dialog(page).get_by_role("status").get_by_role("definition")
     await field(page, "Also remove the divisions that the file lacks").check()
     await expect(counts).to_have_text(["1", "1", re.compile("^[1-9]"), "0"])

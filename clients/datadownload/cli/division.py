@@ -54,7 +54,7 @@ def delete(client: Client, code: str) -> None:
 
 @division.command("import", short_help="Set every division of a CSV file, or none.")
 @click.argument("file", type=click.File("rb"))
-@click.option("--separator", default="", metavar="CHAR", help="Default: a comma.")
+@click.option("--separator", default="", metavar="CHAR", help="Default: a comma, semicolon or tab.")
 @click.option("--encoding", default="", metavar="NAME", help="Such as gbk. Default: utf-8.")
 @click.option("--replace", is_flag=True, help="Also remove the divisions that the file lacks.")
 @click.option("--dry-run", is_flag=True, help="Count, and store nothing.")

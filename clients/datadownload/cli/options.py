@@ -138,7 +138,7 @@ request_options = together(
         "--sites-file",
         type=click.File("rb"),
         callback=lambda _context, _option, file: file.read() if file else None,
-        help="More serials, one on each line; - reads standard input.",
+        help="More serials, one on each line or in a column headed serial; - reads standard input.",
     ),
     click.option("--from", "start_date", metavar="DATE", help="The first day, as YYYY-MM-DD."),
     click.option(

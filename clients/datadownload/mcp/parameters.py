@@ -9,7 +9,10 @@ from datadownload import v1
 MAX_INT = 2**31 - 1
 
 Kind = Annotated[str, Field(description="A name from list_kinds, such as power-flow.")]
-Sites = Annotated[list[str], Field(description="Site serials, at most 1,000. Case matters.")]
+Sites = Annotated[
+    list[str],
+    Field(description="Site serials, at most 1,000. Case matters. Quote one with a space."),
+]
 StartDate = Annotated[str, Field(description="YYYY-MM-DD. Needed for a daily kind.")]
 EndDate = Annotated[str, Field(description="Included; at most 600 days. Default: start_date.")]
 SubTypes = Annotated[

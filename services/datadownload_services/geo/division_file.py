@@ -11,8 +11,10 @@ from datadownload import v1
 from datadownload.errors import InvalidArgument
 from datadownload_services.geo import rules
 from datadownload_services.runtime import division_codes
+from datadownload_services.runtime.csv_header import run_together
 from datadownload_services.runtime.csv_reader import BadCsv, CsvReader, Row
 from datadownload_services.runtime.settings import CsvSettings, setting_problems
+from datadownload_services.runtime.spreadsheet_cells import bare
 
 _MAX_ROWS = 100_000
 # 3.50102E+11, 350102.0 or 350,102.
@@ -35,7 +37,7 @@ def read_divisions(request: v1.ImportDivisionsRequest) -> list[v1.Division]:
 def _read(rows: CsvReader) -> list[v1.Division]:
     names: dict[str, str] = {}
     data_codes = defaultdict[str, list[str]](list)
-    rows.read_header(["code", "data_code"], ["name"])
+    rows.read_header(["code", "data_code"], ["name"], fold=run_together)
     for number, row in enumerate(rows, 1):
         if number > _MAX_ROWS:
             raise BadCsv(f"it has more than {_MAX_ROWS:,} rows; import it in parts")
@@ -53,10 +55,13 @@ def _read(rows: CsvReader) -> list[v1.Division]:
 
 
 def _code(row: Row, column: str, rows: CsvReader) -> str:
-    code = row.cells[column].strip()
+    code = bare(row.cells[column])
     if problem := division_codes.problem_with(code):
         raise rows.problem(row, f"{column}: {problem}")
     if _AS_A_NUMBER.fullmatch(code):
         advice = "format the column as text, and enter the codes again"
         raise rows.problem(row, f"{column}: a spreadsheet has made a number of {code!r}; {advice}")
+    if row.is_short and not any(map(str.isdigit, code)):
+        advice = "if that is right, give the row as many cells as the header"
+        raise rows.problem(row, f"it lacks a cell, and {column} would be {code!r}; {advice}")
     return code

@@ -2,9 +2,11 @@
 
 import csv
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import zip_longest
+
+from datadownload_services.runtime.spreadsheet_cells import bare
 
 # Rows of title or notes that may come before the header.
 _MAX_TITLE_ROWS = 50
@@ -13,20 +15,18 @@ _MAX_STACKED_ROWS = 6
 HEAD_LINES = 500
 
 _DECLARED = re.compile(r'"?sep=([^"\r\n])', re.IGNORECASE)
-# How a spreadsheet is told to keep digits as text.
-_AS_TEXT = re.compile(r'="([^"]*)"\s*')
 _TIME_OR_CODE = re.compile(r"^\d|\d{4}")
 _FRACTION = re.compile(r"-?\d+[.,]\d+")
 _ROW_NUMBER = re.compile(r"\d{1,5}")
 
 
-def unwrapped(cell: str) -> str:
-    """`="0123"` as `0123`."""
-    return text[1] if cell.startswith("=") and (text := _AS_TEXT.fullmatch(cell)) else cell
+def folded(name: str) -> str:
+    return " ".join(bare(name).split()).casefold()
 
 
-def _folded(name: str) -> str:
-    return " ".join(unwrapped(name).split()).casefold()
+def run_together(name: str) -> str:
+    """`Data Code` as `data_code`. Not for an upstream's names, where T_1_1 is not T_11."""
+    return re.sub("[ _-]", "", folded(name))
 
 
 @dataclass(frozen=True)
@@ -62,11 +62,13 @@ class HeaderSearch:
         needed: Sequence[str],
         optional: Sequence[str],
         one_of: Sequence[str],
+        fold: Callable[[str], str],
     ) -> None:
         self._head = head
+        self._fold = fold
         self._needed = needed
         self._one_of = one_of
-        self._names = {name: _folded(name) for name in (*needed, *one_of, *optional)}
+        self._names = {name: fold(name) for name in (*needed, *one_of, *optional)}
         self._asked = set(self._names.values())
 
     def separators(self) -> list[str]:
@@ -97,7 +99,7 @@ class HeaderSearch:
         try:
             for cells in reader:
                 if is_filled := any(map(str.strip, cells)):
-                    rows.append(_Row(cells, [*map(_folded, cells)], reader.line_num, gap))
+                    rows.append(_Row(cells, [*map(self._fold, cells)], reader.line_num, gap))
                 gap = not is_filled
                 if len(rows) > _MAX_TITLE_ROWS + _MAX_STACKED_ROWS:
                     break
@@ -127,8 +129,8 @@ class HeaderSearch:
             return None
         positions = {
             name: found
-            for name, folded in self._names.items()
-            if (found := [position for position, names in enumerate(named) if folded in names])
+            for name, form in self._names.items()
+            if (found := [position for position, names in enumerate(named) if form in names])
         }
         matches = len(positions)
         if self._needed and not any(columns[0]):

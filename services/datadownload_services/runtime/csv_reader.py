@@ -2,13 +2,14 @@
 
 import csv
 import io
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice
 from typing import IO
 
-from datadownload_services.runtime.csv_header import HEAD_LINES, Header, HeaderSearch, unwrapped
+from datadownload_services.runtime.csv_header import HEAD_LINES, Header, HeaderSearch, folded
 from datadownload_services.runtime.settings import CsvSettings
+from datadownload_services.runtime.spreadsheet_cells import unwrapped
 
 csv.field_size_limit(16 * 1024 * 1024)
 
@@ -50,15 +51,21 @@ class CsvReader:
         self._text.close()
 
     def read_header(
-        self, needed: Sequence[str], optional: Sequence[str] = (), one_of: Sequence[str] = ()
+        self,
+        needed: Sequence[str],
+        optional: Sequence[str] = (),
+        one_of: Sequence[str] = (),
+        *,
+        fold: Callable[[str], str] = folded,
     ) -> bool:
         """False if the file holds nothing. At least one name of `one_of` must be there.
 
         A blank header over the first column stands for the first of `needed`, if no cell does.
+        A name and a cell match if `fold` makes them equal.
         """
         # Kept, because a stream may be unable to go back.
         head = list(islice(self._lines, HEAD_LINES))
-        search = HeaderSearch(head, needed, optional, one_of)
+        search = HeaderSearch(head, needed, optional, one_of, fold)
         given = self._settings.separator
         separators = [given] if given else search.separators()
         if not (header := search.best(separators)):

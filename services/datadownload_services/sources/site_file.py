@@ -1,15 +1,23 @@
 """Sites from a CSV of serials and zones, which is read again when it changes."""
 
 import asyncio
+import re
 from collections import defaultdict
 from contextlib import closing
 
 from datadownload import v1
 from datadownload_services.kinds.days import choose_zone
-from datadownload_services.runtime.csv_reader import BadCsv, CsvReader
+from datadownload_services.runtime.csv_header import run_together
+from datadownload_services.runtime.csv_reader import BadCsv, CsvReader, Row
 from datadownload_services.runtime.settings import SiteFileSettings, bad_setting
+from datadownload_services.runtime.spreadsheet_cells import bare, problem_with_serial
 from datadownload_services.sources.names import devices_from
 from datadownload_services.sources.source import Invalid, Site, SourceError
+
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
+# What keeps a spreadsheet from taking an offset for a formula.
+_BEFORE_OFFSET = re.compile(r"^(UTC|GMT|') ?(?=[-+])", re.IGNORECASE)
+_REAL_OFFSET = re.compile(r"[-+](\d\d:00|(?!00)\d\d:(30|45))")
 
 
 class SiteFile:
@@ -57,25 +65,42 @@ class SiteFile:
 
 def _read(rows: CsvReader) -> dict[str, Site]:
     """A site with several devices has a row for each, and needs its zone in only one."""
-    if not rows.read_header(["serial", "zone"], ["device", "devType"]):
+    if not rows.read_header(["serial", "zone"], ["device", "devType"], fold=run_together):
         raise BadCsv("it is empty; it needs the columns serial and zone")
     zones: dict[str, v1.Zone | None] = {}
     devices = defaultdict[str, list[tuple[str, str]]](list)
     for row in rows:
-        serial, given = row.cells["serial"].strip(), row.cells["zone"].strip()
-        zone = choose_zone(given, given) if given else zones.get(serial)
-        if not serial:
-            raise rows.problem(row, "it has no serial")
-        if given and zone is None:
-            advice = "write a name such as Europe/Rome, or an offset such as +05:30"
-            raise rows.problem(row, f"{given[:60]!r} is not a zone; {advice}")
-        if zones.get(serial) not in (None, zone):
-            raise rows.problem(row, f"{serial} has another zone further up")
-        zones[serial] = zone
-        if device := row.cells.get("device", "").strip():
-            devices[serial].append((device, row.cells.get("devType", "").strip()))
-            try:
-                devices_from(devices[serial][-1:])
-            except Invalid as error:
-                raise rows.problem(row, str(error)) from None
+        try:
+            if not (serial := _serial(row, "serial")):
+                raise Invalid("it has no serial")
+            zone = _zone(given) if (given := bare(row.cells["zone"])) else zones.get(serial)
+            if zones.get(serial) not in (None, zone):
+                raise Invalid(f"{serial} has another zone further up")
+            zones[serial] = zone
+            if device := _serial(row, "device"):
+                # pandas writes 1.0 in a column of whole numbers that has gaps.
+                dev_type = re.sub(r"[.,]0+$", "", bare(row.cells.get("devType", "")))
+                devices_from([(device, dev_type)])
+                devices[serial].append((device, dev_type))
+        except Invalid as error:
+            raise rows.problem(row, str(error)) from None
     return {serial: Site(zone, devices_from(devices[serial])) for serial, zone in zones.items()}
+
+
+def _serial(row: Row, column: str) -> str:
+    serial = bare(row.cells.get(column, ""))
+    if problem := problem_with_serial(serial):
+        raise Invalid(f"{column}: {problem}")
+    if _CONTROL.search(serial):
+        raise Invalid(f"{column}: {serial[:60]!r} holds a control character")
+    return serial
+
+
+def _zone(given: str) -> v1.Zone:
+    offset = _BEFORE_OFFSET.sub("", given.replace("\u2212", "-")).replace(",", ".")
+    zone = choose_zone(given, offset)
+    # A spreadsheet turns +05:30 into 0.229, a part of a day, and 5.30 is not five and a half.
+    if zone is None or ("." in offset and not _REAL_OFFSET.fullmatch(zone.name)):
+        advice = "write a name such as Europe/Rome, or an offset such as UTC+05:30"
+        raise Invalid(f"{given[:60]!r} is not a zone; {advice}")
+    return zone

@@ -1,24 +1,30 @@
 """Lists of serials, typed or from a file."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from datadownload.errors import InvalidArgument
+from datadownload_services.runtime.csv_reader import BadCsv
+from datadownload_services.runtime.spreadsheet_cells import (
+    EXPONENT,
+    INVISIBLE,
+    bare,
+    problem_with_serial,
+)
+from datadownload_services.task.serial_file import PLAIN, has_header, serials_in
 
 MAX_SERIAL_LENGTH = 256
 
-_SEPARATORS = re.compile(r"[\s,，、]+")
+# Quotes keep a serial whole. So is 5,414E+17 kept, to be refused by name.
+_WORD = re.compile(rf"""{EXPONENT}\b|=?"(?:[^"]|"")*"|“[^“”]*”|[^\s,;，；、]+""")
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
-# Zero-width characters come along when text is pasted, and a BOM when files are joined.
-_INVISIBLE = "\ufeff\u200b\u200e\u200f\u2060"
 
 
 def read_serials(typed: Iterable[str], file: bytes) -> list[str]:
     """Every serial once, in the order given."""
-    words = (word for text in typed for word in _SEPARATORS.split(text))
-    serials = [_checked(word, "sites") for word in words]
-    serials += (_checked(line, "sitesFile") for line in _decoded(file).splitlines())
-    return list(dict.fromkeys(filter(None, serials)))
+    serials = [serial for text in typed for serial in _checked(_typed, text, "sites")]
+    serials += _checked(serials_in, _decoded(file), "sitesFile")
+    return list(dict.fromkeys(serials))
 
 
 def check_name(name: str, field: str) -> str:
@@ -32,8 +38,27 @@ def check_name(name: str, field: str) -> str:
     return name
 
 
-def _checked(text: str, field: str) -> str:
-    return check_name(text.strip().strip(_INVISIBLE).strip(), field)
+def _typed(text: str) -> list[str]:
+    if PLAIN.fullmatch(text):
+        return [text]
+    if has_header(text):
+        return serials_in(text)
+    words = map(bare, _WORD.findall(text.strip(INVISIBLE)))
+    # A spreadsheet puts quotes around a cell of several lines.
+    return [serial for word in words for serial in map(bare, word.splitlines()) if serial]
+
+
+def _checked(read: Callable[[str], list[str]], text: str, field: str) -> list[str]:
+    try:
+        serials = read(text)
+    except BadCsv as error:
+        raise InvalidArgument.of(field, str(error)) from None
+    for serial in serials:
+        if check_name(serial, field).startswith(('"', '="', "“")):
+            raise InvalidArgument.of(field, f"{serial!r} lacks its closing quote")
+        if problem := problem_with_serial(serial):
+            raise InvalidArgument.of(field, problem)
+    return serials
 
 
 def _decoded(file: bytes) -> str:

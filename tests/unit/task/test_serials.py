@@ -25,7 +25,69 @@ def test_typed_serials_split_on_spaces_commas_and_newlines_of_either_width():
 
 
 def test_a_line_of_a_file_is_one_serial_and_none_is_a_comment():
-    assert read_serials(["B"], b"# A, 1\nB") == ["B", "# A, 1"]
+    file = b'# A 1\nB\n"C, 2; 3"\n12" pipe\nsite\n2.0'
+
+    assert read_serials(["B"], file) == ["B", "# A 1", "C, 2; 3", '12" pipe', "site", "2.0"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "A-1;0012；a-1; 站点;",
+        '"A-1"\t="0012"\r\n“a-1”，\'站点\'',
+        '"A-1","=""0012""","a-1\n站点"',
+        "Serial\r\nA-1\r\n0012\r\na-1\r\n站点\r\n",
+        "Town\tSN\nNew York\tA-1\nRome\t0012\n\ta-1\n\t站点\n",
+    ],
+)
+def test_serials_may_be_pasted_from_a_spreadsheet(text):
+    assert read_serials([text], b"") == CLEAN
+
+
+def test_quotes_keep_a_typed_serial_whole():
+    assert read_serials(['A "B, 东 2";C'], b"") == ["A", "B, 东 2", "C"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '"A-1"\n="0012"\n"=""a-1"""\n站点',
+        "A-1,,\n0012;\n,,\n\ta-1\n站点,",
+        "\nSerial No.\nA-1\n0012\nSerial No.\na-1\n站点",
+        "序列号,\nA-1,\n0012,\na-1,\n站点,",
+        'site,zone\nA-1,UTC\n="0012",\na-1\n站点,"a,\nb"',
+        "sep=;\nSite;Serial Number\nRome, IT;A-1\n;0012\nx;a-1\ny;站点\n",
+        ",serial\n0,A-1\n1,0012\n2,a-1\n3,站点\n",
+    ],
+)
+def test_a_file_may_have_quotes_a_header_and_other_columns(text):
+    assert read_serials([], text.encode()) == CLEAN
+
+
+@pytest.mark.parametrize(
+    ("text", "reason"),
+    [
+        ("A-1,Rome\nA-2,Oslo", "line 1 has a second column, 'Rome'"),
+        ("A-1\nA-2\tOslo", "line 2 has a second column, 'Oslo'"),
+        ("serial\nA-1；A-2", "line 2 has a second column, 'A-2'"),
+        ("Anlage\nA-1\nA-2\nA-3", "line 1: 'Anlage' looks like a header"),
+        ("Fleet of 2026\n\nserial\nA-1", "line 3 is a header; remove the lines above"),
+        ("SN,serial\nA,B", "'SN' and 'serial' may both be"),
+        ("town,serial\nRome,", "line 2: it has no serial"),
+        ("A-1\n5.414E+17", r"a spreadsheet has made a number of '5.414E\+17'"),
+        ("A-1\n5,414E+17", r"a spreadsheet has made a number of '5,414E\+17'"),
+        ('"A-1\nA-2', "lacks its closing quote"),
+    ],
+)
+def test_a_file_that_would_give_wrong_serials_is_refused(text, reason):
+    with pytest.raises(InvalidArgument, match=f"sitesFile: .*{reason}"):
+        read_serials([], text.encode())
+
+
+@pytest.mark.parametrize("text", ["A 5.414E+17", "5,414E+17", "2100123.0"])
+def test_a_typed_serial_that_became_a_number_is_refused(text):
+    with pytest.raises(InvalidArgument, match="sites: a spreadsheet has made a number"):
+        read_serials([text], b"")
 
 
 @pytest.mark.parametrize("encoding", ["utf-16", "utf-16-le", "utf-16-be", "cp1252"])

@@ -24,7 +24,7 @@ const ENCODINGS = [
 export function DivisionImport({ onClose }: { onClose(): void }) {
   const t = useText();
   const upload = useUpload();
-  const [options, setOptions] = useState({ encoding: "utf-8", separator: ",", replace: false });
+  const [options, setOptions] = useState({ encoding: "utf-8", separator: "", replace: false });
   const send = (validateOnly: boolean) => {
     const body = { csv: upload.data, ...options, validateOnly };
     return reply(api.POST("/geo/divisions:import", { body }));

@@ -185,7 +185,8 @@ export const en = {
     documents: "Documents",
     estimate: "Estimate",
     file: "File of serials",
-    fileHelp: "UTF-8 text with one serial on each line. It adds to those above.",
+    fileHelp:
+      'UTF-8 text with one serial on each line, or a CSV with a column "serial". It adds to those above.',
     ignoresDates: "It ignores the dates.",
     invalid: (n: number) => `${some(n, "problem")} with sites. The task gets all the rest.`,
     needDates: "Give two dates, in order.",
@@ -202,7 +203,7 @@ export const en = {
     restricted: "It needs a grant.",
     serials: "Site serials",
     serialsHelp:
-      'Separate them with spaces, commas or new lines. Put "quotes" around one that holds a space or a comma.',
+      'Separate them with spaces, commas, semicolons or new lines. Put "quotes" around one that holds any of those.',
     stored: "Already stored",
     subTypes: (name: string) => `Type a ${name}, then Enter`,
     toFetch: "To fetch",
@@ -410,7 +411,7 @@ export const en = {
     replace: "Also remove the divisions that the file lacks",
     search: "Code or name",
     separator: "Separator",
-    separators: { ",": "Comma", ";": "Semicolon", "\t": "Tab" },
+    separators: { "": "Automatic", ",": "Comma", ";": "Semicolon", "\t": "Tab" },
     taken: "This code is mapped already. Open it in the list to change it.",
     toAdd: "To add",
     toChange: "To change",

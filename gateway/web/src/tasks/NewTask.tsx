@@ -14,7 +14,6 @@ import { Loaded, Problem } from "../ui/Loaded";
 import { Page } from "../ui/Page";
 import { Estimate } from "./Estimate";
 import { isIncomplete, KindPicker } from "./KindPicker";
-import { serialFields } from "./serials";
 
 export function NewTask() {
   return (
@@ -53,7 +52,7 @@ function Form({ kinds }: { kinds: Kind[] }) {
   const sitesFile = upload.data ?? "";
   const order = useMemo(() => {
     const selections = remembered.filter(({ kind }) => kinds.some(({ name }) => name === kind));
-    return { ...serialFields(typed, sitesFile), ...dates, upToToday: true, selections };
+    return { sites: [typed], sitesFile, ...dates, upToToday: true, selections };
   }, [typed, sitesFile, dates, remembered, kinds]);
   const chosen = order.selections.map(
     (one) => [kinds.find(({ name }) => name === one.kind) as Kind, one] as const,
