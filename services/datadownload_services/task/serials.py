@@ -16,7 +16,7 @@ from datadownload_services.task.serial_file import PLAIN, has_header, serials_in
 MAX_SERIAL_LENGTH = 256
 
 # Quotes keep a serial whole. So is 5,414E+17 kept, to be refused by name.
-_WORD = re.compile(rf"""{EXPONENT}\b|=?"(?:[^"]|"")*"|“[^“”]*”|[^\s,;，；、]+""")
+_WORD = re.compile(rf"""{EXPONENT}\b|=?"(?:[^"]|"")*"(?![\w"-])|“[^“”]*”|[^\s,;，；、]+""")
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 
 
@@ -54,7 +54,8 @@ def _checked(read: Callable[[str], list[str]], text: str, field: str) -> list[st
     except BadCsv as error:
         raise InvalidArgument.of(field, str(error)) from None
     for serial in serials:
-        if check_name(serial, field).startswith(('"', '="', "“")):
+        check_name(serial, field)
+        if serial.startswith("“") or (serial.startswith(('"', '="')) and serial.count('"') % 2):
             raise InvalidArgument.of(field, f"{serial!r} lacks its closing quote")
         if problem := problem_with_serial(serial):
             raise InvalidArgument.of(field, problem)
