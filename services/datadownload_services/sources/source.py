@@ -1,8 +1,9 @@
 """What TaskService needs from an upstream."""
 
 import json
+from collections import Counter
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Mapping, Sequence
-from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Generic, TypeVar
 
@@ -135,6 +136,13 @@ class Source(Generic[S]):
     def fetch(self, kind: Kind, unit: v1.Unit, uploading: WhileUploading) -> Parts:
         """A unit's body, or its listing if it is a list of files. No parts means no data."""
         raise NotImplementedError
+
+    def fetch_for_check(self, kind: Kind, unit: v1.Unit, found: Counter[str]) -> Parts:
+        """As `fetch`, for `source check`, which can afford more requests to test a mapping.
+
+        It adds to `found` how many values each of its expressions finds, by the setting's key.
+        """
+        return self.fetch(kind, unit, nullcontext)
 
     def fetch_listed(
         self, kind: Kind, unit: v1.Unit, file: v1.ListedFile, uploading: WhileUploading

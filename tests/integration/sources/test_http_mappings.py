@@ -1,5 +1,4 @@
 import json
-from contextlib import AsyncExitStack
 from urllib.parse import parse_qsl
 
 import pytest
@@ -7,7 +6,7 @@ from aiohttp import web
 
 from datadownload_services.runtime.settings import StartupError
 from datadownload_services.sources.source import Invalid, Rejected, SourceError
-from tests.support.configured import serving
+from tests.support.scripted import page, paged
 
 HOSTILE = '../o\'Brien "A"/..?x=1&y=%2F#{site}'
 ENVELOPE = """
@@ -25,63 +24,6 @@ url = "/login"
 body = { user = "u", password = "{env.PASSWORD}" }
 token = "token"
 """
-
-
-class Script:
-    """Gives its replies in turn, and keeps the requests."""
-
-    def __init__(self):
-        self.url, self.replies, self.requests, self.bodies = "", [], [], []
-
-    async def __call__(self, request):
-        self.requests.append(request)
-        self.bodies.append(await request.read())
-        reply = self.replies.pop(0)
-        return reply if isinstance(reply, web.Response) else web.json_response(reply)
-
-    @property
-    def targets(self):
-        return [request.raw_path for request in self.requests]
-
-
-@pytest.fixture
-async def new_script():
-    async with AsyncExitStack() as exits:
-
-        async def new_script():
-            script = Script()
-            script.url = await exits.enter_async_context(serving(script))
-            return script
-
-        yield new_script
-
-
-@pytest.fixture
-async def api(new_script):
-    return await new_script()
-
-
-@pytest.fixture
-def connect(configure, api, monkeypatch):
-    monkeypatch.setenv("PASSWORD", "hunter2")
-
-    def connect(mapping, source="", kind='columns = { n = "integer" }', tables=""):
-        return configure(
-            f'[kinds.k]\n{kind}\n[sources.api]\nurl = "{api.url}/v1"\n{source}\n'
-            f"[sources.api.kinds.k]\n{mapping}\n{tables}"
-        )
-
-    return connect
-
-
-def page(*numbers, **fields):
-    return {"items": [{"n": number} for number in numbers], **fields}
-
-
-def paged(how):
-    parameter = json.loads(how.split(",")[0].removeprefix("by = "))
-    query = "" if parameter == "link" else f"&p={{{parameter}}}"
-    return f'url = "/d?day={{date}}{query}"\nrows = "items"\npaging = {{ {how} }}'
 
 
 @pytest.mark.parametrize(

@@ -4,9 +4,9 @@ import asyncio
 import ipaddress
 import time
 import urllib.request
-from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Mapping
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import AsyncExitStack, aclosing, asynccontextmanager, nullcontext, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cache, partial
 from http import HTTPStatus
 from typing import Any, TypeVar
@@ -16,7 +16,8 @@ from yarl import URL
 
 from datadownload_services.runtime import metrics, tracing
 from datadownload_services.runtime.s3 import CHUNK_SIZE
-from datadownload_services.sources.http import replies
+from datadownload_services.sources.http import links, replies
+from datadownload_services.sources.http.codings import FileDecoder, is_gzip_file
 from datadownload_services.sources.http.credentials import Credentials
 from datadownload_services.sources.http.replies import Envelope, Unauthorised
 from datadownload_services.sources.http.requests import Request
@@ -38,15 +39,20 @@ _RENEWALS = 3
 @dataclass(frozen=True)
 class Reply:
     value: Any
-    # From the Link header.
-    next_url: URL | None
+    # After any redirects.
+    url: URL = field(repr=False)
+    link_headers: Sequence[str] = field(repr=False)
+
+    @property
+    def next_url(self) -> URL | None:
+        return links.next_link(self.link_headers, self.url)
 
 
 @dataclass
 class _Call:
     request: Request
     uploading: WhileUploading
-    headers: Mapping[str, str]
+    is_for_file: bool = False
     with_token: bool = True
     # The one that went with its latest request.
     token: str = ""
@@ -63,19 +69,18 @@ class HttpClient:
 
     async def json(self, request: Request, uploading: WhileUploading) -> Reply | None:
         """None if the upstream has no data."""
-        call = _Call(request, uploading, {})
+        call = _Call(request, uploading)
         return await self._signed_in(call, partial(self._json, call))
 
     async def file(
-        self, request: Request, uploading: WhileUploading
+        self, request: Request, uploading: WhileUploading, listed_name: str
     ) -> AsyncGenerator[str | bytes, None]:
         """The name that the upstream gives it, and then its bytes. Nothing if it has no data."""
-        # Some servers label a .gz as gzip-encoded when they may, and it would arrive unpacked.
-        call = _Call(request, uploading, {"Accept-Encoding": "identity"})
+        call = _Call(request, uploading, is_for_file=True)
         async with AsyncExitStack() as exits:
 
             async def begin() -> tuple[str | bytes | None, AsyncIterator[str | bytes]]:
-                pieces = await exits.enter_async_context(aclosing(self._file(call)))
+                pieces = await exits.enter_async_context(aclosing(self._file(call, listed_name)))
                 return await anext(pieces, None), pieces
 
             name, rest = await self._signed_in(call, begin)
@@ -97,7 +102,7 @@ class HttpClient:
         return await attempt()
 
     async def _ask_for_token(self, request: Request) -> Any:
-        reply = await self._json(_Call(request, nullcontext, {}, with_token=False))
+        reply = await self._json(_Call(request, nullcontext, with_token=False))
         return reply and reply.value
 
     async def _json(self, call: _Call) -> Reply | None:
@@ -105,36 +110,40 @@ class HttpClient:
             if response is None:
                 return None
             body = await _read(response, MAX_JSON_BYTES + 1)
-            next_url = replies.next_link(response)
         if len(body) > MAX_JSON_BYTES:
             raise Invalid(f"one reply is larger than {MAX_JSON_BYTES >> 20} MiB")
-        value = await asyncio.to_thread(replies.parsed, body)
+        value = await asyncio.to_thread(replies.parsed, body, response.charset)
         # The reply to a sign-in often comes without the envelope.
         gave_token = not call.with_token and self.credentials.token_in(value)
         if self.envelope and not gave_token and not self.envelope.holds_data(value):
             return None
-        return Reply(value, next_url)
+        return Reply(value, response.url, response.headers.getall("Link", ()))
 
-    async def _file(self, call: _Call) -> AsyncGenerator[str | bytes, None]:
+    async def _file(self, call: _Call, listed_name: str) -> AsyncGenerator[str | bytes, None]:
         async with self._answered(call) as response:
             if response is None:
                 return
             name = replies.attachment_name(response.headers.get("Content-Disposition", ""))
             chunk = await _read(response, CHUNK_SIZE)
+            urls = (call.request.url, response.url)
+            is_gzip = is_gzip_file((listed_name, name), urls, response.content_type)
+            decoder = FileDecoder(response, chunk, is_gzip_file=is_gzip)
             is_named = name or call.request.url.suffix in (".htm", ".html")
-            if not is_named and replies.is_web_page(response, chunk):
+            if not is_named and replies.is_web_page(response, decoder.start):
                 raise Unauthorised("the upstream sent a web page in place of the file")
             # Where errors come inside a 200, one may stand in for the file.
-            if self.envelope and not name and len(chunk) < CHUNK_SIZE:
+            if self.envelope and not name and len(decoder.start) < CHUNK_SIZE:
                 value = None
                 with suppress(Invalid):
-                    value = replies.parsed(chunk)
+                    value = replies.parsed(decoder.start, response.charset)
                 if isinstance(value, dict) and not self.envelope.holds_data(value):
                     return
             yield name
             while chunk:
-                yield bytes(chunk)
+                for piece in decoder.decode(chunk):
+                    yield piece
                 chunk = await _read(response, CHUNK_SIZE)
+            decoder.finish()
 
     @asynccontextmanager
     async def _answered(self, call: _Call) -> AsyncIterator[aiohttp.ClientResponse | None]:
@@ -190,8 +199,11 @@ class HttpClient:
         headers = {"Content-Type": request.media_type} if request.body else {}
         call.token = self.credentials.token if call.with_token else ""
         own = self.settings.url
-        if _origin(request.url) == (own.scheme, own.host, own.port):
+        if links.origin(request.url) == (own.scheme, own.host, own.port):
             headers |= self.credentials.headers(call.token)
+        if call.is_for_file:
+            # The fewer servers encode a file, the less there is to tell from its own packing.
+            headers["Accept-Encoding"] = "identity"
         with (
             tracing.span(request.method, "CLIENT", attributes={"source": self.name}),
             metrics.UPSTREAM_SECONDS.labels(self.name).time(),
@@ -200,7 +212,8 @@ class HttpClient:
                 request.method,
                 request.url,
                 data=request.body,
-                headers={**headers, **call.headers},
+                headers=headers,
+                auto_decompress=not call.is_for_file,
                 proxy=_proxy_for(request.url.scheme, request.url.host or ""),
                 # aiohttp would send any header but Authorization on to another host.
                 allow_redirects=False,
@@ -225,22 +238,16 @@ async def _read(response: aiohttp.ClientResponse, size: int) -> bytearray:
     return body
 
 
-def _origin(url: URL) -> tuple[str, str | None, int | None]:
-    return url.scheme, url.host_subcomponent, url.port
-
-
 def _redirected(request: Request, response: aiohttp.ClientResponse, count: int) -> Request:
     if count > _MAX_REDIRECTS:
         raise Invalid(f"the upstream redirects more than {_MAX_REDIRECTS} times")
     try:
-        # As it is, since a signed address does not survive being encoded anew.
-        url = request.url.join(URL(response.headers["Location"], encoded=True))
-        is_elsewhere = _origin(url) != _origin(request.url)
+        url = links.resolved(response.headers["Location"], request.url)
     except ValueError:
         raise Invalid("the upstream redirects to something that is not a URL") from None
     if response.status not in _REDIRECTS_WITH_BODY:
         return Request("GET", url)
-    if request.body and is_elsewhere:
+    if request.body and links.origin(url) != links.origin(request.url):
         raise Invalid(
             "the upstream redirects a request's body, which may be secret, to another host"
         )

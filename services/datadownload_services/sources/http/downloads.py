@@ -6,7 +6,8 @@ from datadownload import v1
 from datadownload_services.kinds.kind import Kind
 from datadownload_services.runtime.settings import bad_setting
 from datadownload_services.sources import names, templates
-from datadownload_services.sources.http.readings import Fetch, Row, Rows, Upstream, row_names
+from datadownload_services.sources.http.paging import Fetch
+from datadownload_services.sources.http.readings import Row, Rows, Upstream, row_names
 from datadownload_services.sources.http.requests import Request
 from datadownload_services.sources.http.settings import HttpKindSettings, RequestSettings
 from datadownload_services.sources.source import Invalid, Parts
@@ -42,7 +43,7 @@ class Listing:
         known, labels = templates.names_for(kind), list(dict.fromkeys([*settings.key, "name"]))
         if label := next((label for label in settings.columns if label not in labels), None):
             raise bad_setting(f"{key}.columns.{label}", "a listing has its key's columns, and name")
-        self._rows = Rows(upstream, settings, key, known, labels, settings.key[0])
+        self._rows = Rows(upstream, settings, key, known, labels, settings.key[0], None)
         templates.check_tells_apart(kind, self._rows.names, f"{key}.url")
         self._ids = row_names(settings.key)
         self._file = upstream.template(settings.file, f"{key}.file", [*known, *self._ids])
@@ -66,8 +67,8 @@ class Listing:
         return _file(fetch, self._file.request(values), listed, listed.name)
 
     def _listed(self, row: Row) -> v1.ListedFile:
-        ids = [names.identifier(row[name], name) for name in self._rows.key]
-        return v1.ListedFile(ids=ids, name=names.file_name(row["name"], "_".join(ids)))
+        ids = [names.identifier(row.get(name), name) for name in self._rows.key]
+        return v1.ListedFile(ids=ids, name=names.file_name(row.get("name"), "_".join(ids)))
 
 
 def _allow(allowed: set[str], settings: HttpKindSettings, key: str, why: str) -> None:
@@ -78,7 +79,8 @@ def _allow(allowed: set[str], settings: HttpKindSettings, key: str, why: str) ->
 async def _file(
     fetch: Fetch, request: Request, listed: v1.ListedFile | None, default_name: str
 ) -> Parts:
-    async with aclosing(fetch.client.file(request, fetch.uploading)) as pieces:
+    listed_name = listed.name if listed else ""
+    async with aclosing(fetch.client.file(request, fetch.uploading, listed_name)) as pieces:
         name = await anext(pieces, None)
         if name is None and listed:
             raise Invalid("the upstream lists the file but has no content for it")

@@ -1,15 +1,22 @@
 """JMESPath expressions, which say by their setting's key what they could not find."""
 
 import json
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any, TypeVar
 
 import jmespath
 from jmespath.exceptions import JMESPathError, JMESPathTypeError
 from jmespath.functions import Functions
 
 from datadownload_services.runtime.settings import bad_setting
+from datadownload_services.sources.http.traces import Trace, trace
 from datadownload_services.sources.source import Invalid
+
+T = TypeVar("T")
+
+_IF_NO_DATA = "if such a reply means no data, say so in the source's envelope.empty"
 
 
 class Expression:
@@ -22,24 +29,38 @@ class Expression:
             advice = "numbers go in `backticks`, text in 'quotes', and odd names in \"quotes\""
             raise bad_setting(key, f"{text!r} is not JMESPath; {advice}") from None
         tree: Any = self._compiled.parsed
-        if unknown := _functions_in(tree) - Functions.FUNCTION_TABLE.keys():
+        nodes = list(_nodes(tree))
+        types = {node["type"] for node in nodes}
+        functions = {node["value"] for node in nodes if node["type"] == "function_expression"}
+        if unknown := functions - Functions.FUNCTION_TABLE.keys():
             raise bad_setting(key, f"JMESPath has no function {min(unknown)}")
         self._field = tree["value"] if tree["type"] == "field" else None
+        self.fields: set[str] = {node["value"] for node in nodes if node["type"] == "field"}
         # Whether it may find more or fewer rows than the reply's own list has.
-        self.reshapes = _reshapes(tree)
+        self.reshapes = bool(types & {"flatten", "filter_projection"})
+        self._has_choices = bool(
+            types & {"or_expression", "multi_select_list"} or "not_null" in functions
+        )
 
     @classmethod
     def of_name(cls, name: str, key: str) -> "Expression":
         return cls(json.dumps(name), key)
 
     def find(self, value: Any) -> Any:
-        try:
-            return self._compiled.search(value)
-        except JMESPathTypeError as error:
-            problem = f"{error.function_name}() cannot take {error.actual_type}"
-        except (JMESPathError, TypeError, ValueError) as error:
-            problem = type(error).__name__
-        raise Invalid(f"{self.key} fails on the upstream's reply: {problem}")
+        return self._run(self._compiled.search, value)
+
+    def trace(self, value: Any) -> Trace:
+        traced = self._run(partial(trace, self._compiled.parsed), value)
+        # Of several choices, one that is there will do.
+        if self._has_choices and (traced.met_null or traced.value is not None):
+            return replace(traced, lacks_a_field=False)
+        return traced
+
+    def is_in(self, value: Any) -> bool:
+        """Whether its field is there, if only as a null or below one."""
+        if self._field is not None:
+            return isinstance(value, dict) and self._field in value
+        return not self.trace(value).lacks_a_field
 
     def find_in_each(self, rows: Sequence[Any]) -> list[Any]:
         # The interpreter is many times slower than this, and most columns are plain fields.
@@ -47,39 +68,49 @@ class Expression:
             return [row.get(self._field) for row in rows]
         return list(map(self.find, rows))
 
-    def find_list(self, value: Any, *, required: bool = True) -> list[Any]:
-        """A null is an empty list. A missing one is not, since an error may come as a 200."""
+    def find_list(self, value: Any) -> list[Any] | None:
+        """None for a null in its place. A missing one fails, since an error may come as a 200."""
         found = self.find(value)
-        if found is None and (not required or self.find(_with_empty_lists(value)) == []):
-            return []
-        if not isinstance(found, list):
+        if found and isinstance(found, list):
+            return found
+        if found not in (None, []):
             raise self.lacking("list", value)
-        return found
+        traced = self.trace(value)
+        if traced.lacks_a_field:
+            advice = "no item has the field; if that means no data, end it with || `[]`"
+            raise self.lacking("list", value, "" if found is None else advice)
+        if found is None and (traced.ended_early or not traced.met_null):
+            raise self.lacking("list", value, _IF_NO_DATA)
+        return None if traced.met_null else []
 
-    def lacking(self, what: str, value: Any) -> Invalid:
+    def find_holder(self, value: Any) -> dict[str, Any] | list[Any]:
+        if isinstance(found := self.find(value), dict | list):
+            return found
+        raise self.lacking("object", value, _IF_NO_DATA if self.is_in(value) else "")
+
+    def lacking(self, what: str, value: Any, advice: str = "") -> Invalid:
+        reason = f"the upstream's reply has no {what} at {self._text} ({self.key})"
         return Invalid(
-            f"the upstream's reply has no {what} at {self._text} ({self.key})",
+            f"{reason}: {advice}" if advice else reason,
             detail=f"it looked in {_outline(value)[:600]}",
         )
 
-
-def _functions_in(tree: Any) -> set[str]:
-    if not isinstance(tree, dict):
-        return set()
-    own = {tree["value"]} if tree["type"] == "function_expression" else set()
-    return own.union(*map(_functions_in, tree["children"]))
-
-
-def _reshapes(tree: Any) -> bool:
-    return isinstance(tree, dict) and (
-        tree["type"] in ("flatten", "filter_projection") or any(map(_reshapes, tree["children"]))
-    )
+    def _run(self, search: Callable[[Any], T], value: Any) -> T:
+        try:
+            return search(value)
+        except JMESPathTypeError as error:
+            problem = f"{error.function_name}() cannot take {error.actual_type}"
+        except (JMESPathError, TypeError, ValueError) as error:
+            problem = type(error).__name__
+        raise Invalid(f"{self.key} fails on the upstream's reply: {problem}")
 
 
-def _with_empty_lists(value: Any, depth: int = 8) -> Any:
-    if isinstance(value, dict) and depth:
-        return {name: _with_empty_lists(each, depth - 1) for name, each in value.items()}
-    return [] if value is None else value
+def _nodes(tree: Any) -> Iterator[dict[str, Any]]:
+    # A slice's children are numbers.
+    if isinstance(tree, dict):
+        yield tree
+        for child in tree["children"]:
+            yield from _nodes(child)
 
 
 def _outline(value: Any, depth: int = 4) -> str:

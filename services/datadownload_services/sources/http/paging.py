@@ -1,17 +1,23 @@
 """Walks a reply's pages, and makes sure that they are all there."""
 
 import asyncio
-from collections.abc import AsyncGenerator, Callable
-from dataclasses import dataclass, replace
+from collections import Counter
+from collections.abc import AsyncGenerator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
 from typing import Any
 
-from datadownload_services.kinds.batches import as_text
+from datadownload import v1
+from datadownload_services.runtime.settings import bad_setting
+from datadownload_services.sources.http import hints
 from datadownload_services.sources.http.client import HttpClient, Reply
 from datadownload_services.sources.http.expressions import Expression
-from datadownload_services.sources.http.requests import Request, RequestTemplate
+from datadownload_services.sources.http.pages import Page, ParallelArrays, RowList
+from datadownload_services.sources.http.requests import Request
 from datadownload_services.sources.http.settings import PagingSettings
+from datadownload_services.sources.http.totals import Sameness, Tally
+from datadownload_services.sources.http.ways import WAYS, Progress, RequestAt
 from datadownload_services.sources.source import Invalid, SourceError, WhileUploading
-from datadownload_services.sources.templates import Values
 
 MAX_PAGES = 100_000
 # The waits before a later page is asked for again, so that one hiccup does not lose the others.
@@ -20,94 +26,142 @@ _LONGEST_WAIT = 30
 
 
 @dataclass(frozen=True)
-class Page:
-    reply: Any
-    # By the kind's names.
-    columns: dict[str, list[Any]]
-    count: int
+class Fetch:
+    client: HttpClient
+    unit: v1.Unit
+    uploading: WhileUploading
+    # Given by `source check`: how many values each expression finds, by its setting's key.
+    found: Counter[str] | None = None
 
 
 class Paging:
-    def __init__(self, settings: PagingSettings | None, key: str) -> None:
-        self._by = settings.by if settings else ""
-        # What a request must use to say which page it wants.
-        self.placeholders = [] if self._by in ("", "link") else [self._by]
-        self._first = settings.first if settings else 1
-        given = settings.model_dump(exclude={"by", "first"}, exclude_none=True) if settings else {}
-        self._finds = {name: Expression(text, f"{key}.{name}") for name, text in given.items()}
-        self._items = self._finds.pop("items", None)
-        counts = self._by in ("page", "offset") or "total" in self._finds
-        self.counts_rows = counts and not self._items
-        self.start: Values = {"cursor": None, "page": self._first, "offset": 0}
-
-    async def pages(
+    def __init__(
         self,
-        client: HttpClient,
-        template: RequestTemplate,
-        values: Values,
-        uploading: WhileUploading,
-        read: Callable[[Any], Page],
-    ) -> AsyncGenerator[Page, None]:
-        request = template.request({**values, **self.start})
-        reply = await client.json(request, uploading)
-        asked, before, rows = {hash(request)}, None, 0
-        totals: dict[str, int] = {}
+        settings: PagingSettings | None,
+        key: str,
+        shape: RowList | ParallelArrays,
+        sameness: Sameness,
+    ) -> None:
+        self._is_set = settings is not None
+        settings = settings or PagingSettings(by="none")
+        self._key, self._by, self._shape, self._sameness = key, settings.by, shape, sameness
+        self._way = WAYS[settings.by](settings, key)
+        self.start = self._way.start
+        given = settings.model_dump(include={"total", "total_pages", "items"}, exclude_none=True)
+        self._totals = {name: Expression(text, f"{key}.{name}") for name, text in given.items()}
+        self._items = self._totals.pop("items", None)
+        if shape.reshapes and not self._items and (self._way.is_numbered or settings.total):
+            problem = "is needed, to find the list that the upstream counts before rows changes it"
+            raise bad_setting(f"{key}.items", problem)
+        self._check_first = f"; check {key}.first" if settings.by == "page" else ""
+
+    async def pages(self, fetch: Fetch, request_at: RequestAt) -> AsyncGenerator[Page, None]:
+        way, tally = self._way, Tally(self._totals, self._sameness, fetch.unit)
+        request = request_at(way.start)
+        reply = await fetch.client.json(request, fetch.uploading)
+        asked = {hash(request)}
+        # The last is the latest that has rows.
+        first = last = Page(None)
         while reply:
-            page = await asyncio.to_thread(read, reply.value)
-            is_numbered = self._by in ("page", "offset")
-            if is_numbered and page.count and page.columns == before:
-                raise Invalid(f"the upstream's {self._by} does not advance")
+            page, count = await asyncio.to_thread(self._read, reply.value, tally, fetch)
+            if way.is_numbered and page.count and _content(page) == _content(last):
+                raise Invalid(f"the upstream's {self._by} does not advance{self._check_first}")
+            first = page if len(asked) == 1 else first
+            last = page if page.count else last
+            has_ended = way.is_numbered and (tally.is_whole or not count)
+            progress = Progress(request, reply, len(asked), tally.items)
+            following = None if has_ended else way.following(progress, request_at)
+            if not following and len(asked) == 1 and not tally.is_whole:
+                self._check_is_alone(reply, page)
             yield page
-            count = len(self._items.find_list(reply.value)) if self._items else page.count
-            before, rows = page.columns, rows + count
-            if count or not totals:
-                totals = self._totals(reply.value, required=bool(count))
-            got = {"total": rows, "total_pages": len(asked) - (not count)}
-            is_whole = totals and all(got[name] >= total for name, total in totals.items())
-            if is_numbered and (is_whole or not count):
-                break
-            position = {"page": self._first + len(asked), "offset": rows}
-            if not (following := self._following(request, reply, template, {**values, **position})):
+            if not following:
+                # A null that is let through says "no data", as a 204 does.
+                reply = None if page.is_null else reply
                 break
             if hash(request := following) in asked:
                 raise Invalid(f"the upstream's {self._by} does not advance")
             asked.add(hash(request))
             if len(asked) > MAX_PAGES:
                 raise Invalid(f"the upstream has more than {MAX_PAGES:,} pages")
-            if not (reply := await _later_page(client, request, uploading)):
-                got["total_pages"] = len(asked) - 1
-        for name, total in totals.items():
-            # An upstream without rows may still count one page.
-            if got[name] < total and (rows or name == "total"):
-                unit = "rows" if name == "total" else "pages"
-                reason = f"the upstream ended after {got[name]:,} of {total:,} {unit}"
-                raise Invalid(reason, retryable=True)
+            reply = await _later_page(fetch.client, request, fetch.uploading)
+        if shortfall := tally.shortfall():
+            raise Invalid(shortfall + self._check_first, retryable=True)
+        if tally.is_whole:
+            return
+        if not reply and len(asked) > 1 and not way.is_numbered:
+            raise Invalid(
+                f"the upstream has no data for page {len(asked):,}, which the one before promised; "
+                f"if it always ends so, set {self._key}.total",
+                retryable=True,
+            )
+        await self._check_start(fetch, request_at, first, last, tally)
 
-    def _following(
-        self, request: Request, reply: Reply, template: RequestTemplate, values: Values
-    ) -> Request | None:
-        if self._by == "link":
-            if reply.next_url and request.body and reply.next_url.origin() != request.url.origin():
-                raise Invalid("the upstream links a request's body to another host")
-            return replace(request, url=reply.next_url) if reply.next_url else None
-        if reply.next_url and not self._by:
-            raise Invalid('the upstream links to a next page; set paging = { by = "link" }')
-        if self._by == "cursor":
-            cursor = self._finds["next"].find(reply.value)
-            if cursor is False or not as_text(cursor):
-                return None
-            values = {**values, "cursor": cursor if isinstance(cursor, int) else as_text(cursor)}
-        return template.request(values) if self._by else None
+    def _read(self, reply: Any, tally: Tally, fetch: Fetch) -> tuple[Page, int]:
+        """The page, and how many items the upstream would say that it has."""
+        page = self._shape.read(reply)
+        items = (self._items.find_list(reply) or []) if self._items else None
+        if fetch.found is not None:
+            fetch.found.update(self._counts(page, items))
+        count = tally.add(page, items)
+        if page.is_null and not tally.is_whole:
+            self._check_null(reply, fetch.client)
+        return page, count
 
-    def _totals(self, reply: Any, *, required: bool) -> dict[str, int]:
-        totals = {}
-        for name in self._finds.keys() - {"next"}:
-            text = as_text(self._finds[name].find(reply))
-            if text.isdecimal() and len(text) < 20:
-                totals[name] = int(text)
-            elif required:
-                raise self._finds[name].lacking("whole number", reply)
-        return totals
+    def _check_null(self, reply: Any, client: HttpClient) -> None:
+        if client.envelope and client.envelope.tells_failures:
+            return
+        if not hints.holds_nothing(reply, but=self._way.next and self._way.next.find(reply)):
+            key = f"sources.{client.name}.envelope"
+            advice = f"it is null, which may be an error; set {key}.failed or {key}.empty"
+            raise self._shape.null_refusal(reply, f"{advice} to tell that from no data")
+
+    def _counts(self, page: Page, items: Sequence[Any] | None) -> dict[str, int]:
+        counts = {self._shape.root.key: page.count}
+        if self._items:
+            counts[self._items.key] = len(items or ())
+        for expression in filter(None, (self._way.next, *self._totals.values())):
+            found = expression.find(page.reply)
+            counts[expression.key] = int(found is not False and found not in (None, ""))
+        return counts
+
+    def _check_is_alone(self, reply: Reply, page: Page) -> None:
+        """Many upstreams leave `next` out of their last page, so only other signs show a slip."""
+        if self._is_set and self._way.is_in(reply):
+            return
+        if reply.next_url:
+            raise Invalid(f'the upstream links to a next page; set {self._key} = {{ by = "link" }}')
+        if field := hints.field_of_more(page, self._shape.fields):
+            advice = f'set {self._key}, to {{ by = "none" }} if it means something else'
+            if self._is_set:
+                advice = f"check {self._way.next.key if self._way.next else self._key}"
+            raise Invalid(f"the upstream says in {field[:100]!r} that more follows; {advice}")
+
+    async def _check_start(
+        self, fetch: Fetch, request_at: RequestAt, first: Page, last: Page, tally: Tally
+    ) -> None:
+        """It costs a request, so a worker asks only where the reply gives cause."""
+        position = self._way.other_start(is_empty=not tally.items)
+        if not position or (
+            fetch.found is None and not hints.suggests_other_start(first, tally.items)
+        ):
+            return
+        other = Page(None)
+        # An upstream may answer a page that it does not have with any error.
+        with suppress(SourceError):
+            if reply := await fetch.client.json(request_at(position), fetch.uploading):
+                other = await asyncio.to_thread(self._shape.read, reply.value)
+        # Or with its first page, its last, or all of them.
+        labels = list(other.columns)
+        if other.count and {*first.keys(labels), *last.keys(labels)}.isdisjoint(other.keys(labels)):
+            raise Invalid(
+                f"the upstream has rows on page {position[self._by]}, which is never asked for"
+                + self._check_first
+            )
+
+
+def _content(page: Page) -> object:
+    # Fields that are not mapped may differ in each reply.
+    return page.columns or page.rows
 
 
 async def _later_page(

@@ -7,14 +7,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from datadownload import v1
-from datadownload_services.kinds.batches import as_text
 from datadownload_services.kinds.kind import Kind
 from datadownload_services.runtime.settings import bad_setting
 from datadownload_services.sources import templates
 from datadownload_services.sources.columns import TableMapping, TableSettings
-from datadownload_services.sources.http.client import HttpClient
 from datadownload_services.sources.http.expressions import Expression
-from datadownload_services.sources.http.paging import Page, Paging
+from datadownload_services.sources.http.pages import Page, ParallelArrays, RowList
+from datadownload_services.sources.http.paging import Fetch, Paging
 from datadownload_services.sources.http.requests import RequestTemplate
 from datadownload_services.sources.http.settings import (
     MetaSettings,
@@ -22,8 +21,9 @@ from datadownload_services.sources.http.settings import (
     RequestSettings,
     RowsSettings,
 )
+from datadownload_services.sources.http.totals import Sameness
 from datadownload_services.sources.names import identifier
-from datadownload_services.sources.source import Invalid, Parts, WhileUploading
+from datadownload_services.sources.source import Invalid, Parts
 from datadownload_services.sources.templates import Secrets, Values
 
 Row = dict[str, Any]
@@ -40,13 +40,6 @@ class Upstream:
         self, settings: RequestSettings, key: str, known: Collection[str]
     ) -> RequestTemplate:
         return RequestTemplate(self.base, settings, key, known, self.secrets)
-
-
-@dataclass(frozen=True)
-class Fetch:
-    client: HttpClient
-    unit: v1.Unit
-    uploading: WhileUploading
 
 
 def expressions_for(
@@ -77,24 +70,25 @@ class Rows:
         known: Sequence[str],
         labels: Collection[str],
         leading: str,
+        table: TableMapping | None,
     ) -> None:
         if bool(settings.rows) == bool(settings.arrays):
             raise bad_setting(key, "give either rows or arrays")
         if name := next((name for name in settings.key if name not in labels), None):
             raise bad_setting(f"{key}.key", f"{name} is not a column")
-        self._is_arrays = bool(settings.arrays)
-        form = "arrays" if settings.arrays else "rows"
-        self._root = Expression(settings.arrays or settings.rows or "", f"{key}.{form}")
-        self._columns = expressions_for(labels, settings, key)
-        self._leading = leading
+        columns = expressions_for(labels, settings, key)
+        shape: RowList | ParallelArrays
+        if settings.arrays:
+            root = Expression(settings.arrays, f"{key}.arrays")
+            pads = table is not None and not table.table.declared
+            shape = ParallelArrays(root, columns, leading, pads=pads)
+        else:
+            shape = RowList(Expression(settings.rows or "", f"{key}.rows"), columns)
         self.key = settings.key
-        self._paging = Paging(settings.paging, f"{key}.paging")
-        if self._root.reshapes and not self._is_arrays and self._paging.counts_rows:
-            problem = "is needed, to find the list that the upstream counts before rows changes it"
-            raise bad_setting(f"{key}.paging.items", problem)
-        self._template = upstream.template(settings, key, [*known, *self._paging.placeholders])
+        self._paging = Paging(settings.paging, f"{key}.paging", shape, Sameness(self.key, table))
+        self._template = upstream.template(settings, key, [*known, *self._paging.start])
         self.names = self._template.names
-        if unused := set(self._paging.placeholders) - self.names:
+        if unused := set(self._paging.start) - self.names:
             raise bad_setting(f"{key}.paging", f"the request never uses {{{min(unused)}}}")
 
     def first_url(self, values: Values) -> str:
@@ -102,37 +96,17 @@ class Rows:
 
     def pages(self, fetch: Fetch, more: Values | None = None) -> AsyncGenerator[Page, None]:
         values = {**templates.values_of(fetch.unit), **(more or {})}
-        return self._paging.pages(fetch.client, self._template, values, fetch.uploading, self._read)
+        return self._paging.pages(
+            fetch, lambda position: self._template.request({**values, **position})
+        )
 
     def distinct(self, page: Page, earlier: dict[tuple[str, ...], Row]) -> None:
         """A row shows twice when pages shift between requests. The later copy is the newer."""
-        for number in range(page.count):
-            row = {name: _at(values, number) for name, values in page.columns.items()}
-            key = tuple(as_text(row[name]) for name in self.key)
+        for number, key in enumerate(page.keys(self.key)):
+            row = {name: values[number] for name, values in page.columns.items()}
             if key and not any(key):
                 raise Invalid(f"a row has no {' or '.join(self.key)}, which is its key")
             earlier[key or (str(len(earlier)),)] = row
-
-    def _read(self, reply: Any) -> Page:
-        if self._is_arrays:
-            return self._read_arrays(reply)
-        rows = self._root.find_list(reply)
-        if set(map(type, rows)) - {dict, list}:
-            raise Invalid(f"{self._root.key} finds something other than objects or arrays")
-        columns = {label: column.find_in_each(rows) for label, column in self._columns.items()}
-        return Page(reply, columns, len(rows))
-
-    def _read_arrays(self, reply: Any) -> Page:
-        holder = self._root.find(reply)
-        if not isinstance(holder, dict | list):
-            raise self._root.lacking("object", reply)
-        if not (count := len(self._columns[self._leading].find_list(holder))):
-            return Page(reply, {}, 0)
-        columns = {
-            label: column.find_list(holder, required=False)
-            for label, column in self._columns.items()
-        }
-        return Page(reply, columns, count)
 
 
 class Reading:
@@ -180,7 +154,7 @@ class Reading:
                 yield part
 
     async def _details_of(self, row: Row, details: Rows, fetch: Fetch) -> list[Row]:
-        ids = {name: identifier(row[name], name) for name in self.rows.key}
+        ids = {name: identifier(row.get(name), name) for name in self.rows.key}
         found: dict[tuple[str, ...], Row] = {}
         more = dict(zip(row_names(self.rows.key), ids.values(), strict=True))
         async with aclosing(details.pages(fetch, more)) as pages:
@@ -205,11 +179,7 @@ def _labels(table: TableMapping) -> list[str]:
 def _rows_of(
     table: TableMapping, upstream: Upstream, settings: RowsSettings, key: str, known: Sequence[str]
 ) -> Rows:
-    return Rows(upstream, settings, key, known, _labels(table), table.leading.field.label)
-
-
-def _at(values: Sequence[Any], position: int) -> Any:
-    return values[position] if position < len(values) else None
+    return Rows(upstream, settings, key, known, _labels(table), table.leading.field.label, table)
 
 
 async def _encoded(
@@ -219,5 +189,6 @@ async def _encoded(
 
 
 async def _encoded_rows(table: TableMapping, rows: list[Row], unit: v1.Unit) -> list[v1.BodyPart]:
-    columns = {label: [row[label] for row in rows] for label in _labels(table)}
+    found = [label for label in _labels(table) if any(label in row for row in rows)]
+    columns = {label: [row.get(label) for row in rows] for label in found}
     return await _encoded(table, columns, len(rows), unit)

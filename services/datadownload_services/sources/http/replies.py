@@ -1,17 +1,18 @@
 """What an upstream's statuses, headers and envelopes mean."""
 
+import codecs
 import json
 import re
 import time
 from collections.abc import Container
 from contextlib import suppress
+from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 from http import HTTPStatus
 from typing import Any
 from urllib.parse import unquote
 
 import aiohttp
-from yarl import URL
 
 from datadownload_services.kinds.batches import as_text
 from datadownload_services.runtime.settings import HOUR
@@ -24,6 +25,15 @@ _ENCODED_NAME = re.compile(r"""\bfilename\*\s*=\s*"?([\w-]+)'[^']*'([^;"]+)""", 
 _PLAIN_NAME = re.compile(r'\bfilename\s*=\s*(?:"((?:\\.|[^"\\])*)"|([^;]*))', re.IGNORECASE)
 _HTML = re.compile(rb"<!doctype html|<html", re.IGNORECASE)
 _MAX_MESSAGE = 200
+# As in browsers: servers name the standard, and send the larger set that Windows made of it.
+_SUPERSETS = {
+    "ascii": "cp1252",
+    "iso8859-1": "cp1252",
+    "gb2312": "gb18030",
+    "gbk": "gb18030",
+    "shift_jis": "cp932",
+    "euc_kr": "cp949",
+}
 
 
 class Missing(Rejected):
@@ -40,6 +50,8 @@ class Envelope:
         given = settings.model_dump(exclude_none=True)
         self._conditions = {name: Expression(text, f"{key}.{name}") for name, text in given.items()}
         self._message = self._conditions.pop("message", None)
+        # Then a reply that it lets through is known to be no error.
+        self.tells_failures = "failed" in self._conditions
 
     def holds_data(self, reply: Any) -> bool:
         """Raises the error that the reply stands for, if it stands for one."""
@@ -63,29 +75,22 @@ def check_status(response: aiohttp.ClientResponse, expired: Container[int]) -> N
         raise SourceError(reason, retry_after=retry_after(response))
     if status == HTTPStatus.NOT_FOUND:
         raise Missing(reason)
-    if status not in (HTTPStatus.OK, HTTPStatus.CREATED):
+    if status not in (HTTPStatus.OK, HTTPStatus.CREATED, HTTPStatus.NON_AUTHORITATIVE_INFORMATION):
         raise Rejected(reason)
 
 
 def retry_after(response: aiohttp.ClientResponse) -> float:
     """The header gives seconds or a date. It counts for an hour at most."""
     value = response.headers.get("Retry-After", "").strip()
-    try:
-        if value.replace(".", "", 1).isdecimal():
-            return min(float(value), HOUR)
-        return min(max(parsedate_to_datetime(value).timestamp() - time.time(), 0), HOUR)
-    except ValueError:
-        return 0
-
-
-def next_link(response: aiohttp.ClientResponse) -> URL | None:
-    if not any("next" in header for header in response.headers.getall("Link", ())):
-        return None
-    try:
-        link = response.links.get("next")
-    except ValueError:
-        raise Invalid("the upstream's Link header holds something that is not a URL") from None
-    return URL(link["url"]) if link else None
+    if value.replace(".", "", 1).isdecimal():
+        return min(float(value), HOUR)
+    for parse in (parsedate_to_datetime, datetime.fromisoformat):
+        with suppress(ValueError, OverflowError):
+            moment = parse(value)
+            # A date without a zone, as in the form of C's asctime, is in UTC.
+            until = moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+            return min(max(until - time.time(), 0), HOUR)
+    return 0
 
 
 def is_web_page(response: aiohttp.ClientResponse, start: bytes | bytearray) -> bool:
@@ -93,13 +98,27 @@ def is_web_page(response: aiohttp.ClientResponse, start: bytes | bytearray) -> b
     return response.content_type == "text/html" and bool(_HTML.search(start[:1024]))
 
 
-def parsed(body: bytes | bytearray) -> Any:
+def parsed(body: bytes | bytearray, charset: str | None) -> Any:
     try:
-        # A byte that is not UTF-8 becomes a lone surrogate, which is stored like any other.
-        return json.loads(body.decode("utf-8-sig", "surrogateescape"))
+        return json.loads(_text(body, charset))
     except (ValueError, RecursionError):
         # Without a Content-Length, a reply that was cut off shows only here.
         raise Invalid("the upstream's reply is not JSON", retryable=True) from None
+
+
+def _text(body: bytes | bytearray, charset: str | None) -> str:
+    """A byte that the encoding lacks becomes a lone surrogate, which is stored like any other."""
+    # A BOM, or the zeros of UTF-16, say more than a header does.
+    evident = json.detect_encoding(body)
+    if charset and evident == "utf-8":
+        with suppress(LookupError):
+            declared = codecs.lookup(charset).name
+            if (declared := _SUPERSETS.get(declared, declared)) == "cp1252":
+                # Many servers say so of everything, and real Latin-1 is all but never valid UTF-8.
+                with suppress(UnicodeDecodeError):
+                    return body.decode()
+            return body.decode(declared, "surrogateescape")
+    return body.decode(evident, "surrogateescape")
 
 
 def attachment_name(disposition: str) -> str:

@@ -51,7 +51,7 @@ class SitesSettings(RequestSettings):
 
 
 class PagingSettings(Section):
-    by: Literal["cursor", "page", "offset", "link"]
+    by: Literal["cursor", "page", "offset", "link", "none"]
     next: str | None = None
     first: int = 1
     total: str | None = None
@@ -66,6 +66,7 @@ class PagingSettings(Section):
             "page": {"first", "total", "total_pages"},
             "offset": {"total"},
             "link": {"total"},
+            "none": {"total"},
         }
         if other := self.model_fields_set - {"by", "items"} - allowed[self.by]:
             raise ValueError(f"{min(other)} does not go with paging by {self.by}")

@@ -1,6 +1,7 @@
 """The `http` source: requests and JMESPath mappings for each kind."""
 
 import tomllib
+from collections import Counter
 from collections.abc import AsyncIterator
 from contextlib import aclosing, asynccontextmanager, nullcontext
 from functools import cache
@@ -17,7 +18,8 @@ from datadownload_services.sources.http.client import HttpClient, new_session
 from datadownload_services.sources.http.credentials import Credentials
 from datadownload_services.sources.http.downloads import Download, Listing
 from datadownload_services.sources.http.expressions import Expression
-from datadownload_services.sources.http.readings import Fetch, Reading, Upstream
+from datadownload_services.sources.http.paging import Fetch
+from datadownload_services.sources.http.readings import Reading, Upstream
 from datadownload_services.sources.http.replies import Envelope, Missing
 from datadownload_services.sources.http.settings import (
     HttpKindSettings,
@@ -75,10 +77,14 @@ class _Sites:
         if not isinstance(record, dict):
             raise finds["record"].lacking("object", reply.value)
         zone, offset = finds["zone"].find(record), finds["offset"].find(record)
-        devices = finds["devices"].find_list(record, required=False)
+        devices = finds["devices"].find(record)
+        if not isinstance(devices, list | None):
+            raise finds["devices"].lacking("list", record)
         return Site(
             choose_zone(zone, zone if offset is None else offset),
-            devices_from((finds["device"].find(d), finds["dev_type"].find(d)) for d in devices),
+            devices_from(
+                (finds["device"].find(d), finds["dev_type"].find(d)) for d in devices or ()
+            ),
         )
 
 
@@ -136,6 +142,9 @@ class HttpSource(Source[HttpSettings]):
 
     def fetch(self, kind: Kind, unit: v1.Unit, uploading: WhileUploading) -> Parts:
         return self._mapped[kind.name].parts(Fetch(self._client, unit, uploading))
+
+    def fetch_for_check(self, kind: Kind, unit: v1.Unit, found: Counter[str]) -> Parts:
+        return self._mapped[kind.name].parts(Fetch(self._client, unit, nullcontext, found))
 
     def fetch_listed(
         self, kind: Kind, unit: v1.Unit, file: v1.ListedFile, uploading: WhileUploading
