@@ -62,16 +62,16 @@ def _store(product: Product) -> Minio:
 
 def _bare_copy(store: Minio) -> float:
     listing = store.list_objects(bucket_name=_BUCKET, prefix="DataDownloadBinary/", recursive=True)
-    keys = [str(found.object_name) for found in listing]
-    assert len(keys) == _FILES
+    sizes = {str(found.object_name): found.size or 0 for found in listing}
+    assert len(sizes) == _FILES
     began = time.perf_counter()
-    for key in keys:
+    for key, size in sizes.items():
         with store.get_object(bucket_name=_BUCKET, object_name=key) as source:
             store.put_object(
                 bucket_name=_BUCKET,
                 object_name=f"copy/{key}",
                 data=cast(BinaryIO, source),
-                length=LARGE_FILE_MIB * 2**20,
+                length=size,
                 part_size=16 * 2**20,
             )
     return time.perf_counter() - began

@@ -11,6 +11,7 @@ A serial's prefix says what the site serves. A reply takes LATENCY, unless it co
 import asyncio
 import random
 import sys
+import tarfile
 import zlib
 from datetime import UTC, datetime, timedelta
 from functools import cache, lru_cache
@@ -108,8 +109,11 @@ async def _file(request: web.Request) -> web.StreamResponse:
     response = web.StreamResponse(headers={"Content-Disposition": "attachment; filename=a.tar.gz"})
     await response.prepare(request)
     mebibyte = random.Random(request.path_qs).randbytes(2**20)
-    for _ in range(LARGE_FILE_MIB):
-        await response.write(mebibyte)
+    header, gzip = tarfile.TarInfo("a.bin"), zlib.compressobj(level=0, wbits=16 + zlib.MAX_WBITS)
+    header.size = LARGE_FILE_MIB * len(mebibyte)
+    for piece in (header.tobuf(), *[mebibyte] * LARGE_FILE_MIB, bytes(2 * tarfile.BLOCKSIZE)):
+        await response.write(gzip.compress(piece))
+    await response.write(gzip.flush())
     return response
 
 

@@ -76,6 +76,7 @@ class AsyncClient:
         start_date: Day | None = None,
         end_date: Day | None = None,
         up_to_today: bool = False,
+        refresh: bool = False,
         format: str = "",
         merge: str = "",
         sites_file: FilePath | bytes | None = None,
@@ -97,6 +98,7 @@ class AsyncClient:
             start_date=start_date,
             end_date=end_date,
             up_to_today=up_to_today,
+            refresh=refresh,
             sites_file=sites_file,
             description=description,
         )

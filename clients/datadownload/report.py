@@ -8,6 +8,9 @@ from typing import TypeVar
 from datadownload.errors import VerificationError
 
 REPORT_NAME = "DataDownloadReport.json"
+# The stage and the reason of a failure that is a deleted document.
+DELETED = "deleted"
+DELETED_REASON = "an admin has deleted the document; a new task gets the day again"
 
 _Value = TypeVar("_Value")
 _JSON_NAMES = {str: "text", int: "a whole number", bool: "true or false", list: "a list"}
@@ -46,6 +49,10 @@ class ReportedFile(ReportedUnit):
     # The first and last day in a merged table.
     start_date: str | None
     end_date: str | None
+    # Of a merged table, the highest among its days.
+    revision: int
+    absent_columns: tuple[str, ...]
+    untimed_rows: int
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,6 +67,14 @@ class ReportedFailure(ReportedUnit):
     reason: str | None
 
 
+@dataclass(frozen=True, slots=True)
+class ReportedDoubt(ReportedUnit):
+    reason: str
+    rows: int | None
+    expected_rows: int | None
+    detail: str | None
+
+
 @dataclass(frozen=True, repr=False)
 class Report:
     complete: bool
@@ -68,12 +83,13 @@ class Report:
     files: tuple[ReportedFile, ...]
     empty: tuple[ReportedEmpty, ...]
     failures: tuple[ReportedFailure, ...]
+    doubts: tuple[ReportedDoubt, ...]
 
     def __repr__(self) -> str:
         # A notebook would otherwise print every entry.
         return (
             f"<Report complete={self.complete} simulated={self.simulated} files={len(self.files)}"
-            f" empty={len(self.empty)} failures={len(self.failures)}>"
+            f" empty={len(self.empty)} failures={len(self.failures)} doubts={len(self.doubts)}>"
         )
 
 
@@ -90,6 +106,7 @@ def parse_report(text: bytes) -> Report:
         files=tuple(map(_file, root.objects("files"))),
         empty=tuple(map(_empty, root.objects("empty"))),
         failures=tuple(map(_failure, root.objects("failures"))),
+        doubts=tuple(map(_doubt, root.objects("doubts") if root.optional("doubts", list) else ())),
     )
     if report.complete and report.failures:
         raise _malformed("it says that it is complete, yet lists failures")
@@ -150,6 +167,9 @@ def _file(entry: _Object) -> ReportedFile:
         fetched_at=entry.optional("fetchedAt", str),
         start_date=entry.optional("startDate", str),
         end_date=entry.optional("endDate", str),
+        revision=entry.optional("revision", int) or 1,
+        absent_columns=tuple(map(str, entry.optional("absentColumns", list) or ())),
+        untimed_rows=entry.optional("untimedRows", int) or 0,
     )
 
 
@@ -163,6 +183,16 @@ def _failure(entry: _Object) -> ReportedFailure:
         file_name=entry.optional("fileName", str),
         stage=entry.optional("stage", str),
         reason=entry.optional("reason", str),
+    )
+
+
+def _doubt(entry: _Object) -> ReportedDoubt:
+    return ReportedDoubt(
+        *_unit(entry),
+        reason=entry.required("reason", str),
+        rows=entry.optional("rows", int),
+        expected_rows=entry.optional("expectedRows", int),
+        detail=entry.optional("detail", str),
     )
 
 

@@ -85,7 +85,7 @@ class Vendor:
         asked = await request.json()
         rows = [
             {
-                "ts": asked["from"] + number * 3_600_000,
+                "ts": asked["from"] + number**2 * 600_000,
                 "detail": {"code": 100 + number, "text": f"Grid voltage high at {asked['id']}"},
                 "cleared": number % 2 == 0,
             }

@@ -24,6 +24,11 @@ async def run(settings: Settings, site: str, date: str, kinds: Sequence[str]) ->
             if finding.rows:
                 header, *rows = finding.rows
                 print_cells(header, ([_cell(value) for value in row] for row in rows), "    ")
+            if finding.found:
+                counts = (f"{key} {count:,}" for key, count in finding.found.items())
+                say(f"  found: {', '.join(counts)}")
+            for doubt in finding.doubts:
+                say(f"  doubt: {doubt}")
             for problem in finding.problems:
                 say(f"  wrong: {problem}")
             for note in finding.notes:

@@ -73,7 +73,7 @@ class Belongings:
                 return {"unit": self.unit}
             case "BatchFind":
                 return {"units": [self.unit]}
-            case "Stat" | "Open" | "ListReferringTasks":
+            case "Stat" | "Open" | "ListReferringTasks" | "ListRevisions":
                 return chart
             case "ListEntries" | "ListArchiveEntries":
                 return log
@@ -83,7 +83,13 @@ class Belongings:
                 other = await ended_task(owner, self._upstream.add_site())
                 [file] = await collect(owner.tasks.documents(other.id))
                 return {"document_id": file.document_id, "force": True}
-            case "PurgeDocuments":
+            case "MakeCurrent":
+                site = self._upstream.add_site()
+                [file] = await collect(owner.tasks.documents((await ended_task(owner, site)).id))
+                site.revise()
+                await ended_task(owner, site, refresh=True)
+                return {"document_id": file.document_id}
+            case "PurgeDocuments" | "CheckDocuments":
                 return {"filter": {"site": self.site.serial}}
 
             case "CreateTask":

@@ -7,6 +7,7 @@ import math
 import sys
 import tomllib
 import zipfile
+from collections import defaultdict
 from urllib.parse import urlsplit
 
 import asyncpg
@@ -14,6 +15,7 @@ import pyarrow.parquet
 import pytest
 from structlog.testing import capture_logs
 
+from datadownload import verify
 from tests.client.commands import Commands
 from tests.local.harness import run_server
 from tests.support.configured import EXAMPLES, example_module, example_settings, serving
@@ -21,6 +23,7 @@ from tests.support.public_data import public_file
 from tests.support.waiting import collect
 
 PASSWORD = "correct horse & battery"
+SERF = "serf_east_15min_ac_power.csv"
 
 
 def members(path):
@@ -74,7 +77,7 @@ async def test_two_workers_read_a_vendors_api_without_a_429(new_stack, vendor):
     warnings = json.loads(files["GW-1001/warnings/2020-01-02.json"])["rows"]
     assert [row["code"] for row in warnings] == list(range(100, 107))
     assert (warnings[6]["raisedLocal"], warnings[6]["cleared"]) == ("2020-01-02T06:00:00", True)
-    assert len(result.report.files) == 10
+    assert (len(result.report.files), result.report.doubts) == (10, ())
     assert sorted(failure.reason for failure in result.report.failures) == [
         "the upstream knows no site GW-404",
         *["the upstream reports an error: history begins in 2020"] * 2,
@@ -99,6 +102,7 @@ async def test_source_check_shows_rows_or_says_which_mapping_is_wrong(vendor, tm
 
     assert (right.returncode, wrong.returncode) == (0, 1), right.stdout
     assert "warnings, from vendor: 7 rows" in right.stdout
+    assert "found: rows 7, paging.total 3, columns.raised 7" in right.stdout
     assert "Grid voltage high at GW-1001" in right.stdout
     assert "power-flow.columns.powerGen finds nothing in any row" in right.stdout
     assert "deviceTime gives '00:00', which is not in time_format '%H.%M'" in wrong.stdout
@@ -140,6 +144,7 @@ async def test_a_sql_table_becomes_a_kind(new_stack, stores):
         "M-1/readings/2026-03-29.xlsx": 23,
         "M-2/readings/2026-03-29.xlsx": 24,
     }
+    assert result.report.doubts == ()
 
 
 async def test_a_folder_gives_a_table_and_logs(new_stack):
@@ -155,13 +160,15 @@ async def test_a_folder_gives_a_table_and_logs(new_stack):
         await cli("get", *asked.split(), "--merge", "parquet", "-o", "june.zip")
 
     table, log = table_in("june.zip"), "BARN/inverter-log/2026-06-02/20260602-050140.log"
-    assert table["power"] == [2.41, 7.85, 5.2, 0.93, None, 3.07, 1.6, 0.75]
-    assert (table["status"][4], table["utcTime"][4].hour) == ("Störung", 10)
+    assert table["power"][4::8] == [7.85, None, 1.6, 0.75]
+    assert table["power"][:8] == [0, 0, 0.3, 2.41, 7.85, 5.2, 1.1, 0]
+    assert (table["status"][12], table["utcTime"][12].hour) == ("Störung", 10)
+    assert (set(table["final"]), verify("june.zip").doubts) == ({True}, ())
     assert members("june.zip")[log] == (folder / "data/BARN/logs/20260602-050140.log").read_bytes()
 
 
 async def test_a_public_csv_of_all_days_becomes_a_kind(new_stack, tmp_path):
-    clean = public_file("serf_east_15min_ac_power.csv").read_text()
+    clean = public_file(SERF).read_text()
     saved = "\ufeff" + clean.upper().replace("\n", "\r\n,\r\n")
     (tmp_path / "CLEAN.csv").write_text(clean)
     (tmp_path / "SAVED.csv").write_bytes(saved.encode())
@@ -183,6 +190,30 @@ async def test_a_public_csv_of_all_days_becomes_a_kind(new_stack, tmp_path):
     assert table["site"] == ["CLEAN"] * 2976 + ["SAVED"] * 2976
     assert rows[:2976] == rows[2976:]
     assert math.isclose(sum(table["ac_power"][:2976]), 3_431_688, abs_tol=1)
+
+
+async def test_measured_solar_data_is_final_and_only_its_last_day_is_short(stack, user, upstream):
+    site, lines = upstream.add_site(zone=None, offset=-7), public_file(SERF).read_text().split()
+    days = defaultdict(lambda: {"deviceTimeArray": [], "powerSunArray": []})
+    for day, rest in zip(lines[1::2], lines[2::2], strict=True):
+        days[day]["deviceTimeArray"].append(f"{day} {rest[:8]}")
+        days[day]["powerSunArray"].append(float(rest.partition(",")[2]))
+    for day, content in days.items():
+        site.put("power-flow", day, content)
+    asked = {"kinds": "power-flow", "start_date": min(days), "end_date": max(days)}
+
+    for _ in range(2):
+        result = await user.download(site.serial, merge="parquet", output="o.zip", **asked)
+
+    table, [doubt] = table_in("o.zip"), result.report.doubts
+    assert table["powerSun"] == [kw for day in days.values() for kw in day["powerSunArray"]]
+    assert (set(table["final"]), site.fetched_dates()) == ({True}, list(days))
+    assert (doubt.date, doubt.reason, doubt.rows, doubt.expected_rows) == (
+        max(days),
+        "short",
+        16,
+        96,
+    )
 
 
 async def test_another_service_calls_over_grpc(stack, user, site):
@@ -217,3 +248,13 @@ async def test_a_package_adds_a_source_and_a_kind(new_stack, tmp_path, monkeypat
 
     table = table_in("o.zip")
     assert ([round(hours) for hours in table["hours"]], table["polar"]) == ([18, 12], [False] * 2)
+
+
+async def test_source_check_refuses_what_a_fetch_would(upstream, site):
+    site.put("power-flow", "2025-03-10", site.content("power-flow", "2025-03-09"))
+    arguments = ("source", "check", site.serial, "2025-03-10", "--kind", "power-flow")
+
+    result = await asyncio.to_thread(run_server, *arguments, "--source-url", upstream.url)
+
+    assert result.returncode == 1
+    assert "no row lies in 2025-03-10" in result.stdout

@@ -183,3 +183,16 @@ async def test_failures_are_summed_up_by_cause(agent, upstream):
         "dates": f"{day(1)}..{day(3)}",
     }
     assert not (await agent("summarise_failures", site=site.serial, kind="ems-log"))["failures"]
+
+
+async def test_a_doubt_is_told_and_an_agent_cannot_refresh_a_final_day(agent, site):
+    content = site.content("power-flow", DAY)
+    halved = {name: v[:12] if isinstance(v, list) else v for name, v in content.items()}
+    site.put("power-flow", DAY, halved)
+
+    [unit] = (await agent.fetch(scope(site)))["units"]
+    again = await agent("request_data", **scope(site), refresh=True)
+
+    assert unit["doubts"] == [{"reason": "short", "rows": 12, "expected_rows": 24}]
+    assert (unit["document_state"], again["requested"]) == ("frozen", 0)
+    assert site.fetched_dates() == [DAY]

@@ -77,6 +77,16 @@ class Checker:
         sites = {site for order in self.orders.values() for site in order.sites}
         unread = [document for site in sites async for document in documents.list(site=site)]
         self.counts["documents"] = len(unread)
+        self.counts["later revisions"] = sum(document.revision > 1 for document in unread)
+        self.counts["later revisions that are empty"] = sum(
+            d.revision > 1 and d.empty for d in unread
+        )
+        for key, count in Counter(d.request_key for d in unread if d.current).items():
+            if count > 1:
+                self.note(f"wrong body: {key} has {count} current revisions")
+        for document in unread:
+            if document.current and document.empty and document.revision > 1:
+                self.note(f"wrong body: a refresh that found nothing emptied {document.id}")
 
         async def read_some():
             while unread:

@@ -2,16 +2,17 @@
 
 _LEDGERS = ("Upload", "Artifact", "PackageUpload")
 _BELOW_TASKS = ("TaskItem", "TaskSites", "TaskDocument", "FileAttempt")
+_MIRRORED = ("generation", "version", "state", "superseded", "sha256", "standing")
 _COUNTED_ROWS = """
     SELECT document_id, row_count, count(body.document_id) AS found
-    FROM data_download_content_state LEFT JOIN (
+    FROM data_download_content_state FULL JOIN (
         SELECT document_id FROM data_download_power_flow_point
         UNION ALL SELECT document_id FROM data_download_mqtt_log_entry
         UNION ALL SELECT document_id FROM data_download_event_alarm_entry
         UNION ALL SELECT document_id FROM data_download_update_order
         UNION ALL SELECT document_id FROM data_download_ahub_update
     ) AS body USING (document_id)
-    GROUP BY document_id, row_count HAVING row_count <> count(body.document_id)
+    GROUP BY document_id, row_count HAVING coalesce(row_count, 0) <> count(body.document_id)
 """
 
 
@@ -45,7 +46,7 @@ async def _bodies(stack):
     catalogue = {record["_id"]: record async for record in stack.mongo("Document").find()}
     for document_id, row in truth.items():
         mirrored = catalogue.get(document_id, {})
-        if any(mirrored.get(name) != row[name] for name in ("generation", "state", "sha256")):
+        if any(mirrored.get(name) != row[name] for name in _MIRRORED):
             yield f"lagging catalogue: {document_id} lacks generation {row['generation']}"
     async for slot in stack.mongo("RenderSlot").find({"artifact": {"$exists": True}}):
         if slot["generation"] != truth[slot["document_id"]]["generation"]:

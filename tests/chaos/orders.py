@@ -15,6 +15,7 @@ class Order:
     kinds: tuple
     last_day: datetime.date
     days: int = 1
+    refresh: bool = False
 
     def arguments(self):
         return {
@@ -22,6 +23,7 @@ class Order:
             "kinds": [f"{k}:{_SUB_TYPES[k]}" if k in _SUB_TYPES else k for k in self.kinds],
             "start_date": self._dates()[-1],
             "end_date": self._dates()[0],
+            "refresh": self.refresh,
         }
 
     def units(self, site):

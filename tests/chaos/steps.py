@@ -12,11 +12,11 @@ import signal
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from datadownload_services.document import bodies
 from datadownload_services.document.artifacts import Artifacts
-from datadownload_services.document.bodies import Bodies
+from datadownload_services.document.bodies import Write
 from datadownload_services.document.catalogue import Catalogue
 from datadownload_services.document.documents import Documents
+from datadownload_services.document.mirror import Mirror
 from datadownload_services.document.stored_files import StoredFiles
 from datadownload_services.file_request.rounds import Rounds
 from datadownload_services.package.packing import Packing
@@ -49,12 +49,16 @@ def _names(prefix):
     return lambda _, key, *arguments, **keywords: key.startswith(prefix)
 
 
-def _deletes(*arguments, state, **fields):
-    return state == "missing"
+def _deletes(write, *neighbours):
+    return any(record.audit_event and record.is_missing for record in write.day.changed.values())
 
 
-def _stores(*arguments, state, **fields):
-    return state != "missing"
+def _stores(*arguments):
+    return not _deletes(*arguments)
+
+
+def _commits(_, records):
+    return not any(record.is_missing for record in records)
 
 
 def _publishing(what, role, prefix):
@@ -74,17 +78,19 @@ STEPS = {
     "lease-granted": Step("file-request", "after", Rounds, "_grant"),
     "lease-releasing": Step("file-request", "before", Rounds, "release"),
     "lease-checked": Step("document", "before", Documents, "put"),
-    "rows-copied": Step("document", "after", bodies, "_update_state", _stores),
-    "rows-committed": Step("document", "after", Bodies, "replace"),
+    "rows-copied": Step("document", "after", Write, "save", _stores),
+    "rows-committed": Step("document", "before", Mirror, "follow", _commits),
     "rows-mirrored": Step("document", "after", Catalogue, "mirror"),
     "renders-cleared": Step("document", "after", Artifacts, "clear_before"),
     **_publishing("file", "document", FILES),
+    "rows-compared": Step("document", "after", Write, "rows_that_differ"),
+    "files-weighed": Step("document", "after", StoredFiles, "_weigh_draft"),
     "file-published": Step("document", "after", StoredFiles, "put"),
     "render-reserved": Step("document", "after", Artifacts, "reserve"),
     **_publishing("render", "document", RENDERS),
     "render-published": Step("document", "after", Artifacts, "publish"),
-    "rows-deleting": Step("document", "after", bodies, "_update_state", _deletes),
-    "rows-deleted": Step("document", "after", Bodies, "delete"),
+    "rows-deleting": Step("document", "after", Write, "save", _deletes),
+    "rows-deleted": Step("document", "before", Mirror, "follow", lambda *call: not _commits(*call)),
     "file-deleting": Step("document", "after", StoredFiles, "_remove_files"),
     "file-deleted": Step("document", "after", StoredFiles, "delete"),
     "object-removed": Step("document", "after", ObjectStore, "remove", _names(FILES)),

@@ -2,6 +2,7 @@
 
 from collections import Counter
 
+from datadownload import v1
 from datadownload.states import enum_word
 from tests.chaos.orders import UNKNOWN_SITE, files_of
 from tests.chaos.upstream import Unit
@@ -9,21 +10,33 @@ from tests.chaos.upstream import Unit
 WORKER_LOST = "its worker died or stalled"
 # What a fault or a flaky upstream may fairly cost an item.
 _EXCUSED = {"upstream_unavailable", "upstream_timeout", "files_failed"}
-_EXCUSED |= {"worker_lost", "store_unavailable"}
+_EXCUSED |= {"worker_lost", "store_unavailable", "deleted"}
 
 
 def task_problems(order, task, items, files, sites):
+    is_recorded = all(item.outcome != "deleted" for item in items)
+    items = list(map(_as_it_ended, items))
     yield from _counts(task, items, files)
+    yield from _outcomes_counted(task, items) if is_recorded else ()
     yield from _state(task, items)
     yield from _plan(order, task, items)
     held = Counter(Unit.of(file, file.original_name) for file in files)
     for item in items:
         yield from _outcome(item, held, sites)
+        if item.outcome in ("unchanged", "revised", "kept") and not order.refresh:
+            yield f"{Unit.of(item)} is {item.outcome}, though it was no refresh"
+
+
+def _as_it_ended(item):
+    if item.outcome == "deleted":
+        whole = v1.ITEM_STATE_SUCCESS if item.file_count else v1.ITEM_STATE_SKIPPED
+        is_partial = 0 < item.file_count < len(files_of(Unit.of(item))) or item.failed_file_count
+        item.state = v1.ITEM_STATE_PARTIAL if is_partial else whole
+    return item
 
 
 def _counts(task, items, files):
     states = Counter(map(enum_word, items))
-    failed = [item for item in items if enum_word(item) in ("failed", "partial")]
     true = {
         "total_count": len(items),
         "done_count": len(items) - states["pending"],
@@ -35,6 +48,11 @@ def _counts(task, items, files):
     for name, count in true.items():
         if getattr(task, name) != count:
             yield f"{name} is {getattr(task, name)}, not {count}"
+
+
+def _outcomes_counted(task, items):
+    states = Counter(map(enum_word, items))
+    failed = [item for item in items if enum_word(item) in ("failed", "partial")]
     summary = {failure.outcome: failure.count for failure in task.failures}
     if summary != Counter(item.outcome for item in failed):
         yield f"its failures are not {summary}"

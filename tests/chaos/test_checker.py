@@ -16,7 +16,7 @@ def headings(problems):
 
 @pytest.mark.parametrize(
     ("fenced", "found"),
-    [(False, {"stale file", "frozen body changed"}), (True, set())],
+    [(False, {"stale file", "frozen body changed", "wrong task"}), (True, set())],
     ids=["unfenced", "fenced"],
 )
 async def test_a_stalled_writer_does_harm_only_without_fencing(
@@ -36,7 +36,8 @@ async def test_a_stalled_writer_does_harm_only_without_fencing(
             await user.read(overtaking.id, file)
         await user.ended(stalled)
 
-    assert headings(await checker.problems()) == found
+    problems = await checker.problems()
+    assert headings(problems) == found, problems
 
 
 async def test_a_count_that_has_drifted_is_found(cluster, checker, user, site):

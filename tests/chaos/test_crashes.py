@@ -76,6 +76,33 @@ async def test_a_refresh_happens_whole_or_not_at_all(
 
 
 @pytest.mark.parametrize(
+    ("kind", "step", "committed"),
+    [
+        ("mqtt-log", "rows-compared", False),
+        ("mqtt-log", "rows-committed", True),
+        ("fault-record", "files-weighed", False),
+    ],
+)
+async def test_a_revision_comes_whole_or_not_at_all_and_leaves_the_older_one(
+    cluster, checker, user, site, crash, kind, step, committed
+):
+    checker.history.unpruned_sites.add(site)
+    first = await user.get(Order((site,), (kind,), past_day()))
+    file, *_ = await user.files(first.id)
+    old = await user.read(first.id, file)
+
+    asking = await crash(step, user.ask(Order((site,), (kind,), past_day(), refresh=True)))
+
+    revisions = await collect(cluster.admin.documents.revisions(file.document_id))
+    assert [each.current for each in revisions] == ([False, True] if committed else [True])
+    await swept(cluster)
+    await expire_claims(cluster.stack)
+    assert (await user.ended(await asking)).success_count == 1
+    assert await user.read(first.id, file) == old
+    assert await checker.problems() == []
+
+
+@pytest.mark.parametrize(
     "step",
     [
         *("render-reserved", "render-recorded", "render-uploaded"),

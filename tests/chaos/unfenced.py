@@ -1,9 +1,8 @@
 """Switches fencing off in this process, so that any round may write to any document."""
 
-from datadownload_services.document import bodies, stored_files
+from datadownload_services.document.revisions import Day
 
 
 def install():
-    for module in (bodies, stored_files):
-        assert module.writable
-        module.writable = lambda record, round_id: record
+    assert Day.require_round
+    Day.require_round = lambda day, round_id: None

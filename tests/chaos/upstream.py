@@ -1,7 +1,7 @@
 """A flaky upstream that serves a new edition at every fetch, and remembers each.
 
-Past days change too. A real upstream's would not, but then a frozen body that was overwritten
-would look the same as before.
+Past days change too, or a frozen body that was overwritten would look the same as before. Once a
+day is known to be stored, some fetches of it find the last edition again, and some find nothing.
 """
 
 import asyncio
@@ -64,6 +64,8 @@ class ChangingUpstream:
         self.counts = Counter()
         # For each unit, by fingerprint.
         self.editions = defaultdict(dict)
+        # Documents that a user has got as final, and that nobody deletes.
+        self.stored = set()
         self._dice = random.Random(seed)
         self._numbers = itertools.count(1)
 
@@ -90,6 +92,10 @@ class ChangingUpstream:
     def _reply(self, site, query, route):
         sub_type = query.get("cmdType") or query.get("logType", "")
         unit = Unit(site.serial, "".join(route[:1]), query.get("date", ""), sub_type)
+        is_refresh = unit.date and "cursor" not in query and _stored_as(unit) in self.stored
+        if is_refresh and self._dice.random() < 0.2:
+            self.counts["days pruned"] += 1
+            return web.Response(status=204)
         match route:
             case []:
                 devices = [{"sn": serial, "devType": 0} for serial in site.devices]
@@ -126,7 +132,7 @@ class ChangingUpstream:
 
     def _page(self, unit, cursor):
         """The cursor names the edition, so that the pages of one fetch belong together."""
-        number, start = map(int, cursor.split("-")) if cursor else (next(self._numbers), 0)
+        number, start = map(int, cursor.split("-")) if cursor else (self._number(unit), 0)
         rows, end = (
             self._content(unit, number) if cursor else self._new(unit, number),
             start + _PAGE,
@@ -134,10 +140,15 @@ class ChangingUpstream:
         return _rows(rows[start:end], f"{number}-{end}" if end < len(rows) else None)
 
     def _new(self, unit, number=None):
-        edition = Edition(number or next(self._numbers), time.time())
+        edition = Edition(number or self._number(unit), time.time())
         content = self._content(unit, edition.number)
         self.editions[unit][fingerprints.of_served(unit.kind, content)] = edition
         return content
+
+    def _number(self, unit):
+        if unit.document in self.stored and self._dice.random() < 0.4:
+            return max(self.editions[unit].values(), key=lambda edition: edition.served_at).number
+        return next(self._numbers)
 
     def _content(self, unit, number):
         if unit.kind == "fault-record":
@@ -162,6 +173,10 @@ async def running_upstream(seed=0):
         yield upstream
     finally:
         await runner.cleanup()
+
+
+def _stored_as(unit):
+    return unit._replace(kind=unit.kind.replace("fault-records", "fault-record"))
 
 
 def _versions(order_no):

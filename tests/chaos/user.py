@@ -39,6 +39,8 @@ class User:
         self._folder = folder
 
     async def ask(self, order):
+        if order.refresh:
+            self._history.refreshing(unit for site in order.sites for unit in order.units(site))
         task = await self.client.tasks.create(**order.arguments())
         self._checker.orders[task.id] = order
         return task.id
@@ -55,12 +57,17 @@ class User:
             # A retry whose caller gave up on it may have started the task again.
             if (await tasks.get(task_id)).finish_time == task.finish_time:
                 break
+        for item in items:
+            if item.outcome == "deleted" and not self._history.was_deleted(Unit.of(item)):
+                self._checker.note(f"wrong task: {task_id} says that {Unit.of(item)} was deleted")
         for problem in task_problems(order, task, items, files, self._checker.upstream.sites):
             self._checker.note(f"wrong task: {task_id}: {problem}")
         for item in items:
-            if item.outcome == "fetched":
+            if item.outcome in ("fetched", "revised"):
                 since = _seconds(task.create_time)
-                self._history.committed(Unit.of(item), by=time.time(), served_since=since)
+                self._history.committed(
+                    Unit.of(item), item.revision, by=time.time(), served_since=since
+                )
         return task
 
     async def files(self, task_id):
@@ -109,7 +116,13 @@ class User:
         path.unlink()
         facts = {"began": began, "ended": time.time(), "final": info.final}
         return self._history.delivered(
-            how, unit, info.name, data, fetch_began=_seconds(info.fetch_time), **facts
+            how,
+            unit,
+            info.name,
+            data,
+            info.revision,
+            fetch_began=_seconds(info.fetch_time),
+            **facts,
         )
 
     async def delete_document(self, document):
@@ -135,10 +148,7 @@ class User:
             if not package.error.startswith((WORKER_LOST, FAULT_LASTED)):
                 self._checker.note(f"wrong package: {package_id} is a dead letter: {package.error}")
         elif package.state == v1.PACKAGE_STATE_FAILED:
-            held = await self._held_by(package.task_ids)
-            deleted = {unit.site for unit in held if self._history.was_deleted(unit)}
-            if not any(f"{site}/" in package.error for site in deleted):
-                self._checker.note(f"wrong package: {package_id} failed: {package.error}")
+            self._checker.note(f"wrong package: {package_id} failed: {package.error}")
         return package
 
     async def cancel_package(self, package_id):
@@ -163,6 +173,7 @@ class User:
                     Unit.of(file, file.original_name),
                     file.path,
                     archive.read(file.path),
+                    file.revision,
                     began=_seconds(package.create_time),
                     ended=ended,
                     final=file.final,
@@ -172,13 +183,16 @@ class User:
         size = path.stat().st_size
         path.unlink()
         packed = Counter(Unit.of(file, file.original_name) for file in report.files)
+        deleted = [Unit.of(gap, gap.file_name) for gap in report.failures if gap.stage == "deleted"]
+        packed.update(deleted)
         true = {
+            "lacks only what was deleted": all(map(self._history.was_deleted, deleted)),
             "has its tasks' files": (
                 self._checker.packages[package.id]
                 <= packed
                 <= await self._held_by(package.task_ids)
             ),
-            "has true counts": package.done_count == package.total_count == len(report.files),
+            "has true counts": package.done_count == package.total_count == packed.total(),
             "has its true size": package.size == size,
             "is complete only if its tasks are": (
                 not report.complete or all(task.state == "complete" for task in report.tasks)

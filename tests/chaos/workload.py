@@ -27,9 +27,12 @@ class Workload:
         self._empty_site = upstream.add_site(empty=True)
         # Only this site's documents are deleted, so that the others must stay readable.
         self._deleted_site = upstream.add_site()
+        checker.history.unpruned_sites.add(self._deleted_site)
         self._turns = itertools.count()
         # Files of open days, which are read while other tasks refresh them.
         self._open_files = deque(maxlen=30)
+        # Files of frozen days, which must stay as they are while other tasks revise those days.
+        self._frozen_files = deque(maxlen=30)
         self._stopping = False
         self._jobs = []
 
@@ -81,6 +84,7 @@ class Workload:
         orders = [self._order(dice) for _ in range(dice.choice((1, 1, 2)))]
         task_ids = [await user.ask(order) for order in orders]
         self.counts["tasks"] += len(task_ids)
+        self.counts["tasks that refresh"] += sum(order.refresh for order in orders)
         if dice.random() < 0.15:
             await asyncio.sleep(dice.uniform(0, 0.5))
             await user.cancel(task_ids[0])
@@ -96,6 +100,8 @@ class Workload:
         elif dice.random() < 0.2:
             await user.delete(task_ids[0])
             self.counts["task deletions"] += 1
+        else:
+            self._frozen_files += [(task_ids[0], file) for file in await user.files(task_ids[0])]
 
     def _order(self, dice):
         rare = (self._empty_site, self._deleted_site, UNKNOWN_SITE)
@@ -104,7 +110,9 @@ class Workload:
         if dice.random() < 0.5:
             return Order(sites, kinds, open_day())
         # The window creeps on, so that a range has days that are stored, in flight and new.
-        return Order(sites, kinds, past_day(next(self._turns) // 3), dice.randint(1, 3))
+        return Order(
+            sites, kinds, past_day(next(self._turns) // 3), dice.randint(1, 3), dice.random() < 0.35
+        )
 
     async def _package(self, user, task_ids, dice):
         package_id = await user.pack(task_ids, dice.choice(("", "csv", "json")))
@@ -121,8 +129,8 @@ class Workload:
             self.counts["package deletions"] += 1
 
     async def _read(self, admin, dice):
-        if self._open_files:
-            task_id, file = dice.choice(self._open_files)
+        if files := dice.choice((self._open_files, self._frozen_files)):
+            task_id, file = dice.choice(files)
             await admin.read(task_id, file, dice.choice(FORMATS[file.kind]))
 
     async def _replace_document(self, user, dice):

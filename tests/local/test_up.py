@@ -251,4 +251,5 @@ def test_the_demo_writes_a_zip_and_refetches_nothing(tmp_path, dead_proxy):
 
     assert result.returncode == 0, result.stderr
     assert "with 0 data requests" in result.stdout
-    assert len(verify(tmp_path / "demo.zip").files) == 7 * 7 * 2
+    report = verify(tmp_path / "demo.zip")
+    assert (len(report.files), report.complete, list(report.doubts)) == (7 * 7 * 2, True, [])

@@ -3,6 +3,7 @@
 import importlib.util
 import tomllib
 from contextlib import asynccontextmanager, nullcontext
+from itertools import compress
 from pathlib import Path
 
 from aiohttp import web
@@ -14,6 +15,7 @@ from datadownload_services.kinds.registry import load_kinds
 from datadownload_services.runtime.settings import load_settings
 from datadownload_services.sources.registry import Sources
 from datadownload_services.sources.sharing import Alone
+from datadownload_services.trust.body import RowsCheck
 from tests.support.waiting import collect
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
@@ -54,11 +56,25 @@ class Configured:
         return await collect(source.fetch(kind, unit, nullcontext))
 
     async def rows(self, name, *arguments, **options):
-        """As tuples, with text decoded."""
+        """As tuples, with text decoded, before they are judged."""
+        return self._rows(name, await self.parts(name, *arguments, **options))
+
+    async def day(self, name, site="A", date=DAY, zone="UTC"):
+        """The rows that would be stored, and the facts about them. Raises Refusal."""
+        kind, parts = self.sources.offered.get(name), await self.parts(name, site, date, zone)
+        unit = v1.Unit(kind=name, site=site, date=date, zone=choose_zone(zone, zone))
+        check = RowsCheck(kind, unit, self.sources.served(kind).rules)
+        for part in parts:
+            check.columns[part.WhichOneof("part")].add_part(part)
+        body, rows = check.finish(), self._rows(name, parts)
+        [kept] = (table.kept for table in body.tables.values())
+        return rows if kept is None else list(compress(rows, kept.to_pylist())), body.facts
+
+    def _rows(self, name, parts):
         [table] = [table for table in self.sources.offered.get(name).tables if table.counted]
         return [
             tuple(value.decode() if isinstance(value, bytes) else value for value in row)
-            for part in await self.parts(name, *arguments, **options)
+            for part in parts
             for row in zip(*map(column_values, table.holders(part)), strict=True)
         ]
 

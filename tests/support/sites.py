@@ -8,6 +8,7 @@ Content (content.py has the shapes):
     site.put("ems-log", DAY, File("a.tar.gz", data), sub_type="EmsRunLog")
     site.put("event-alarm", DAY, None)                     no data
     site.put("update-log", "", UpdateLog(...))
+    site.put_right()                                       undoes every `put`
     site.revise()                                          all generated content changes
 
 The rest takes a matcher: keywords that name fields of Request, each with a value or a predicate.
@@ -155,6 +156,10 @@ class Site:
 
     def put(self, kind, date, content, *, sub_type="", device=""):
         self._replaced[kind, date, sub_type, device] = content
+
+    def put_right(self):
+        self._replaced.clear()
+        self.empty = False
 
     def revise(self):
         self.edition += 1

@@ -24,6 +24,7 @@ def allowed(contents):
         # The first release showed a deleted document as a success in its tasks.
         (f"{deleted}/items?*", "items.0.state"),
         (f"{deleted}/items?*", "items.0.outcome"),
+        (f"{deleted}/items?*", "items.0.final"),
         (f"{deleted}/coverage?*", "sites.0.days.0"),
         # It mixed precisions in a CSV's time column. The JSON and XLSX of this day must not change.
         *((fractions, field) for field in of_bytes),

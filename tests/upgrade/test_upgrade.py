@@ -2,6 +2,7 @@
 
 import io
 import zipfile
+from functools import partial
 
 import pytest
 
@@ -97,6 +98,46 @@ def test_a_day_that_the_release_froze_wrongly_is_left_as_it_was(filled, upgraded
     document = upgraded.answers[Question("admin", f"/documents/{filled.contents.documents[name]}")]
 
     assert (document["state"], document["rowCount"]) == ("DOCUMENT_STATE_FROZEN", rows)
+
+
+@pytest.mark.parametrize(
+    ("name", "reason"),
+    [
+        ("half a day", "short"),
+        ("three days in one", "refused"),
+        ("empty last week", "empty"),
+        ("error as archive", "refused"),
+        ("earlier mapping", "mapping_changed"),
+    ],
+)
+async def test_a_check_finds_a_day_that_was_frozen_wrongly_and_a_refresh_mends_it(
+    filled, upgraded, name, reason
+):
+    contents = filled.contents
+    if name not in contents.documents:
+        pytest.skip("this release does not freeze such a day")
+    site, old = contents.sites[name], f"/documents/{contents.documents[name]}"
+    check = partial(upgraded.admin.post, "/documents:check", filter={"site": site.serial})
+    requests, before = site.requests(), await upgraded.admin.file(f"{old}/file")
+    [finding] = (await check())["findings"]
+    assert (finding["reasons"], site.requests()) == ([reason], requests)
+    assert state_of(finding["document"]) == "frozen"
+    site.put_right()
+
+    task = await upgraded.alice.task(contents.orders[name] | {"refresh": True})
+
+    [item] = await upgraded.alice.items(task["id"])
+    assert (item["outcome"], item["revision"], item["doubts"]) == ("revised", 2, [])
+    assert (await check())["findings"] == []
+    assert await upgraded.admin.file(f"{old}/file") == before
+
+
+async def test_a_check_finds_nothing_in_sound_days(filled, upgraded):
+    wanted = {"site": filled.contents.site.serial, "kind": "power-flow"}
+
+    checked = await upgraded.admin.post("/documents:check", filter=wanted)
+
+    assert (checked["findings"], checked["checkedCount"] > 0) == ([], True)
 
 
 async def test_only_the_present_password_signs_in(upgraded):

@@ -16,7 +16,9 @@ _MARKS = {
     v1.ITEM_STATE_PARTIAL: ("~", "partial"),
     v1.ITEM_STATE_FAILED: ("X", "failed"),
     v1.ITEM_STATE_PENDING: ("?", "pending"),
+    v1.ITEM_STATE_DELETED: ("-", "deleted"),
 }
+_DOUBTFUL = ("!", "doubts")
 _NOT_ASKED = (" ", "")
 _FEWEST_DAYS = 31
 _MONTH_LABEL = len("2026-09")
@@ -29,7 +31,9 @@ def print_coverage(blocks: Iterable[v1.TaskCoverage]) -> None:
             click.echo("\n".join(grid(block, shutil.get_terminal_size().columns)))
             drawn = True
     if drawn:
-        click.echo("   ".join(f"{mark} {meaning}" for mark, meaning in _MARKS.values()))
+        click.echo(
+            "   ".join(f"{mark} {meaning}" for mark, meaning in (*_MARKS.values(), _DOUBTFUL))
+        )
     else:
         note("Nothing has been planned.")
 
@@ -43,14 +47,19 @@ def grid(block: v1.TaskCoverage, width: int) -> list[str]:
     for start in range(0, len(block.dates), span):
         lines += [" " * margin + line for line in _heading(block.dates[start : start + span])]
         for name, site in zip(names, block.sites, strict=True):
-            days = site.days[start : start + span]
-            lines.append(padded(name, margin) + "".join(_mark(day)[0] for day in days))
+            lines.append(padded(name, margin) + _days(site)[start : start + span])
         lines.append("")
     for name, site in zip(names, block.sites, strict=True):
         if site.undated or site.reason:
             remark = site.reason or f"without a date: {_mark(site.undated)[1]}"
             lines.append(padded(name, margin) + joined(_mark(site.undated)[0], plain(remark)))
     return [line.rstrip() for line in lines]
+
+
+def _days(site: v1.SiteCoverage) -> str:
+    """A failure matters more than a doubt."""
+    doubtful = {n for n in site.doubtful_days if site.days[n] == v1.ITEM_STATE_SUCCESS}
+    return "".join((_DOUBTFUL if n in doubtful else _mark(s))[0] for n, s in enumerate(site.days))
 
 
 def _mark(state: v1.ItemState.ValueType) -> tuple[str, str]:

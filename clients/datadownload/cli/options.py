@@ -152,6 +152,7 @@ request_options = together(
         metavar="NAME[:A,B]",
         help="A kind, with subtypes or devTypes. Repeatable. See `datadownload kinds`.",
     ),
+    click.option("--refresh", is_flag=True, help="Fetch stored days again, final ones too."),
     click.option("--description", default="", help="A note to find the task by."),
     click.option("--dry-run", is_flag=True, help="Say what would be fetched, and store nothing."),
 )

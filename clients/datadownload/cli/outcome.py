@@ -9,6 +9,7 @@ from rich import filesize
 
 from datadownload import DownloadResult, JobFailed, Report, v1
 from datadownload.cli.text import SIMULATED, counted, joined, note, say
+from datadownload.doubts import explained
 from datadownload.report import REPORT_NAME, ReportedUnit
 from datadownload.states import enum_word
 
@@ -33,6 +34,9 @@ def conclude_download(result: DownloadResult) -> NoReturn:
     if task.simulated and not result.report.simulated:
         say(SIMULATED)
     say(f"{counted(task.total_count, 'item')}, {task.reused_count:,} reused without a fetch.")
+    if revised := sum(file.revision > 1 for file in result.report.files):
+        say(f"Revised since the first fetch: {counted(revised, 'file')}.")
+    print_doubts(result.report)
     if task.state == v1.TASK_STATE_PARTIAL_SUCCESS:
         note(f"To try the failures again: datadownload task retry {task.id}")
     exit_with(COMPLETE if result.complete else PARTIAL)
@@ -53,6 +57,11 @@ def print_report(path: Path, report: Report, *, complete: bool) -> None:
     _print_bounded("No data", [_unit(entry) for entry in report.empty], rest)
     failures = [f"{joined(_unit(gap), gap.file_name)}: {gap.reason}" for gap in report.failures]
     _print_bounded("Failed", failures, rest)
+
+
+def print_doubts(report: Report) -> None:
+    doubts = [f"{_unit(doubt)}: {explained(doubt)}" for doubt in report.doubts]
+    _print_bounded("Doubts", doubts, f"in {REPORT_NAME}")
 
 
 def conclude_estimate(estimate: v1.Estimate) -> None:

@@ -13,6 +13,7 @@ from datadownload.cli.coverage import print_coverage
 from datadownload.cli.meter import resumable_meter, task_status
 from datadownload.cli.tables import Columns, Listing, print_json, print_json_list, print_record
 from datadownload.cli.text import joined, local_time, note, say, yes
+from datadownload.doubts import reasons
 from datadownload.states import enum_word, task_has_result
 
 
@@ -28,6 +29,10 @@ def _dates(task: v1.Task) -> str:
 def _kind(selection: v1.Selection) -> str:
     chosen = ",".join([*selection.sub_types, *map(str, selection.dev_types)])
     return f"{selection.kind}:{chosen}" if chosen else selection.kind
+
+
+def _held(item: v1.Item) -> str:
+    return f"(the new data is revision {item.held_revision})" if item.held_revision else ""
 
 
 TASK_COLUMNS: Columns[v1.Task] = {
@@ -49,6 +54,7 @@ _FIELDS: Columns[v1.Task] = {
     "Sites": _sites,
     "Dates": lambda task: joined(_dates(task), "(up to today)" if task.up_to_today else ""),
     "Kinds": lambda task: " ".join(map(_kind, task.selections)),
+    "Refresh": lambda task: yes(task.refresh),
     "Progress": task_status,
     "No data": lambda task: task.skipped_count or "",
     "Failures": lambda task: ", ".join(f"{f.count:,} {f.outcome}" for f in task.failures),
@@ -64,9 +70,11 @@ _ITEM_COLUMNS: Columns[v1.Item] = {
     "kind": lambda item: f"{item.kind}:{item.sub_type}" if item.sub_type else item.kind,
     "date": lambda item: item.date,
     "state": enum_word,
-    "outcome": lambda item: item.outcome,
+    "outcome": lambda item: joined(item.outcome, _held(item)),
     "rows": lambda item: item.row_count,
     "final": lambda item: yes(item.final),
+    "revision": lambda item: item.revision or "",
+    "doubts": lambda item: reasons(item.doubts),
     "attempts": lambda item: f"{item.automatic_attempts}+{item.manual_attempts}",
     "last failure": lambda item: item.last_failure.reason,
 }
@@ -206,6 +214,7 @@ def delete(client: Client, task_ids: tuple[str, ...]) -> None:
 @click.option("--date", metavar="DATE", help="Only of this day.")
 @click.option("--kind", default="", help="Only of this kind.")
 @options.state_option(v1.ItemState)
+@click.option("--doubtful", is_flag=True, help="Only those with doubts.")
 @options.listing_options
 @options.with_client
 def items(client: Client, listing: Listing, task_id: str, **filters: Any) -> None:

@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from datadownload import verification
-from datadownload.cli.outcome import print_report
+from datadownload.cli.outcome import print_doubts, print_report
 
 
 @click.command(short_help="Check a ZIP against the report inside it.")
@@ -17,3 +17,4 @@ def verify(path: Path) -> None:
     """
     report = verification.verify(path)
     print_report(path, report, complete=report.complete)
+    print_doubts(report)

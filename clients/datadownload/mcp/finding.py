@@ -86,6 +86,7 @@ class FindingTools:
         A unit is one site's (or device's) day of one kind and subtype. It is `missing`, `fetching`,
         `partial` (some of its files are missing), `available` or `last_fetch_failed`. A `frozen`
         document is final; a `mutable` one can be read, but may have grown since it was fetched.
+        One with `doubts` may lack data, even if it is final.
         A summary gives inclusive date ranges, `first..last`, for each state.
         """
         request = v1.GetAvailabilityRequest(
@@ -120,7 +121,7 @@ class FindingTools:
             bool, Field(description="Also fetch again what is available but not final.")
         ] = False,
     ) -> CallToolResult:
-        """Start fetching what is missing, failed or partial, and return at once.
+        """Start fetching what is missing, failed, partial or out of date, and return at once.
 
         It is safe to repeat: what is stored or already being fetched is left out. The upstream is
         slow, so ask only for what you need. Follow it with check_availability and wait_seconds.

@@ -68,7 +68,7 @@ def request(made: v1.RequestDataResponse) -> Json:
         else "",
         "What is already available can be read now." if stored else "",
         f"{counts.not_final:,} available units are not final, the oldest fetched "
-        f"{moment(overview.not_final_fetch_time)}. Only refresh=true fetches those again."
+        f"{moment(overview.not_final_fetch_time)}. refresh=true fetches those again."
         if stored > counts.available - counts.not_final
         else "",
         _FUTURE if overview.future_days else "",
@@ -106,6 +106,12 @@ def _meaning(overview: v1.ScopeOverview, *, by_unit: bool) -> list[str]:
         "refresh=true. view=units gives each one's last fetch."
         if counts.not_final
         else "",
+        f"{counts.doubtful:,} units have doubts, such as too few rows. view=units says which."
+        if counts.doubtful
+        else "",
+        f"request_data fetches {counts.due:,} available units again, since they may have changed."
+        if counts.due
+        else "",
         f"The refresh of {counts.older_version:,} units failed. Their older versions remain and "
         "can be read."
         if counts.older_version
@@ -140,7 +146,7 @@ def _summary(series: Sequence[v1.SeriesAvailability], most: int) -> list[Json]:
     groups: dict[str, Json] = {}
     for each in series:
         lists = {short_name(v1.AvailabilityState, days.state): days.ranges for days in each.states}
-        lists |= {"not_final": each.not_final, "empty": each.empty}
+        lists |= {"not_final": each.not_final, "empty": each.empty, "doubtful": each.doubtful}
         entry = units.identity(each.unit) | present(
             **{name: list(map(date_range, ranges[:most])) for name, ranges in lists.items()},
             ranges_left_out={n: len(r) - most for n, r in lists.items() if len(r) > most},

@@ -33,9 +33,13 @@ class AsyncDocuments:
         sub_type: str = "",
         state: v1.DocumentState.ValueType = v1.DOCUMENT_STATE_UNSPECIFIED,
         empty: bool | None = None,
+        doubtful: bool | None = None,
+        current: bool | None = None,
     ) -> AsyncGenerator[v1.Document, None]:
-        """The stored documents that match every filter given."""
-        matching = _filter(kind, site, device, start_date, end_date, sub_type, state, empty)
+        """The stored documents that match every filter given. Each revision is one."""
+        matching = _filter(
+            kind, site, device, start_date, end_date, sub_type, state, empty, doubtful, current
+        )
         request = v1.ListRequest(filter=matching, page_size=PAGE_SIZE)
         return rows(self._documents.list, request, lambda page: page.documents)
 
@@ -47,6 +51,38 @@ class AsyncDocuments:
         """The files of a document."""
         request = v1.ListEntriesRequest(document_id=document_id, page_size=PAGE_SIZE)
         return rows(self._documents.list_entries, request, lambda page: page.entries)
+
+    def revisions(self, document_id: str) -> AsyncGenerator[v1.Document, None]:
+        """The stored revisions of the day that a document belongs to, oldest first."""
+        request = v1.ListRevisionsRequest(document_id=document_id, page_size=PAGE_SIZE)
+        return rows(self._documents.list_revisions, request, lambda page: page.documents)
+
+    async def make_current(self, document_id: str) -> v1.Document:
+        """Make a revision the one that new tasks get. Older tasks keep theirs."""
+        return await self._documents.make_current(v1.MakeCurrentRequest(document_id=document_id))
+
+    def check(
+        self,
+        *,
+        kind: str = "",
+        site: str = "",
+        device: str = "",
+        start_date: Day | None = None,
+        end_date: Day | None = None,
+        sub_type: str = "",
+        state: v1.DocumentState.ValueType = v1.DOCUMENT_STATE_UNSPECIFIED,
+        empty: bool | None = None,
+        doubtful: bool | None = None,
+        current: bool | None = None,
+    ) -> AsyncGenerator[v1.CheckResult, None]:
+        """Judge stored days by today's rules, without a fetch, and record their doubts.
+
+        It goes on as the results are read. Their `findings` are what a refresh should cover.
+        """
+        matching = _filter(
+            kind, site, device, start_date, end_date, sub_type, state, empty, doubtful, current
+        )
+        return pages(self._tasks.check_documents, v1.CheckDocumentsRequest(filter=matching))
 
     def referring_tasks(self, document_id: str) -> AsyncGenerator[v1.Task, None]:
         """The tasks that refer to a document, newest first."""
@@ -111,13 +147,17 @@ class AsyncDocuments:
         sub_type: str = "",
         state: v1.DocumentState.ValueType = v1.DOCUMENT_STATE_UNSPECIFIED,
         empty: bool | None = None,
+        doubtful: bool | None = None,
+        current: bool | None = None,
         everything: bool = False,
         force: bool = False,
         dry_run: bool = False,
     ) -> v1.PurgeDocumentsResponse:
         """Delete the documents that match, and count them. No filter at all needs `everything`."""
         request = v1.PurgeDocumentsRequest(
-            filter=_filter(kind, site, device, start_date, end_date, sub_type, state, empty),
+            filter=_filter(
+                kind, site, device, start_date, end_date, sub_type, state, empty, doubtful, current
+            ),
             everything=everything,
             force=force,
             validate_only=dry_run,
@@ -139,6 +179,8 @@ def _filter(
     sub_type: str,
     state: v1.DocumentState.ValueType,
     empty: bool | None,
+    doubtful: bool | None,
+    current: bool | None,
 ) -> v1.DocumentFilter:
     return v1.DocumentFilter(
         kind=kind,
@@ -149,4 +191,6 @@ def _filter(
         sub_type=sub_type,
         state=state,
         empty=empty,
+        doubtful=doubtful,
+        current=current,
     )

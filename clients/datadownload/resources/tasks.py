@@ -38,6 +38,7 @@ class AsyncTasks(AsyncTaskFiles):
         start_date: Day | None = None,
         end_date: Day | None = None,
         up_to_today: bool = False,
+        refresh: bool = False,
         sites_file: FilePath | bytes | None = None,
         description: str = "",
         request_id: str = "",
@@ -45,11 +46,12 @@ class AsyncTasks(AsyncTaskFiles):
         """Ask for data, and return at once.
 
         A kind is `NAME`, `NAME:A,B` with subtypes or devTypes, or a `v1.Selection`. Both dates are
-        included. `end_date="today"` stops each site at its own today. Pass a `request_id` to make
-        the call safe to repeat from another process.
+        included. `end_date="today"` stops each site at its own today. `refresh` fetches stored
+        days again, frozen ones too. Pass a `request_id` to make the call safe to repeat from
+        another process.
         """
         request = await self._request(sites, kinds, start_date, end_date, up_to_today, sites_file)
-        request.description = description
+        request.description, request.refresh = description, refresh
         request.request_id = request_id or str(uuid.uuid4())
         return await self._service.create_task(request)
 
@@ -61,11 +63,12 @@ class AsyncTasks(AsyncTaskFiles):
         start_date: Day | None = None,
         end_date: Day | None = None,
         up_to_today: bool = False,
+        refresh: bool = False,
         sites_file: FilePath | bytes | None = None,
     ) -> v1.Estimate:
         """What `create` would need to fetch. Nothing is stored."""
         request = await self._request(sites, kinds, start_date, end_date, up_to_today, sites_file)
-        request.validate_only = True
+        request.validate_only, request.refresh = True, refresh
         return (await self._service.create_task(request)).estimate
 
     async def get(self, task_id: str) -> v1.Task:
@@ -128,10 +131,17 @@ class AsyncTasks(AsyncTaskFiles):
         date: Day | None = None,
         kind: str = "",
         state: v1.ItemState.ValueType = v1.ITEM_STATE_UNSPECIFIED,
+        doubtful: bool = False,
     ) -> AsyncGenerator[v1.Item, None]:
         """The task's items, by site, kind and date."""
         request = v1.ListItemsRequest(
-            id=task_id, site=site, date=day_text(date), kind=kind, state=state, page_size=PAGE_SIZE
+            id=task_id,
+            site=site,
+            date=day_text(date),
+            kind=kind,
+            state=state,
+            doubtful=doubtful,
+            page_size=PAGE_SIZE,
         )
         return rows(self._service.list_items, request, lambda page: page.items)
 

@@ -1,14 +1,14 @@
 """Finds, writes and deletes documents, each in the store that is its authority."""
 
-from collections.abc import AsyncIterator, Sequence
-from functools import partial
+from collections.abc import AsyncIterator, Mapping, Sequence
 
 from datadownload import v1
+from datadownload.errors import FailedPrecondition
 from datadownload_services.document.bodies import Bodies
 from datadownload_services.document.catalogue import Catalogue
-from datadownload_services.document.mirror import Mirror
-from datadownload_services.document.records import Stored, Target, check_summary, existing
+from datadownload_services.document.records import Stored, Target, existing
 from datadownload_services.document.stored_files import StoredFiles
+from datadownload_services.document.stored_rows import StoredRows
 from datadownload_services.kinds import geo_extract
 from datadownload_services.kinds.identity import is_document_id
 from datadownload_services.kinds.registry import Kinds
@@ -16,8 +16,6 @@ from datadownload_services.runtime.batcher import Batcher
 from datadownload_services.runtime.clock import Clock
 from datadownload_services.runtime.outbox import audit_entry
 from datadownload_services.runtime.paging import Page
-from datadownload_services.runtime.spool import Spool
-from datadownload_services.runtime.threads import in_thread
 
 
 class Documents:
@@ -26,27 +24,31 @@ class Documents:
         kinds: Kinds,
         bodies: Bodies,
         catalogue: Catalogue,
+        rows: StoredRows,
         files: StoredFiles,
-        mirror: Mirror,
         clock: Clock,
     ) -> None:
         self._kinds = kinds
         self._bodies = bodies
         self._catalogue = catalogue
+        self._rows = rows
         self._files = files
-        self._mirror = mirror
         self._clock = clock
         self._find_by_id = Batcher(self._find_by_ids)
 
     async def find(self, units: Sequence[v1.Unit]) -> list[v1.Document]:
         targets = [Target.of(unit, self._kinds) for unit in units]
-        records = await self._records(targets)
-        return [target.describe(records.get(target.id)) for target in targets]
+        current, now = await self.current(targets), self._clock()
+        return [target.found(current.get(target.id), now) for target in targets]
+
+    async def current(self, targets: Sequence[Target]) -> dict[str, Stored]:
+        """By the id of each target that has a record."""
+        firsts = await self._records({target.id: target for target in targets})
+        return await self._current_of(targets, firsts)
 
     async def stat(self, document_id: str) -> v1.Document:
-        found = await self._find_by_id(document_id) if is_document_id(document_id) else None
-        record = existing(found, document_id)
-        return Target.stored_as(record, self._kinds).describe(record)
+        target, record = await self._stored(document_id)
+        return target.describe(record)
 
     async def page(self, wanted: v1.DocumentFilter, page: Page) -> tuple[list[v1.Document], str]:
         if wanted.kind not in ("", geo_extract.KIND.name):
@@ -54,45 +56,73 @@ class Documents:
         records, token = await self._catalogue.list(wanted, page)
         return [Target.stored_as(record, self._kinds).describe(record) for record in records], token
 
+    async def revisions(self, document_id: str, page: Page) -> tuple[list[v1.Document], str]:
+        target, _ = await self._stored(document_id)
+        last = (await self._records({target.id: target}))[target.id].last_revision
+        numbers, token = page.cut_at_offset(range(1, last + 1)[page.offset :])
+        found = await self._records({target.id_of(number): target for number in numbers})
+        records = sorted(found.values(), key=lambda record: record.revision)
+        return [target.describe(record) for record in records if not record.is_missing], token
+
     async def begin_rounds(self, units: Sequence[v1.Unit]) -> list[v1.Round]:
         targets = [Target.of(unit, self._kinds) for unit in units]
-        begun = await self._bodies.begin_rounds([t for t in targets if t.has_rows])
-        begun |= await self._catalogue.begin_rounds([t for t in targets if not t.has_rows])
-        frozen = await self._records([target for target in targets if target.id not in begun])
+        firsts = await self._bodies.begin_rounds([t for t in targets if t.has_rows])
+        firsts |= await self._catalogue.begin_rounds([t for t in targets if not t.has_rows])
+        current, now = await self._current_of(targets, firsts), self._clock()
         return [
-            v1.Round(id=begun[target.id]["fence"], document=target.describe(begun[target.id]))
-            if target.id in begun
-            else v1.Round(document=target.describe(frozen.get(target.id)))
+            v1.Round(
+                id=firsts[target.id].fence,
+                document=target.found(current[target.id], now),
+                revising=current[target.id].is_sealed,
+            )
             for target in targets
         ]
 
     async def put(self, header: v1.PutHeader, parts: AsyncIterator[v1.BodyPart]) -> v1.Document:
         target = Target.of(header.unit, self._kinds)
-        if not target.has_rows:
-            return target.describe(await self._files.put(target, header, parts))
-        with Spool() as body:
-            async for part in parts:
-                await in_thread(partial(body.add, part, target.kind.count_rows(part)))
-            check_summary(header.summary, body.digest.summary)
-            record = await self._bodies.replace(target, header.round_id, body)
-        await self._mirror.follow(record)
-        return target.describe(record)
+        return target.found(await self.writer(target).put(target, header, parts), self._clock())
+
+    async def make_current(self, document_id: str, user: v1.User) -> v1.Document:
+        target, record = await self._stored(document_id)
+        if not record.superseded:
+            raise FailedPrecondition("this revision is the current one", reason="ALREADY_CURRENT")
+        event = self._audited(user, "document.make_current", target, record)
+        return target.describe(await self.writer(target).make_current(target, record, event))
 
     async def delete(self, document_id: str, user: v1.User) -> None:
-        target = Target.of((await self.stat(document_id)).unit, self._kinds)
-        unit = target.unit
-        what = " ".join(filter(None, (unit.kind, unit.site, unit.device, unit.sub_type, unit.date)))
-        event = v1.Event(
-            audit_entry=audit_entry(self._clock(), user, "document.delete", target.id, what)
-        )
-        if target.has_rows:
-            await self._mirror.follow(await self._bodies.delete(target, event))
-        else:
-            await self._files.delete(target, event)
+        target, record = await self._stored(document_id)
+        event = self._audited(user, "document.delete", target, record)
+        await self.writer(target).delete(target, record, event)
 
-    async def _records(self, targets: Sequence[Target]) -> dict[str, Stored]:
-        records = await self._bodies.find([t.id for t in targets if t.has_rows])
-        return records | await self._catalogue.find([t.id for t in targets if not t.has_rows])
+    def writer(self, target: Target) -> StoredRows | StoredFiles:
+        return self._rows if target.has_rows else self._files
+
+    def _audited(self, user: v1.User, action: str, target: Target, record: Stored) -> v1.Event:
+        what = target.summary + (f" revision {record.revision}" if record.id != target.id else "")
+        return v1.Event(audit_entry=audit_entry(self._clock(), user, action, record.id, what))
+
+    async def _stored(self, document_id: str) -> tuple[Target, Stored]:
+        found = await self._find_by_id(document_id) if is_document_id(document_id) else None
+        record = existing(found, document_id)
+        return Target.stored_as(record, self._kinds), record
+
+    async def _current_of(
+        self, targets: Sequence[Target], firsts: Mapping[str, Stored]
+    ) -> dict[str, Stored]:
+        revised = {
+            target.id_of(first.current_revision): target
+            for target in targets
+            if (first := firsts.get(target.id)) and first.superseded
+        }
+        later = await self._records(revised)
+        return {**firsts, **{revised[id_].id: record for id_, record in later.items()}}
+
+    async def _records(self, targets: Mapping[str, Target]) -> dict[str, Stored]:
+        """`targets` go by the ids of the records that are wanted."""
+        records = await self._bodies.find([id_ for id_, t in targets.items() if t.has_rows])
+        return records | await self._catalogue.find(
+            [i for i, t in targets.items() if not t.has_rows]
+        )
 
     async def _find_by_ids(self, ids: list[str]) -> list[Stored | None]:
         records = await self._bodies.find(ids)

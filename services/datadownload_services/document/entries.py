@@ -1,5 +1,6 @@
 """The files of documents: every query on the entry collection."""
 
+from collections import defaultdict
 from collections.abc import AsyncGenerator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -11,6 +12,7 @@ from datadownload_services.kinds import identity
 from datadownload_services.runtime.checksums import Checksums
 from datadownload_services.runtime.clock import timestamp
 from datadownload_services.runtime.mongo import (
+    EXISTS,
     Collection,
     Mongo,
     Record,
@@ -24,13 +26,15 @@ from datadownload_services.runtime.paging import MAX_PAGE_SIZE, Page
 
 @dataclass(frozen=True)
 class Tally:
-    """A document's entries, summed up. The last three count files of the latest listing."""
+    """A document's entries, summed up. The last four are of the latest listing."""
 
     stored: int = 0
     size: int = 0
     never_fetched: int = 0
-    not_final: int = 0
     not_current: int = 0
+    listed: int = 0
+    # The names of a few.
+    damaged: Sequence[str] = ()
 
 
 class Entries:
@@ -61,11 +65,17 @@ class Entries:
                 yield entries
 
     async def relist(
-        self, document_id: str, files: Sequence[v1.ListedFile], session: Session
+        self,
+        document_id: str,
+        files: Sequence[v1.ListedFile],
+        session: Session,
+        *,
+        all_again: bool = False,
     ) -> None:
         """Record the latest listing. An entry that it lacks stays, marked as no longer listed."""
+        fields = {"listed": False} | ({"final": False} if all_again else {})
         await self._entries.update_many(
-            {"document_id": document_id}, {"$set": {"listed": False}}, session=session
+            {"document_id": document_id}, {"$set": fields}, session=session
         )
         if files:
             await self._entries.bulk_write(
@@ -83,6 +93,7 @@ class Entries:
         round_id: int,
         fetched_at: datetime,
         final: bool,
+        damaged: bool,
     ) -> None:
         fields = {
             "object": key,
@@ -92,17 +103,28 @@ class Entries:
             "round_id": round_id,
             "fetched_at": fetched_at,
             "final": final,
+            "damaged": damaged,
         }
         await self._entries.bulk_write([_upsert(document_id, file, fields)], session=session)
 
     async def remove_all(self, document_id: str, session: Session) -> None:
         await self._entries.delete_many({"document_id": document_id}, session=session)
 
+    async def files_that_differ(self, one: str, other: str, session: Session) -> int:
+        """A file that changed counts once."""
+        query = {"document_id": {"$in": [one, other]}, "object": EXISTS}
+        fields = ["document_id", "source_file", "sha256"]
+        files = defaultdict[str, list[str]](list)
+        for entry in await find(self._entries, query, fields=fields, session=session):
+            files[entry["source_file"]].append(entry["sha256"])
+        return sum(len(sums) != 2 or sums[0] != sums[1] for sums in files.values())
+
     async def tally(self, document_id: str, round_id: int, session: Session) -> Tally:
         def count(*conditions: object) -> Record:
             return {"$sum": {"$cond": [{"$and": conditions}, 1, 0]}}
 
         not_final = {"$not": "$final"}
+        damaged_name = {"$cond": [{"$and": ["$listed", "$damaged"]}, "$name", None]}
         sums = await aggregate(
             self._entries,
             {"$match": {"document_id": document_id}},
@@ -112,7 +134,8 @@ class Entries:
                     "stored": count("$object"),
                     "size": {"$sum": "$size"},
                     "never_fetched": count("$listed", {"$not": "$object"}),
-                    "not_final": count("$listed", not_final),
+                    "listed": count("$listed"),
+                    "damaged": {"$minN": {"input": damaged_name, "n": 5}},
                     "not_current": count("$listed", not_final, {"$ne": ["$round_id", round_id]}),
                 }
             },
@@ -144,6 +167,7 @@ def entry_message(entry: Record) -> v1.Entry:
         file=v1.ListedFile(ids=entry["ids"], name=entry["name"]),
         stored="object" in entry,
         final=entry.get("final", False),
+        damaged=entry.get("damaged", False),
         size=entry.get("size", 0),
         sha256=entry.get("sha256", ""),
         fetch_time=timestamp(entry.get("fetched_at")),

@@ -6,15 +6,15 @@ from typing import Any
 
 import asyncpg
 
-from datadownload.errors import InvalidArgument
-from datadownload_services.document.records import Target
+from datadownload.errors import DataLoss, InvalidArgument
 from datadownload_services.document.table_loader import TableLoader
-from datadownload_services.kinds.days import tzinfo_of
+from datadownload_services.kinds.kind import Kind
 from datadownload_services.kinds.tables import Table
 from datadownload_services.runtime.copy_format import copy_data
 from datadownload_services.runtime.postgres import Connection, copy_into
 from datadownload_services.runtime.spool import Spool
 from datadownload_services.runtime.threads import from_thread, in_thread
+from datadownload_services.trust.body import JudgedBody
 
 Columns = dict[str, Sequence[Any]]
 
@@ -23,15 +23,16 @@ class Loading:
     def __init__(self) -> None:
         self._types: dict[str, Mapping[str, str]] = {}
 
-    async def load(self, connection: Connection, target: Target, body: Spool) -> int:
-        """Returns the number of rows that count as the document's."""
-        for table in target.kind.tables:
+    async def load(
+        self, connection: Connection, kind: Kind, document_id: str, body: Spool, judged: JudgedBody
+    ) -> None:
+        for table in kind.tables:
             if table.name not in self._types:
                 query = await connection.prepare(f"SELECT * FROM {table.sql_name}")
                 self._types[table.name] = {a.name: a.type.name for a in query.get_attributes()}
 
         def encoded() -> Iterator[tuple[Table, Columns, bytes]]:
-            for table, columns in _converted(target, body):
+            for table, columns in _converted(kind, document_id, body, judged):
                 yield table, columns, self._encode(table, columns)
 
         count = 0
@@ -39,7 +40,8 @@ class Loading:
             copy = self._copy_payloads if table.payloads else _copy
             copied = await copy(connection, table, columns, data)
             count += copied if table.counted else 0
-        return count
+        if count != judged.row_count:
+            raise DataLoss(f"stored {count} rows of {judged.row_count}")
 
     def _encode(self, table: Table, columns: Columns) -> bytes:
         types = self._types[table.name]
@@ -67,15 +69,15 @@ class Loading:
             return await _copy(connection, table, columns, data)
 
 
-def _converted(target: Target, body: Spool) -> Iterator[tuple[Table, Columns]]:
-    zone, document_id = tzinfo_of(target.unit.zone.name), bytes.fromhex(target.id)
-    loaders = {table.part: TableLoader(table, zone) for table in target.kind.tables}
+def _converted(
+    kind: Kind, document_id: str, body: Spool, judged: JudgedBody
+) -> Iterator[tuple[Table, Columns]]:
+    loaders = {table.part: TableLoader(table, judged.tables[table.part]) for table in kind.tables}
     for part in body.parts():
-        name = str(part.WhichOneof("part"))
-        if name not in loaders:
-            raise InvalidArgument.of("part", f"{target.kind.name} has no {name}")
-        columns = loaders[name].columns(part)
-        yield loaders[name].table, columns | {"document_id": [document_id] * len(columns["seq"])}
+        loader = loaders[str(part.WhichOneof("part"))]
+        columns = loader.columns(part)
+        if count := len(columns["seq"]):
+            yield loader.table, columns | {"document_id": [bytes.fromhex(document_id)] * count}
 
 
 async def _copy(connection: Connection, table: Table, columns: Columns, data: bytes) -> int:

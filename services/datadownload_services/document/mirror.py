@@ -1,5 +1,9 @@
 """Brings MongoDB up to date after a write to PostgreSQL, at once or after a crash."""
 
+import asyncio
+from collections.abc import Sequence
+from functools import partial
+
 from datadownload import v1
 from datadownload_services.document.artifacts import Artifacts
 from datadownload_services.document.bodies import Bodies
@@ -29,9 +33,9 @@ class Mirror:
         self._outbox = outbox
         self._copy_one = Batcher(self._copy)
 
-    async def follow(self, record: Stored) -> None:
+    async def follow(self, records: Sequence[Stored]) -> None:
         """The write stands whether or not this succeeds."""
-        await attempt(lambda: self._copy_one(record))
+        await asyncio.gather(*(attempt(partial(self._copy_one, record)) for record in records))
 
     async def sweep(self) -> None:
         if records := await self._bodies.unmirrored(_SWEEP_BATCH):
@@ -41,10 +45,10 @@ class Mirror:
         documents = [(Target.stored_as(record, self._kinds), record) for record in records]
         await self._catalogue.mirror(documents)
         await self._artifacts.clear_before(
-            [(t.id, record["generation"]) for t, record in documents if record["generation"] > 1]
+            [(record.id, record.generation) for record in records if record.generation > 1]
         )
         for record in records:
-            if record["audit_event"]:
-                await self._outbox.add(v1.Event.FromString(record["audit_event"]))
+            if record.audit_event:
+                await self._outbox.add(v1.Event.FromString(record.audit_event))
         await self._bodies.mark_mirrored(records)
         return records

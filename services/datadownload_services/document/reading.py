@@ -18,6 +18,7 @@ from datadownload.errors import (
 from datadownload_services.document.artifacts import Artifacts, Superseded
 from datadownload_services.document.documents import Documents
 from datadownload_services.document.entries import Entries, entry_id_of
+from datadownload_services.document.records import Deleted
 from datadownload_services.document.rendering import Rendering
 from datadownload_services.kinds.kind import Kind
 from datadownload_services.kinds.registry import Kinds
@@ -40,6 +41,10 @@ class NoData(NotFound):
     def __init__(self, document: v1.Document) -> None:
         super().__init__("the upstream has no file for this day", reason="DOCUMENT_EMPTY")
         self.info = _info(document, name="")
+
+
+class _NoSuchFile(NotFound):
+    pass
 
 
 class Reading:
@@ -90,6 +95,9 @@ class Reading:
                 chunk = await anext(stream)
             except NoData as nothing:
                 return v1.FileChunk(info=nothing.info)
+            except (Deleted, _NoSuchFile):
+                # A task binds only stored files, so this one went with a deletion.
+                return v1.FileChunk(info=v1.FileInfo(deleted=True))
             if len(chunk.data) == chunk.info.size:
                 await stream.aclose()
             return chunk
@@ -150,7 +158,7 @@ class Reading:
         if entry is None and not request.entry_id:
             raise Superseded
         if entry is None or "object" not in entry:
-            raise NotFound("the document holds no such file")
+            raise _NoSuchFile("the document holds no such file")
         info = _info(document, entry["name"])
         info.size, info.sha256, info.crc32 = entry["size"], entry["sha256"], entry["crc32"]
         info.fetch_time.FromDatetime(entry["fetched_at"])
@@ -166,4 +174,8 @@ def _info(document: v1.Document, name: str) -> v1.FileInfo:
         final=document.state == v1.DOCUMENT_STATE_FROZEN,
         fetch_time=document.fetch_time,
         empty=document.empty,
+        revision=document.revision,
+        doubts=document.doubts,
+        absent_columns=document.absent_columns,
+        untimed_row_count=document.untimed_row_count,
     )

@@ -1,25 +1,103 @@
 """A document's record, which has the same fields in PostgreSQL and in the catalogue."""
 
+import dataclasses
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from datetime import datetime
 from typing import Any
 
+from google.protobuf.duration_pb2 import Duration
+
 from datadownload import v1
-from datadownload.errors import Aborted, DataLoss, FailedPrecondition, NotFound
+from datadownload.errors import DataLoss, InvalidArgument, NotFound
 from datadownload_services.kinds import identity
 from datadownload_services.kinds.kind import Kind
 from datadownload_services.kinds.registry import Kinds
 from datadownload_services.runtime.clock import timestamp
 from datadownload_services.runtime.enums import ShortNames
+from datadownload_services.trust import settling
+from datadownload_services.trust.doubts import doubts_of
+from datadownload_services.trust.refusal import Refusal
 
 DOCUMENT_STATES = ShortNames(v1.DocumentState, v1.DOCUMENT_STATE_UNSPECIFIED)
 
-Stored = Mapping[str, Any]
+
+@dataclass(frozen=True, kw_only=True)
+class Stored:
+    """One revision of a day."""
+
+    id: str
+    unit: bytes = b""
+    revision: int = 1
+    superseded: bool = False
+    state: str = "missing"
+    # Rises with each new body, and `version` with each change of any kind.
+    generation: int = 0
+    version: int = 0
+    round_id: int = 0
+    row_count: int = 0
+    file_count: int = 0
+    file_name: str = ""
+    partial: bool = False
+    size: int = 0
+    sha256: str = ""
+    source_fetched_at: datetime | None = None
+    updated_at: datetime | None = None
+    standing: v1.Standing = field(default_factory=v1.Standing)
+    audit_event: bytes | None = None
+
+    # The first revision holds these for the whole day.
+    fence: int = 0
+    round_began_at: datetime | None = None
+    current_revision: int = 1
+    last_revision: int = 1
+    # The last round that listed the day's files.
+    listed_round: int = 0
+    # Set while the next revision has files but no record.
+    drafted_at: datetime | None = None
+
+    @classmethod
+    def of(cls, id_: str, fields: Mapping[str, Any]) -> "Stored":
+        known = {name: value for name, value in fields.items() if name in _FIELDS}
+        known["standing"] = v1.Standing.FromString(known.get("standing") or b"")
+        return cls(id=id_, **known)
+
+    @property
+    def is_missing(self) -> bool:
+        return self.state == "missing"
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self.is_missing or self.row_count or self.file_count or self.partial)
+
+    @property
+    def is_sealed(self) -> bool:
+        """Its body is never overwritten."""
+        return self.state == "frozen" or self.standing.was_final
+
+    @property
+    def check_time(self) -> datetime | None:
+        is_recorded = self.standing.HasField("check_time")
+        return settling.check_time(self.standing) if is_recorded else self.source_fetched_at
+
+    def is_outdated(self, source: v1.SourceIdentity) -> bool:
+        return not (self.is_missing or settling.is_under(self.standing.checked_mapping, source))
+
+    def recheck_time(self, kind: Kind, unit: v1.Unit) -> datetime | None:
+        is_settling = self.state == "mutable" and not self.partial
+        return settling.recheck_time(kind, unit, self.standing) if is_settling else None
+
+    def is_reusable(self, kind: Kind, unit: v1.Unit, now: datetime) -> bool:
+        is_resting = now < (self.recheck_time(kind, unit) or now)
+        return (self.state == "frozen" or is_resting) and not self.is_outdated(unit.source)
+
+
+_FIELDS = {each.name for each in dataclasses.fields(Stored)}
 
 
 @dataclass(frozen=True)
 class Target:
-    """A unit, with what follows from it."""
+    """A unit, with what follows from it. `id` is that of its first revision."""
 
     unit: v1.Unit
     kind: Kind
@@ -33,58 +111,104 @@ class Target:
 
     @classmethod
     def stored_as(cls, record: Stored, kinds: Kinds) -> "Target":
-        return cls.of(v1.Unit.FromString(record["unit"]), kinds)
+        return cls.of(v1.Unit.FromString(record.unit), kinds)
 
     @property
     def has_rows(self) -> bool:
         return self.kind.storage == v1.STORAGE_TYPE_ROWS
 
-    def describe(self, record: Stored | None) -> v1.Document:
-        record = record or {}
-        state = record.get("state", "missing")
-        return v1.Document(
-            id=self.id,
+    @property
+    def lasting_unit(self) -> bytes:
+        """Without the mapping, which each revision records for itself."""
+        unit = v1.Unit()
+        unit.CopyFrom(self.unit)
+        unit.source.ClearField("mapping")
+        unit.source.ClearField("mapping_since_upgrade")
+        return unit.SerializeToString()
+
+    @property
+    def summary(self) -> str:
+        unit = self.unit
+        return " ".join(filter(None, (unit.kind, unit.site, unit.device, unit.sub_type, unit.date)))
+
+    def id_of(self, revision: int) -> str:
+        return identity.revision_id(self.request_key, revision)
+
+    def found(self, record: Stored | None, now: datetime) -> v1.Document:
+        """As `describe`, for whoever asks by the unit and may go on to fetch it."""
+        document = self.describe(record or Stored(id=self.id))
+        if record:
+            document.outdated = record.is_outdated(self.unit.source)
+            document.reusable = record.is_reusable(self.kind, self.unit, now)
+        return document
+
+    def describe(self, record: Stored) -> v1.Document:
+        document = v1.Document(
+            id=record.id,
             request_key=self.request_key,
             unit=self.unit,
-            state=DOCUMENT_STATES.value(state),
+            state=DOCUMENT_STATES.value(record.state),
             storage_type=self.kind.storage,
-            empty=state != "missing" and is_empty(record),
-            partial=record.get("partial", False),
-            generation=record.get("generation", 0),
-            round_id=record.get("round_id", 0),
-            row_count=record.get("row_count", 0),
-            file_count=record.get("file_count", 0),
-            file_name=record.get("file_name", ""),
-            size=record.get("size", 0),
-            sha256=record.get("sha256", ""),
-            fetch_time=timestamp(record.get("source_fetched_at")),
-            update_time=timestamp(record.get("updated_at")),
+            generation=record.generation,
+            round_id=record.round_id,
+            update_time=timestamp(record.updated_at),
             freeze_time=timestamp(self.kind.freeze_at(self.unit)),
+            revision=record.revision,
+            current=not record.superseded,
+        )
+        if not record.is_missing:
+            document.MergeFrom(self._body(record))
+        return document
+
+    def _body(self, record: Stored) -> v1.Document:
+        standing, facts = record.standing, record.standing.facts
+        return v1.Document(
+            empty=record.is_empty,
+            partial=record.partial,
+            row_count=record.row_count,
+            file_count=record.file_count,
+            file_name=record.file_name,
+            size=record.size,
+            sha256=record.sha256,
+            fetch_time=timestamp(record.source_fetched_at),
+            settle_time=timestamp(self.kind.settle_at(self.unit)),
+            doubts=doubts_of(standing),
+            interval=_duration(facts.interval),
+            absent_columns=facts.absent_columns,
+            untimed_row_count=facts.untimed_rows,
+            revision_reason=standing.reason or v1.REVISION_REASON_FIRST,
+            changed_count=standing.changed_count,
+            check_time=timestamp(record.check_time),
+            fetch_result=standing.result,
+            held_revision=standing.held_revision,
+            recheck_time=timestamp(record.recheck_time(self.kind, self.unit)),
+            mapping=standing.mapping,
+        )
+
+
+def _duration(seconds: float) -> Duration | None:
+    whole, micros = divmod(round(seconds * 1e6), 1_000_000)
+    return Duration(seconds=whole, nanos=micros * 1000) if seconds else None
+
+
+class Deleted(NotFound):
+    def __init__(self) -> None:
+        super().__init__(
+            "the document was deleted; a new task will fetch it again", reason="DOCUMENT_DELETED"
         )
 
 
 def existing(record: Stored | None, document_id: str) -> Stored:
     """The record, if its document can be read."""
-    if record is None or not record["generation"]:
+    if record is None or not record.generation:
         raise NotFound(f"there is no document {document_id[:64]!r}")
-    if record["state"] == "missing":
-        raise NotFound(
-            "the document was deleted; a new task will fetch it again", reason="DOCUMENT_DELETED"
-        )
+    if record.is_missing:
+        raise Deleted
     return record
 
 
-def is_empty(record: Stored) -> bool:
-    return not (record.get("row_count") or record.get("file_count") or record.get("partial"))
-
-
-def writable(record: Stored | None, round_id: int) -> Stored:
-    """The record, if this round may write to it."""
-    if record is None or record["fence"] != round_id:
-        raise Aborted("a later fetch or a deletion has taken over", reason="LEASE_LOST")
-    if record["state"] == "frozen":
-        raise FailedPrecondition("the document is frozen", reason="DOCUMENT_FROZEN")
-    return record
+def refused(refusal: Refusal) -> InvalidArgument:
+    return InvalidArgument(str(refusal), reason="DAY_REFUSED")
 
 
 def check_summary(sent: v1.BodySummary, received: v1.BodySummary) -> None:

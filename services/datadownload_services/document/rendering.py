@@ -107,7 +107,7 @@ class Rendering:
                 await upload.write(chunk)
             await upload.finish()
             now = (await self._bodies.find([document.id]))[document.id]
-            if now["generation"] != document.generation:
+            if now.generation != document.generation:
                 raise Superseded
             return await self._artifacts.publish(slot, lease.token, document.generation, upload)
 
@@ -116,7 +116,7 @@ class Rendering:
     ) -> None:
         loop = asyncio.get_running_loop()
         async with self._renders.taken(), self._bodies.snapshot(document.id) as snapshot:
-            if snapshot.record["generation"] != document.generation:
+            if snapshot.record.generation != document.generation:
                 raise Superseded
 
             def run(query: str) -> Iterator[Batch]:

@@ -49,7 +49,8 @@ class RowStreams:
             while count < len(ids) and size < _RUN_BYTES:
                 snapshot = snapshots.get(ids[count])
                 try:
-                    record = existing(snapshot.record if snapshot else None, ids[count])
+                    # One that was deleted is sent as missing.
+                    record = snapshot.record if snapshot else existing(None, ids[count])
                     target = Target.stored_as(record, self._kinds)
                     if not target.kind.permits(user, target.unit):
                         raise PermissionDenied(target.kind.refusal(target.unit))
@@ -59,7 +60,7 @@ class RowStreams:
                     if count:
                         break
                     raise
-                count, size = count + 1, size + record["size"]
+                count, size = count + 1, size + record.size
         return count
 
 
@@ -83,7 +84,7 @@ async def _spool_document(target: Target, snapshot: Snapshot, spool: MessageFile
     no_rows: Batch = [()] * len(schemas)
     async with aclosing(snapshot.batches(query)) as batches:
         batch = await anext(batches, no_rows)
-        if not batch[0] and not document.empty:
+        if not batch[0] and document.row_count:
             # Otherwise the day would be left out of a table that looks whole.
             raise DataLoss("its rows are missing from the kind's table; delete it and ask again")
         async for following in batches:

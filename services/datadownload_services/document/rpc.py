@@ -5,6 +5,8 @@ from collections.abc import AsyncGenerator, AsyncIterator
 from datadownload import v1
 from datadownload.errors import InvalidArgument
 from datadownload_services.document.archives import Archives
+from datadownload_services.document.catalogue import Catalogue
+from datadownload_services.document.checking import Checking
 from datadownload_services.document.documents import Documents
 from datadownload_services.document.entries import Entries, entry_message
 from datadownload_services.document.planning import plan_page
@@ -19,12 +21,16 @@ from datadownload_services.runtime.files import FileStream
 from datadownload_services.runtime.outbox import Outbox
 from datadownload_services.runtime.paging import Page, check_batch
 
+_MAX_REMARKS = 10_000
+
 
 class DocumentRpc:
     def __init__(
         self,
         kinds: Kinds,
         documents: Documents,
+        catalogue: Catalogue,
+        checking: Checking,
         entries: Entries,
         reading: Reading,
         row_streams: RowStreams,
@@ -35,6 +41,8 @@ class DocumentRpc:
     ) -> None:
         self._kinds = kinds
         self._documents = documents
+        self._catalogue = catalogue
+        self._checking = checking
         self._entries = entries
         self._reading = reading
         self._row_streams = row_streams
@@ -90,6 +98,22 @@ class DocumentRpc:
     async def delete(self, request: v1.DeleteRequest, caller: Caller) -> v1.DeleteResponse:
         await self._documents.delete(request.document_id, caller.user)
         return v1.DeleteResponse()
+
+    async def check(self, request: v1.CheckRequest, _: Caller) -> v1.CheckResult:
+        return await self._checking.page(request)
+
+    async def batch_get_remarks(
+        self, request: v1.BatchGetRemarksRequest, _: Caller
+    ) -> v1.BatchGetRemarksResponse:
+        check_batch("documentIds", request.document_ids, _MAX_REMARKS)
+        return v1.BatchGetRemarksResponse(remarks=await self._catalogue.remarks(request))
+
+    async def list_revisions(self, request: v1.ListRevisionsRequest, _: Caller) -> v1.ListResponse:
+        documents, token = await self._documents.revisions(request.document_id, Page.of(request))
+        return v1.ListResponse(documents=documents, next_page_token=token)
+
+    async def make_current(self, request: v1.MakeCurrentRequest, caller: Caller) -> v1.Document:
+        return await self._documents.make_current(request.document_id, caller.user)
 
     async def list(self, request: v1.ListRequest, _: Caller) -> v1.ListResponse:
         documents, token = await self._documents.page(request.filter, Page.of(request))

@@ -1,83 +1,130 @@
-"""Writes documents that are files: upload to a new key, then switch the pointer atomically."""
+"""Writes documents that are files: upload to a new key, then switch the pointer atomically.
+
+A frozen day is never written to. What a refresh fetches gathers as the draft of the next revision,
+which is weighed against the current one when its last file has come.
+"""
 
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import nullcontext
+from contextlib import aclosing, nullcontext
+from dataclasses import dataclass, field
+from datetime import timedelta
+from functools import partial
 
 from datadownload import v1
 from datadownload.errors import InvalidArgument
 from datadownload_services.document.catalogue import Catalogue
-from datadownload_services.document.entries import Entries, entry_id_of
-from datadownload_services.document.records import Stored, Target, check_summary, writable
+from datadownload_services.document.entries import Entries, Tally, entry_id_of
+from datadownload_services.document.records import Stored, Target, check_summary, existing, refused
+from datadownload_services.document.revisions import Content, Day
+from datadownload_services.kinds.registry import Kinds
+from datadownload_services.runtime.checksums import Checksums
+from datadownload_services.runtime.clock import Clock
 from datadownload_services.runtime.ledger import Ledger
-from datadownload_services.runtime.mongo import Mongo, Record, Session
+from datadownload_services.runtime.mongo import Mongo, Session
 from datadownload_services.runtime.outbox import Outbox
-from datadownload_services.runtime.s3 import CHUNK_SIZE
+from datadownload_services.runtime.s3 import CHUNK_SIZE, ObjectMissing
 from datadownload_services.runtime.spool import BodyDigest
+from datadownload_services.runtime.threads import in_thread
 from datadownload_services.runtime.turns import Turns
-
-# Changes the entries, given the document's record, and returns further fields for that record.
-Change = Callable[[Stored, Session], Awaitable[Record]]
+from datadownload_services.trust import doubts, settling
+from datadownload_services.trust.files import FileCheck, file_facts
+from datadownload_services.trust.refusal import Refusal
 
 # Each holds a few parts in memory. The others wait, on their senders' disks.
 _LARGE_UPLOADS = 2
+_DRAFT_ABANDONED_AFTER = timedelta(days=1)
+
+Step = Callable[[Day, Session], Awaitable[None]]
 
 
+@dataclass(frozen=True)
+class _Upload:
+    file: v1.ListedFile
+    key: str
+    checksums: Checksums
+    is_damaged: bool
+
+
+@dataclass(frozen=True, kw_only=True)
 class StoredFiles:
-    def __init__(
-        self, mongo: Mongo, catalogue: Catalogue, entries: Entries, objects: Ledger, outbox: Outbox
-    ) -> None:
-        self._mongo = mongo
-        self._catalogue = catalogue
-        self._entries = entries
-        self._objects = objects
-        self._outbox = outbox
-        self._large_uploads = Turns(_LARGE_UPLOADS)
+    kinds: Kinds
+    mongo: Mongo
+    catalogue: Catalogue
+    entries: Entries
+    objects: Ledger
+    outbox: Outbox
+    clock: Clock
+    # How much of an archive is unpacked to see that it is whole.
+    most_bytes: int
+    large_uploads: Turns = field(default_factory=lambda: Turns(_LARGE_UPLOADS))
 
     async def put(
         self, target: Target, header: v1.PutHeader, parts: AsyncIterator[v1.BodyPart]
     ) -> Stored:
+        if target.kind.daily:
+            await self._judge_if_unjudged(target, header.rules)
         first = await anext(parts, None)
+        is_list = target.kind.storage == v1.STORAGE_TYPE_FILE_LIST
         if first and first.HasField("file"):
-            is_large = header.summary.size > CHUNK_SIZE
-            async with self._large_uploads.taken() if is_large else nullcontext():
-                return await self._put_file(target, header, first.file, parts)
+            # No bytes is no data, unless a listing says that there is such a file.
+            if header.summary.size or is_list:
+                is_large = header.summary.size > CHUNK_SIZE
+                async with self.large_uploads.taken() if is_large else nullcontext():
+                    file = first.file if is_list else v1.ListedFile(name=first.file.name)
+                    return await self._put_file(target, header, file, parts)
+            first = None
         digest, files = BodyDigest(), list[v1.ListedFile]()
         while first:
-            if target.kind.storage != v1.STORAGE_TYPE_FILE_LIST or not first.HasField("listing"):
+            if not is_list or not first.HasField("listing"):
                 raise InvalidArgument.of("part", f"is not one that {target.kind.name} can store")
             digest.add(first)
             files += first.listing.files
             first = await anext(parts, None)
         check_summary(header.summary, digest.summary)
+        step = partial(self._list, header, files) if is_list else partial(self._one, header, None)
+        return await self._change(target, step)
 
-        async def change(before: Stored, session: Session) -> Record:
-            if target.kind.storage == v1.STORAGE_TYPE_FILE_LIST:
-                await self._entries.relist(target.id, files, session)
-            else:
-                await self._remove_files(target, session)
-            return {"file_name": "", "sha256": "", **_listed_in(before)}
+    async def check(self, target: Target, served: v1.ServedKind) -> Stored:
+        """Judge the current revision again, and record what is found."""
+        seen = (await self.catalogue.day(target)).current
+        facts = doubts.refused_facts(served.refusal)
+        if not served.refusal:
+            facts = await self._examined(seen, served.rules)
 
-        return await self._commit(target, header.round_id, change)
+        async def record(day: Day, _: Session) -> None:
+            if (day.current.id, day.current.generation) == (seen.id, seen.generation):
+                day.record_facts(facts, served.rules)
 
-    async def delete(self, target: Target, audit_event: v1.Event) -> None:
-        async def steps(session: Session) -> None:
-            before = (await self._catalogue.find([target.id], session))[target.id]
-            await self._remove_files(target, session)
-            await self._catalogue.update(
-                target,
-                before,
-                session,
-                state="missing",
-                fence=before["fence"] + 1,
-                **dict.fromkeys(("round_id", "file_count", "size"), 0),
-                **dict.fromkeys(("file_name", "sha256"), ""),
-                partial=False,
-                source_fetched_at=None,
-                listing=None,
-            )
-            await self._outbox.add(audit_event, session)
+        return await self._change(target, record)
 
-        await self._mongo.transaction(steps)
+    async def make_current(self, target: Target, record: Stored, audit_event: v1.Event) -> Stored:
+        async def switch(day: Day, session: Session) -> None:
+            existing(day.revision(record.revision), record.id)
+            day.make_current(record.revision)
+            await self.outbox.add(audit_event, session)
+
+        return await self._change(target, switch, record.revision)
+
+    async def delete(self, target: Target, record: Stored, audit_event: v1.Event) -> None:
+        async def delete(day: Day, session: Session) -> None:
+            await self._remove_files(record.id, session)
+            await self._drop_draft(day, session)
+            day.delete(record.revision)
+            await self.outbox.add(audit_event, session)
+
+        await self._change(target, delete, record.revision)
+
+    async def sweep_drafts(self) -> None:
+        """Of refreshes that failed."""
+        limit = self.clock() - _DRAFT_ABANDONED_AFTER
+
+        async def abandon(day: Day, session: Session) -> None:
+            if day.first.drafted_at and day.first.drafted_at <= limit:
+                await self._drop_draft(day, session)
+                day.change(1, listed_round=0)
+
+        for record in await self.catalogue.drafted_before(limit):
+            await self._change(Target.stored_as(record, self.kinds), abandon)
 
     async def _put_file(
         self,
@@ -86,71 +133,172 @@ class StoredFiles:
         file: v1.ListedFile,
         parts: AsyncIterator[v1.BodyPart],
     ) -> Stored:
-        alone = target.kind.storage == v1.STORAGE_TYPE_FILE
-        if alone:
-            file = v1.ListedFile(name=file.name)
-        async with self._objects.upload(target.id) as upload:
+        check = FileCheck(file.name if target.kind.daily else "", header.rules, self.most_bytes)
+        async with self.objects.upload(target.id) as upload:
             async for part in parts:
-                await upload.write(part.chunk)
+                await upload.write(chunk := part.chunk)
+                if check.looks:
+                    await in_thread(partial(check.add, chunk))
+            try:
+                is_damaged = check.is_damaged()
+            except Refusal as refusal:
+                raise refused(refusal) from None
             await upload.finish()
             sums = upload.checksums
             check_summary(header.summary, v1.BodySummary(size=sums.size, sha256=sums.sha256))
             await upload.confirm_size()
+            step = self._one if target.kind.storage == v1.STORAGE_TYPE_FILE else self._listed
+            uploaded = _Upload(file, upload.key, sums, is_damaged)
+            return await self._change(target, partial(step, header, uploaded))
 
-            async def change(before: Stored, session: Session) -> Record:
-                old = await self._entries.get(target.id, entry_id_of(target.id, file), session)
-                if old and "object" in old:
-                    await self._objects.retire({"_id": old["object"]}, session)
-                await self._objects.publish(upload.key, session)
-                began = before["round_began_at"]
-                await self._entries.point(
-                    target.id,
-                    file,
-                    session,
-                    key=upload.key,
-                    checksums=sums,
-                    round_id=header.round_id,
-                    fetched_at=began,
-                    final=target.kind.state_after_fetch(target.unit, began) == "frozen",
-                )
-                if not alone:
-                    return {}
-                return {"file_name": file.name, "sha256": sums.sha256, **_listed_in(before)}
+    async def _one(
+        self, header: v1.PutHeader, upload: _Upload | None, day: Day, session: Session
+    ) -> None:
+        """The body of a kind that is one file a day."""
+        day.require_round(header.round_id)
+        content, facts, held = Content(), v1.Facts(), day.current
+        if upload:
+            sums, name = upload.checksums, upload.file.name
+            content = Content(file_count=1, file_name=name, size=sums.size, sha256=sums.sha256)
+            facts = file_facts(1, [name] if upload.is_damaged else [])
+        fetch = day.fetch(header.rules, facts)
+        is_overwritten = day.may_overwrite(fetch)
+        document_id = held.id if is_overwritten else day.next_id
+        if not held.is_missing:
+            await self._remove_files(document_id, session)
+        if upload:
+            await self._point(day, document_id, upload, session)
+        if is_overwritten:
+            is_same = held.sha256 == content.sha256
+            day.overwrite(content, fetch.stored_over(held.standing, is_same=is_same))
+        else:
+            await self._weigh_draft(day, fetch, content, session)
 
-            return await self._commit(target, header.round_id, change)
+    async def _list(
+        self, header: v1.PutHeader, files: list[v1.ListedFile], day: Day, session: Session
+    ) -> None:
+        day.require_round(header.round_id)
+        day.change(1, listed_round=header.round_id)
+        if (held := day.current).is_sealed:
+            await self._remove_files(day.next_id, session)
+            await self.entries.relist(day.next_id, files, session)
+        else:
+            is_outdated = held.is_outdated(header.unit.source)
+            await self.entries.relist(held.id, files, session, all_again=is_outdated)
+            standing = settling.copied(held.standing)
+            standing.checked_mapping = header.unit.source.mapping
+            day.change(held.revision, standing=standing)
+        await self._sum_up(header, day, session)
 
-    async def _commit(self, target: Target, round_id: int, change: Change) -> Stored:
+    async def _listed(
+        self, header: v1.PutHeader, upload: _Upload, day: Day, session: Session
+    ) -> None:
+        day.require_round(header.round_id)
+        held = day.current
+        if held.is_missing or (held.is_sealed and day.first.listed_round != header.round_id):
+            raise InvalidArgument.of("part", "a day's listing must come before its files")
+        document_id = day.next_id if held.is_sealed else held.id
+        old = await self.entries.get(document_id, entry_id_of(document_id, upload.file), session)
+        if old and "object" in old:
+            await self.objects.retire({"_id": old["object"]}, session)
+        await self._point(day, document_id, upload, session)
+        await self._sum_up(header, day, session)
+
+    async def _sum_up(self, header: v1.PutHeader, day: Day, session: Session) -> None:
+        held = day.current
+        document_id = day.next_id if held.is_sealed else held.id
+        tally = await self.entries.tally(document_id, header.round_id, session)
+        content = Content(file_count=tally.stored, size=tally.size, partial=tally.never_fetched > 0)
+        fetch = day.fetch(header.rules, file_facts(tally.stored, tally.damaged))
+        # Files that are all final say nothing of others that a later listing would show.
+        is_whole = day.first.listed_round == header.round_id and not tally.not_current
+        if not held.is_sealed:
+            day.overwrite(content, _standing_of_list(fetch, held, tally) if is_whole else None)
+        elif is_whole:
+            await self._weigh_draft(day, fetch, content, session)
+        else:
+            day.change(1, drafted_at=self.clock())
+
+    async def _weigh_draft(
+        self, day: Day, fetch: settling.Fetch, content: Content, session: Session
+    ) -> None:
+        differ = partial(self.entries.files_that_differ, day.next_id, session=session)
+        changed = await differ(day.current.id)
+        repeats = bool(day.held_back and not await differ(day.held_back.id))
+        if day.revise(fetch, content, changed, repeats=repeats, compare=settling.copied):
+            day.change(1, drafted_at=None)
+        else:
+            await self._drop_draft(day, session)
+
+    async def _point(self, day: Day, document_id: str, upload: _Upload, session: Session) -> None:
+        target, began = day.target, day.first.round_began_at
+        assert began
+        is_sound = not upload.is_damaged
+        state = settling.state_after_fetch(target.kind, target.unit, began, is_sound=is_sound)
+        await self.objects.publish(upload.key, session, subject=document_id)
+        await self.entries.point(
+            document_id,
+            upload.file,
+            session,
+            key=upload.key,
+            checksums=upload.checksums,
+            round_id=day.first.fence,
+            fetched_at=began,
+            final=state == "frozen",
+            damaged=upload.is_damaged,
+        )
+
+    async def _judge_if_unjudged(self, target: Target, rules: v1.DayRules) -> None:
+        """A body that is older than the rules has to be read before it can be weighed."""
+        first = (await self.catalogue.find([target.id])).get(target.id)
+        if first and first.current_revision == 1 and not first.standing.HasField("facts"):
+            is_guarded = first.is_sealed or target.kind.storage == v1.STORAGE_TYPE_FILE
+            if is_guarded and not first.is_missing:
+                await self.check(target, v1.ServedKind(rules=rules))
+
+    async def _examined(self, record: Stored, rules: v1.DayRules) -> v1.Facts:
+        """What today's rules find in the stored files."""
+        count, damaged = 0, []
+        async with aclosing(self.entries.of_documents([record.id])) as pages:
+            stored = [entry async for page in pages for entry in page if "object" in entry]
+        for entry in stored:
+            count += bool(entry["size"] or entry["ids"])
+            check = FileCheck(entry["name"], rules, self.most_bytes)
+            if not (check.looks and count):
+                continue
+            try:
+                async with aclosing(self.objects.read(entry["object"], 0, entry["size"])) as chunks:
+                    async for chunk in chunks:
+                        await in_thread(partial(check.add, chunk))
+                damaged += [entry["name"]] * check.is_damaged()
+            except Refusal as refusal:
+                return doubts.refused_facts(str(refusal))
+            except ObjectMissing:
+                return doubts.refused_facts(f"{entry['name']} is missing from the object store")
+        return file_facts(count, damaged)
+
+    async def _change(self, target: Target, step: Step, *revisions: int) -> Stored:
         async def steps(session: Session) -> Stored:
-            found = await self._catalogue.find([target.id], session)
-            before = writable(found.get(target.id), round_id)
-            fields = await change(before, session)
-            tally = await self._entries.tally(target.id, round_id, session)
-            # Files that are all final say nothing of others that a later listing would show.
-            listing = fields.get("listing") or before.get("listing")
-            if listing is None:
-                raise InvalidArgument.of("part", "a day's listing must come before its files")
-            state = target.kind.state_after_fetch(target.unit, listing["fetched_at"])
-            if listing["round_id"] == round_id and not tally.not_current:
-                fields["round_id"] = round_id
-            return await self._catalogue.update(
-                target,
-                before,
-                session,
-                state="mutable" if state == "frozen" and tally.not_final else state,
-                partial=tally.never_fetched > 0,
-                file_count=tally.stored,
-                size=tally.size,
-                source_fetched_at=before["round_began_at"],
-                **fields,
-            )
+            day = await self.catalogue.day(target, revisions, session)
+            await step(day, session)
+            await self.catalogue.save(day, session)
+            return day.current
 
-        return await self._mongo.transaction(steps)
+        return await self.mongo.transaction(steps)
 
-    async def _remove_files(self, target: Target, session: Session) -> None:
-        await self._entries.remove_all(target.id, session)
-        await self._objects.retire({"subject": target.id}, session)
+    async def _drop_draft(self, day: Day, session: Session) -> None:
+        await self._remove_files(day.next_id, session)
+        day.change(1, drafted_at=None)
+
+    async def _remove_files(self, document_id: str, session: Session) -> None:
+        await self.entries.remove_all(document_id, session)
+        await self.objects.retire({"subject": document_id}, session)
 
 
-def _listed_in(record: Stored) -> Record:
-    """Note that the current round has found out which files there are."""
-    return {"listing": {"round_id": record["fence"], "fetched_at": record["round_began_at"]}}
+def _standing_of_list(fetch: settling.Fetch, held: Stored, tally: Tally) -> v1.Standing:
+    """Files that the upstream no longer lists stay."""
+    standing = fetch.stored_over(held.standing, is_same=held.standing.facts == fetch.facts)
+    if fetch.is_late:
+        listed = v1.Facts(count=tally.listed)
+        standing.vanished.CopyFrom(doubts.vanished(fetch.kind, fetch.facts, listed))
+    return standing

@@ -1,7 +1,7 @@
 """Turns a body's batches into the columns of a PostgreSQL table."""
 
 from collections.abc import Sequence
-from datetime import tzinfo
+from itertools import compress
 from typing import Any
 
 import orjson
@@ -9,36 +9,38 @@ import orjson
 from datadownload import v1
 from datadownload_services.kinds.batches import column_values
 from datadownload_services.kinds.tables import Table
-from datadownload_services.kinds.times import LocalTimeline, utc_times
+from datadownload_services.trust.rows import Judged
 
 
 class TableLoader:
-    """Converts one body's batches for one table, in order."""
+    """Converts one body's batches for one table, in order, leaving out the rows not kept."""
 
-    def __init__(self, table: Table, zone: tzinfo) -> None:
+    def __init__(self, table: Table, judged: Judged) -> None:
         self.table = table
-        self._next_seq = 0
-        self._timelines = {
-            field.name: LocalTimeline(zone, distinct=table.samples and field is table.leading)
-            for field in table.fields
-            if field.type == v1.COLUMN_TYPE_LOCAL_TIME
-        }
+        self._judged = judged
+        self._seen = self._next_seq = 0
 
     def columns(self, part: v1.BodyPart) -> dict[str, Sequence[Any]]:
-        first, self._next_seq = self._next_seq, self._next_seq + self.table.rows_in(part)
-        columns: dict[str, Sequence[Any]] = {"seq": range(first, self._next_seq)}
+        count = self.table.rows_in(part)
+        rows, self._seen = slice(self._seen, self._seen + count), self._seen + count
+        columns: dict[str, Sequence[Any]] = {}
         for field, holder in zip(self.table.fields, self.table.holders(part), strict=True):
             name, values = field.name, column_values(holder)
-            if name in self._timelines:
-                local, instants = self._timelines[name].place(values)
-                columns |= {f"{name}_raw": values, f"{name}_local": local, f"{name}_utc": instants}
-            elif field.is_time:
-                columns |= {f"{name}_raw": values, f"{name}_utc": utc_times(values)}
+            if field.is_time:
+                placed = self._judged.times[field.label]
+                columns |= {f"{name}_raw": values, f"{name}_utc": placed.utc[rows].to_pylist()}
+                if field.type == v1.COLUMN_TYPE_LOCAL_TIME:
+                    columns[f"{name}_local"] = placed.local[rows].to_pylist()
             elif name in self.table.payloads:
                 columns |= {f"{name}_raw": values, name: [_if_json(raw) for raw in values]}
             else:
                 columns[name] = values
-        return columns
+        if self._judged.kept is not None:
+            kept = self._judged.kept[rows].to_pylist()
+            columns = {name: list(compress(values, kept)) for name, values in columns.items()}
+            count = sum(kept)
+        first, self._next_seq = self._next_seq, self._next_seq + count
+        return columns | {"seq": range(first, self._next_seq)}
 
 
 def _if_json(raw: bytes | None) -> bytes | None:

@@ -7,6 +7,7 @@ from datadownload_services.document.archives import Archives
 from datadownload_services.document.artifacts import ARTIFACT_INDEXES, SLOT_INDEXES, Artifacts
 from datadownload_services.document.bodies import Bodies
 from datadownload_services.document.catalogue import Catalogue
+from datadownload_services.document.checking import Checking
 from datadownload_services.document.declared_kinds import with_earlier_versions
 from datadownload_services.document.documents import Documents
 from datadownload_services.document.entries import Entries
@@ -17,6 +18,7 @@ from datadownload_services.document.row_queries import RowQueries
 from datadownload_services.document.row_streams import RowStreams
 from datadownload_services.document.rpc import DocumentRpc
 from datadownload_services.document.stored_files import StoredFiles
+from datadownload_services.document.stored_rows import StoredRows
 from datadownload_services.document.survey import Survey
 from datadownload_services.formats.tar_reader import Limits
 from datadownload_services.kinds.registry import load_kinds
@@ -39,6 +41,7 @@ async def service(process: Process) -> Service:
 
     outbox = await Outbox.open(mongo, "Document", process.peers("document").accounts, clock)
     bodies = Bodies(pool, clock, write_timeout=lease_ttl * 0.9)
+    await bodies.fill_in_series()
     catalogue, entries = await Catalogue.open(mongo, clock), await Entries.open(mongo)
     objects = await process.ledger("Upload", "DataDownloadBinary", index("subject", "subject"))
     artifacts = Artifacts(
@@ -49,8 +52,17 @@ async def service(process: Process) -> Service:
         settings.artifact_ttl,
     )
     mirror = Mirror(kinds, bodies, catalogue, artifacts, outbox)
-    files = StoredFiles(mongo, catalogue, entries, objects, outbox)
-    documents = Documents(kinds, bodies, catalogue, files, mirror, clock)
+    files = StoredFiles(
+        kinds=kinds,
+        mongo=mongo,
+        catalogue=catalogue,
+        entries=entries,
+        objects=objects,
+        outbox=outbox,
+        clock=clock,
+        most_bytes=settings.archive_max_bytes,
+    )
+    documents = Documents(kinds, bodies, catalogue, StoredRows(bodies, mirror), files, clock)
     render_leases = ExclusiveLeases(redis, "render", lease_ttl)
     rendering = Rendering(bodies, artifacts, render_leases, await process.signals())
     reading = Reading(kinds, documents, entries, objects, artifacts, rendering)
@@ -60,6 +72,7 @@ async def service(process: Process) -> Service:
     process.sweeps += [
         mirror.sweep,
         bodies.end_stalled_writes,
+        files.sweep_drafts,
         objects.sweep,
         artifacts.sweep,
         outbox.deliver,
@@ -69,11 +82,13 @@ async def service(process: Process) -> Service:
         DocumentRpc(
             kinds,
             documents,
+            catalogue,
+            Checking(kinds, documents),
             entries,
             reading,
             RowStreams(kinds, bodies),
             RowQueries(kinds, documents, bodies),
-            Survey(kinds, bodies, catalogue),
+            Survey(kinds, documents, clock),
             archives,
             outbox,
         ),

@@ -4,14 +4,15 @@ import random
 from datetime import timedelta
 
 from datadownload import v1
+from datadownload_services.trust.settling import is_reused
 
 _FIRST_WAIT, _LONGEST_WAIT = 1.0, 60.0
 
 
-def is_ready(document: v1.Document, await_round_id: int) -> bool:
-    if document.state == v1.DOCUMENT_STATE_MUTABLE:
-        return 0 < await_round_id <= document.round_id
-    return document.state == v1.DOCUMENT_STATE_FROZEN
+def is_ready(document: v1.Document, request: v1.PrepareRequest) -> bool:
+    is_shared = document.state in (v1.DOCUMENT_STATE_MUTABLE, v1.DOCUMENT_STATE_FROZEN)
+    is_awaited = 0 < request.await_round_id <= document.round_id and not document.outdated
+    return (is_shared and is_awaited) or is_reused(document, request.refresh)
 
 
 def round_to_await(document: v1.Document, holders_round: int) -> int:

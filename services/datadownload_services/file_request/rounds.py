@@ -30,10 +30,11 @@ class Rounds:
         replies = {
             n: _ready(document)
             for n, document in enumerate(documents)
-            if decisions.is_ready(document, requests[n].await_round_id)
+            if decisions.is_ready(document, requests[n])
         }
         wanted = [n for n in range(len(requests)) if n not in replies]
-        outcomes = await self._leases.acquire([documents[n].id for n in wanted]) if wanted else []
+        names = [_lease_name(documents[n]) for n in wanted]
+        outcomes = await self._leases.acquire(names) if wanted else []
         held: dict[int, Held] = {}
         for n, outcome in zip(wanted, outcomes, strict=True):
             if isinstance(outcome, Taken):
@@ -57,13 +58,11 @@ class Rounds:
             rounds = (await self._documents.begin_rounds(begin)).rounds
             for n, (request, lease, begun) in enumerate(zip(requests, leases, rounds, strict=True)):
                 # Another holder may have committed between the first look and the lease.
-                if decisions.is_ready(begun.document, request.await_round_id):
+                if decisions.is_ready(begun.document, request):
                     replies.append(_ready(begun.document))
-                elif not begun.id:
-                    replies.append(_deferred(request, begun.document, 0))
                 else:
                     granted[n] = Held(lease.name, lease.token, begun.id)
-                    replies.append(self._fetch(granted[n]))
+                    replies.append(self._fetch(granted[n], revising=begun.revising))
         finally:
             for n, lease in enumerate(leases):
                 if n not in granted:
@@ -75,8 +74,10 @@ class Rounds:
                 replies[n] = _deferred(requests[n], rounds[n].document, 0)
         return replies
 
-    def _fetch(self, lease: Held) -> v1.PrepareResponse:
-        message = v1.Lease(document_id=lease.name, token=lease.token, round_id=lease.round_id)
+    def _fetch(self, lease: Held, *, revising: bool) -> v1.PrepareResponse:
+        message = v1.Lease(
+            document_id=lease.name, token=lease.token, round_id=lease.round_id, revising=revising
+        )
         message.ttl.FromMilliseconds(int(self._leases.ttl * 1000))
         return v1.PrepareResponse(round_id=lease.round_id, fetch=message)
 
@@ -96,7 +97,10 @@ class Rounds:
         async def requests() -> AsyncIterator[v1.PutRequest]:
             yield v1.PutRequest(
                 header=v1.PutHeader(
-                    unit=header.unit, round_id=lease.round_id, summary=header.summary
+                    unit=header.unit,
+                    round_id=lease.round_id,
+                    summary=header.summary,
+                    rules=header.rules,
                 ),
                 part=first.part if first.HasField("part") else None,
             )
@@ -118,8 +122,8 @@ class Rounds:
         await attempt(release)
 
     async def remove(self, document_id: str) -> None:
-        await self._documents.stat(v1.StatRequest(document_id=document_id))
-        [lease] = await self._leases.acquire([document_id])
+        document = await self._documents.stat(v1.StatRequest(document_id=document_id))
+        [lease] = await self._leases.acquire([_lease_name(document)])
         if isinstance(lease, Taken):
             raise FailedPrecondition(
                 "the document is being fetched; try again when that has ended",
@@ -134,6 +138,11 @@ class Rounds:
 
 def held_as(lease: v1.Lease) -> Held:
     return Held(lease.document_id, lease.token, lease.round_id)
+
+
+def _lease_name(document: v1.Document) -> str:
+    """All revisions of a day share one lease."""
+    return identity.document_id(document.request_key)
 
 
 def _ready(document: v1.Document) -> v1.PrepareResponse:

@@ -18,16 +18,18 @@ class BadValue(ValueError):
 
 
 def parts_from_rows(table: Table, rows: Sequence[Mapping[str, Any]]) -> Iterator[v1.BodyPart]:
-    columns = {field.label: [row.get(field.label) for row in rows] for field in table.fields}
+    found = [field.label for field in table.fields if any(field.label in row for row in rows)]
+    columns = {label: [row.get(label) for row in rows] for label in found}
     return parts_from_columns(table, columns, len(rows))
 
 
 def parts_from_columns(
     table: Table, columns: Mapping[str, Sequence[Any]], count: int
 ) -> Iterator[v1.BodyPart]:
-    """Encode `count` rows. A column that is short or missing is padded with nulls."""
+    """Encode `count` rows. A column that is missing is absent, which is not the same as null."""
     for name, values in columns.items():
-        if len(values) > count:
+        # Which rows a short array lacks is unknown, though the contract says that it is the last.
+        if len(values) > count or (table.declared and len(values) < count):
             raise BadValue(f"{name} has {len(values)} values for {count} rows")
     for start in range(0, count, BATCH_ROWS):
         yield from _parts(table, columns, start, min(start + BATCH_ROWS, count))
@@ -37,6 +39,7 @@ def _parts(
     table: Table, columns: Mapping[str, Sequence[Any]], start: int, end: int
 ) -> Iterator[v1.BodyPart]:
     part = table.new_part()
+    part.absent_columns.extend(f.label for f in table.fields if f.label not in columns)
     for field, holder in zip(table.fields, table.holders(part), strict=True):
         values = list(columns.get(field.label, ())[start:end])
         values += [None] * (end - start - len(values))

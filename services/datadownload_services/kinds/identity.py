@@ -34,6 +34,19 @@ def document_id(key: str) -> str:
     return key[:_ID_LENGTH]
 
 
+def revision_id(key: str, revision: int) -> str:
+    """The first revision has the unit's own id."""
+    return document_id(key if revision == 1 else _digest([key, revision]))
+
+
+def series_id(unit: v1.Unit) -> str:
+    """What all days of a unit have in common."""
+    undated = v1.Unit()
+    undated.CopyFrom(unit)
+    undated.date = ""
+    return document_id(request_key(undated))
+
+
 def is_document_id(text: str) -> bool:
     return bool(re.fullmatch(f"[0-9a-f]{{{_ID_LENGTH}}}", text))
 

@@ -9,7 +9,7 @@ from datadownload_services.kinds.days import LocalDay
 from datadownload_services.kinds.flat import FlatTable
 from datadownload_services.kinds.renderers import Renderer
 from datadownload_services.kinds.tables import Table
-from datadownload_services.runtime.settings import Declaration
+from datadownload_services.runtime.settings import DAY, Declaration
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,12 +37,22 @@ class Kind:
     renderers: Mapping[str, Renderer] = field(default_factory=dict)
     # Part of the request key. Change it when stored bodies must not be reused.
     content_version: str = "1"
+    # Of a time series whose days always have many rows, in seconds.
+    usual_interval: float = 0
     # Given for a kind that is not built in.
     declaration: Declaration | None = None
 
     # The operator's settings.
     freeze_after_days: int = 2
+    settle_after_days: int = 30
+    recheck_after: float = DAY
+    min_coverage: float = 0.9
+    interval: float = 0
     restricted: bool = False
+
+    @property
+    def is_series(self) -> bool:
+        return any(table.is_series for table in self.tables)
 
     @property
     def per_device(self) -> bool:
@@ -55,12 +65,9 @@ class Kind:
     def freeze_at(self, unit: v1.Unit) -> datetime | None:
         return LocalDay.of(unit).midnight(self.freeze_after_days) if self.daily else None
 
-    def state_after_fetch(self, unit: v1.Unit, fetch_began: datetime) -> str:
-        freeze_at = self.freeze_at(unit)
-        if freeze_at is None:
-            return "frozen" if self.for_jobs else "dynamic"
-        # Data may have reached the upstream after an earlier fetch had passed it by.
-        return "frozen" if fetch_began >= freeze_at else "mutable"
+    def settle_at(self, unit: v1.Unit) -> datetime | None:
+        days = max(self.settle_after_days, self.freeze_after_days)
+        return LocalDay.of(unit).midnight(days) if self.daily else None
 
     def permits(self, user: v1.User, unit: v1.Unit) -> bool:
         """Whether a user may have this data, however it is reached."""

@@ -82,6 +82,7 @@ KIND = Kind(
         Table("power_flow_meta", counted=False),
         Table("power_flow_point", local_times=("device_time",), samples=True),
     ),
+    usual_interval=300,
     flat=views.flat_table("power_flow_point", _JSON, "device_time"),
     renderers={"html": Renderer(_write_html), "json": Renderer(_write_json), "csv": as_csv(_SHEET)},
 )

@@ -20,6 +20,7 @@ from datadownload_services.kinds.declared import declare_kind
 from datadownload_services.kinds.kind import Kind
 from datadownload_services.runtime.plugins import load_plugins
 from datadownload_services.runtime.settings import (
+    DAY,
     Declaration,
     KindSettings,
     Settings,
@@ -95,13 +96,21 @@ def load_kinds(settings: Settings) -> Kinds:
         if declaring:
             kinds[name] = declare_kind(name, Declaration(**chosen.model_dump(include=declaring)))
     return Kinds(
-        configured(kind, settings.kinds.get(name, KindSettings())) for name, kind in kinds.items()
+        configured(kind, settings.kinds.get(name, KindSettings()), settings.documents.recheck_after)
+        for name, kind in kinds.items()
     )
 
 
-def configured(kind: Kind, chosen: KindSettings) -> Kind:
+def configured(kind: Kind, chosen: KindSettings, recheck_after: float = DAY) -> Kind:
+    if chosen.interval and not kind.is_series:
+        problem = "only a time series has one; set samples = true, and give it a time column"
+        raise bad_setting(f"kinds.{kind.name}.interval", problem)
     return dataclasses.replace(
         kind,
         freeze_after_days=chosen.freeze_after_days,
+        settle_after_days=chosen.settle_after_days,
+        recheck_after=recheck_after,
+        min_coverage=chosen.min_coverage,
+        interval=chosen.interval or 0,
         restricted=kind.restricted or chosen.restricted,
     )

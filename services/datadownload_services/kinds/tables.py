@@ -80,6 +80,10 @@ class Table:
         """When a row happened, or for want of a time the first field."""
         return next((field for field in self.fields if field.is_time), self.fields[0])
 
+    @property
+    def is_series(self) -> bool:
+        return self.samples and self.leading.is_time
+
     def new_part(self) -> v1.BodyPart:
         part = v1.BodyPart()
         for field in self.declared:

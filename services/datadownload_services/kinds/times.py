@@ -1,93 +1,143 @@
-"""Reads an upstream's times. One that does not parse gives None, and keeps its row."""
+"""Reads a time in any spelling that cannot be mistaken: year first, or with the month's name."""
 
-from collections.abc import Sequence
-from datetime import UTC, datetime, timedelta, tzinfo
-from itertools import pairwise
+import functools
+import re
+from contextlib import suppress
+from datetime import UTC, date, datetime, time, timedelta, timezone, tzinfo
 
-_EPOCH = datetime(2000, 1, 1)  # noqa: DTZ001
-_UTC_EPOCH = _EPOCH.replace(tzinfo=UTC)
-# How far out of order log rows may be without being taken for the other pass of a repeated hour.
-_JITTER = timedelta(minutes=1)
+# Far from the ends of the calendar, where zone arithmetic overflows.
+YEARS = range(2, 9999)
 
-Times = Sequence[datetime | None]
+_LONGEST = 80
+_MONTHS = (
+    *("january", "february", "march", "april", "may", "june", "july", "august"),
+    *("september", "october", "november", "december"),
+)
+_FILLER = re.compile(r"(mon|tues?|wed(nes)?|thu(rs?)?|fri|sat(ur)?|sun)(day)?|t|at|of|st|nd|rd|th")
+# In hours. One that zones disagree on, such as CST, IST or BST, is read only in its own zone.
+_ABBREVIATIONS = {
+    **dict.fromkeys(("Z", "UTC", "GMT", "WET"), 0),
+    "WEST": 1,
+    "CET": 1,
+    "MEZ": 1,
+    "CEST": 2,
+    "MESZ": 2,
+    "EET": 2,
+    "SAST": 2,
+    "EEST": 3,
+    "MSK": 3,
+    "HKT": 8,
+    "SGT": 8,
+    "AWST": 8,
+    "JST": 9,
+    "KST": 9,
+    "ACST": 9.5,
+    "AEST": 10,
+    "ACDT": 10.5,
+    "AEDT": 11,
+    "NZST": 12,
+    "NZDT": 13,
+    "EDT": -4,
+    "EST": -5,
+    "CDT": -5,
+    "MDT": -6,
+    "MST": -7,
+    "PDT": -7,
+    "PST": -8,
+    "AKDT": -8,
+    "AKST": -9,
+    "HST": -10,
+}
+_OFFSET = re.compile(r"([-+])(\d\d?):?([0-5]\d)?", re.A)
+_CLOCK = re.compile(
+    r"""(?P<before>[上下]午)?\s*(?<!\d)(?P<hour>\d\d?):(?P<minute>\d\d?)
+    (?::(?P<second>\d\d?)(?:[.,](?P<fraction>\d+))?)?
+    (?:\s*(?P<after>(?i:[ap]))\.?(?i:m)\b\.?)?
+    (?:\s*(?P<name>[A-Z]{1,5})(?![A-Za-z]))?
+    (?:\s*(?P<offset>[-+]\d\d?:?(?:[0-5]\d)?)(?!\d)(?:\s*\(?[A-Z]{2,5}\b\)?)?)?""",
+    re.A | re.X,
+)
+# 20260601T1230, 2026-06-01 12.30.15, 2026-06-01 12 and 2026年6月1日 12时30分.
+_WITHOUT_COLONS = (
+    re.compile(r"^((?:19|20)\d{6})[T _-]?(\d\d)(\d\d)(\d\d)?(?!\d)", re.A),
+    re.compile(r"^(\d{4}\D\d\d?\D\d\d?)[T _](\d\d?)[-.h](\d\d)(?:[-.](\d\d))?(?!\d)", re.A),
+    re.compile(r"^(\d{4}-\d\d-\d\d)[T ](\d\d)(\d\d)?(\d\d)?(?![\d:])", re.A),
+    re.compile(r"^(.+日)\s*(\d\d?)[时時](\d\d?)分(?:(\d\d?)秒)?", re.A),
+)
+_DATE_WORD = re.compile(r"\d+|[a-z]+|[^\s,./:_年月日-]", re.A)
 
 
-def parse_time(raw: bytes | None) -> datetime | None:
-    # fromisoformat alone would read a date as midnight, and some epoch counts as compact dates.
-    if raw is None or len(raw) < 16 or raw[4:5] != b"-":
-        return None
-    try:
-        moment = datetime.fromisoformat(raw.decode())
-    except ValueError:
-        return None
-    return moment if 1 < moment.year < 9999 else None
+def parse_time(text: str, zone: tzinfo) -> datetime | None:
+    """Naive unless it names an offset or a zone. `zone` says what an abbreviation stands for."""
+    text, moment = text.strip(), None
+    # fromisoformat alone would read some epoch counts as dates, and 13.05 as a fraction of 13:00.
+    if len(text) >= 16 and text[4] == "-" and text[13] == ":":
+        with suppress(ValueError):
+            moment = datetime.fromisoformat(text)
+    if moment is None and len(text) <= _LONGEST:
+        with suppress(ValueError, OverflowError):
+            moment = _spelled(text, zone)
+    return moment if moment and moment.year in YEARS else None
 
 
-def utc_times(raws: Sequence[bytes | None]) -> Times:
-    """Times without an offset are in UTC."""
-    return [
-        moment if moment is None or moment.tzinfo else _UTC_EPOCH + (moment - _EPOCH)
-        for moment in map(parse_time, raws)
-    ]
+def zone_called(name: str, moment: datetime, zone: tzinfo) -> tzinfo | None:
+    """What an abbreviation or an offset stands for, whatever the host's own zone is."""
+    if offset := _OFFSET.fullmatch(name):
+        size = timedelta(hours=int(offset[2]), minutes=int(offset[3] or 0))
+        return timezone(-size if offset[1] == "-" else size)
+    # A logger may keep to winter time all year.
+    seasons = (moment, moment.replace(fold=1), *(moment.replace(month=m, day=1) for m in (1, 7)))
+    for season in (each.replace(tzinfo=zone) for each in seasons):
+        if season.tzname() == name:
+            return timezone(season.utcoffset() or timedelta())
+    return timezone(timedelta(hours=_ABBREVIATIONS[name])) if name in _ABBREVIATIONS else None
 
 
-def _runs_backwards(moments: Sequence[datetime]) -> bool:
-    """Only a clear majority counts, since jitter and the clock change also step back."""
-    backward = sum(after < before for before, after in pairwise(moments))
-    forward = sum(after > before for before, after in pairwise(moments))
-    return backward > 4 * forward + 1
+def first_moment(day: date, zone: tzinfo) -> datetime:
+    """On the clock. It is not midnight where a clock change skips that."""
+    return datetime.combine(day, time(), zone).astimezone(UTC).astimezone(zone).replace(tzinfo=None)
 
 
-class LocalTimeline:
-    """Places one column's local times in UTC, batch after batch.
+def _spelled(text: str, zone: tzinfo) -> datetime:
+    if not (clock := _CLOCK.search(text)) or not clock.start():
+        for pattern in _WITHOUT_COLONS:
+            text = pattern.sub(lambda m: f"{m[1]} {m[2]}:{m[3] or 0}:{m[4] or 0}", text)
+    if not (clock := _CLOCK.search(text)):
+        return first_moment(_date(text), zone)
+    day = _date(f"{text[: clock.start()]} {text[clock.end() :]}")
+    hour, minute, second = (int(clock[part] or 0) for part in ("hour", "minute", "second"))
+    micros = int((clock["fraction"] or "")[:6].ljust(6, "0"))
+    if half := clock["before"] or clock["after"]:
+        if hour > 12:
+            raise ValueError
+        hour = hour % 12 + (12 if half in ("下午", "p", "P") else 0)
+    name = clock["offset"] or clock["name"]
+    if (hour, minute, second, micros) == (24, 0, 0, 0):
+        moment = first_moment(day + timedelta(days=1), UTC if name else zone)
+    else:
+        moment = datetime.combine(day, time(hour, minute, second, micros))
+    if name and not (named := zone_called(name, moment, zone)):
+        raise ValueError
+    return moment.replace(tzinfo=named) if name else moment
 
-    In the hour that a clock change repeats, a time means the first instant that keeps the column
-    in order. With `distinct`, as for a series of samples, no instant is used twice.
-    """
 
-    def __init__(self, zone: tzinfo, *, distinct: bool = False) -> None:
-        self._zone = zone
-        self._slack = -timedelta.resolution if distinct else _JITTER
-        self._first: datetime | None = None
-        self._previous: datetime | None = None
-        self._newest_first = False
+@functools.lru_cache(4096)
+def _date(text: str) -> date:
+    words = [word for word in _DATE_WORD.findall(text.lower()) if not _FILLER.fullmatch(word)]
+    if len(words) == 1 and re.fullmatch(r"(19|20)\d{6}", words[0], re.A):
+        words = [words[0][:4], words[0][4:6], words[0][6:]]
+    first, second, third = words
+    if len(first) == 4 and first.isdecimal():
+        return date(int(first), _month(second) or int(second), int(third))
+    month, day = (_month(first), second) if _month(first) else (_month(second), first)
+    if len(third) not in (2, 4):
+        raise ValueError
+    # Spreadsheets write 1-Jun-26.
+    year = int(third) + (0 if len(third) == 4 else 2000 if int(third) < 69 else 1900)
+    return date(year, month, int(day))
 
-    def place(self, raws: Sequence[bytes | None]) -> tuple[Times, Times]:
-        """The local times, and the instants."""
-        moments = [parse_time(raw) for raw in raws]
-        plain = [moment for moment in moments if moment and not moment.tzinfo]
-        if plain and len(plain) == len(moments) and (offset := self._steady(plain)) is not None:
-            origin = _EPOCH + offset
-            instants = [_UTC_EPOCH + (moment - origin) for moment in plain]
-            self._first, self._previous = self._first or instants[0], instants[-1]
-            return plain, instants
-        if self._first is None:
-            # Where a day ends in the repeated hour, its very first row needs the direction.
-            self._newest_first = _runs_backwards(plain)
-        placed = [self._place_one(moment) if moment else (None, None) for moment in moments]
-        return [local for local, _ in placed], [instant for _, instant in placed]
 
-    def _steady(self, moments: Sequence[datetime]) -> timedelta | None:
-        """The one offset of all these times, if they have one."""
-        first, last = min(moments), max(moments)
-        offsets = {self._zone.utcoffset(m.replace(fold=f)) for m in (first, last) for f in (0, 1)}
-        return offsets.pop() if len(offsets) == 1 and last - first < timedelta(days=2) else None
-
-    def _place_one(self, moment: datetime) -> tuple[datetime, datetime]:
-        if moment.tzinfo:
-            local = moment.astimezone(self._zone).replace(tzinfo=None, fold=0)
-            instant = moment.astimezone(UTC)
-        else:
-            early, late = (
-                moment.replace(tzinfo=self._zone, fold=f).astimezone(UTC) for f in (0, 1)
-            )
-            local, instant = moment, self._in_order(early, late) if early < late else early
-        self._first, self._previous = self._first or instant, instant
-        return local, instant
-
-    def _in_order(self, early: datetime, late: datetime) -> datetime:
-        if self._first is None or self._previous is None:
-            return late if self._newest_first else early
-        if self._newest_first or self._previous < self._first - _JITTER:
-            return late if late <= self._previous + self._slack else early
-        return early if early >= self._previous - self._slack else late
+def _month(word: str) -> int:
+    """0 for a word that is no month's name."""
+    named = (n for n, name in enumerate(_MONTHS, 1) if len(word) > 2 and name.startswith(word))
+    return next(named, 0)

@@ -102,15 +102,13 @@ class Merging:
         size = 0
         async with aclosing(self._documents.batch_open_rows(request)) as replies:
             for task_id, file in page:
+                rows = 0
                 while True:
                     with blaming("/".join(file_parts(file, ""))):
                         if (reply := await anext(replies, None)) is None:
                             raise DataLoss("it ended early")
-                    if reply.document.empty:
-                        # A later task's refresh may have found no data where this one found some.
-                        self._report.add_empty(task_id, file, final=is_final(reply.document))
-                    else:
-                        tally.add(reply.document, count_rows(reply.rows))
+                    if reply.document.row_count:
+                        rows += count_rows(reply.rows)
                         gathered.append(reply)
                         size += reply.ByteSize()
                     if size >= _BATCH_BYTES:
@@ -118,9 +116,22 @@ class Merging:
                         gathered, size = [], 0
                     await self._advance(int(reply.last))
                     if reply.last:
+                        self._note(task_id, file, reply.document, rows, tally)
                         break
         if gathered:
             yield gathered
+
+    def _note(
+        self, task_id: str, file: v1.TaskDocument, document: v1.Document, rows: int, tally: Tally
+    ) -> None:
+        if document.state == v1.DOCUMENT_STATE_MISSING:
+            self._report.add_deleted(task_id, file)
+        elif document.empty:
+            # A later task's fetch may have found no data where this one found some.
+            self._report.add_empty(task_id, file, final=is_final(document))
+        else:
+            tally.add(document, rows)
+            self._report.add_doubts(task_id, file, document.doubts)
 
     async def _pack(self, path: str, file: BinaryIO) -> Checksums:
         sums, size = Checksums(), file.tell()

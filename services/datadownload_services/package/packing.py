@@ -104,8 +104,10 @@ class _Members:
         """Take the next file from `chunks`."""
         chunk = await _next(chunks)
         info, path = chunk.info, ""
-        # A later task's refresh may have found no data where this task found some.
-        if info.empty:
+        if info.deleted:
+            self.report.add_deleted(task_id, file)
+        elif info.empty:
+            # A later task's fetch may have found no data where this task found some.
             self.report.add_empty(task_id, file, final=info.final)
         else:
             folders = [task_id] if len(self.package["task_ids"]) > 1 else []

@@ -2,18 +2,19 @@
 
 import json
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import IO, Any
 
 from datadownload import v1
+from datadownload.report import DELETED, DELETED_REASON
 from datadownload.states import enum_word, task_has_ended
 from datadownload_services.package.merge_plan import PlannedTable
 from datadownload_services.package.merged_table import Tally
 from datadownload_services.runtime.checksums import Checksums
 from datadownload_services.runtime.s3 import CHUNK_SIZE
 
-_LISTS = ("tasks", "files", "empty", "failures")
+_LISTS = ("tasks", "files", "empty", "failures", "doubts")
 _encode = json.JSONEncoder(ensure_ascii=False).encode
 
 
@@ -22,6 +23,8 @@ class Report:
         self._lists = lists
         self._complete = True
         self._simulated = False
+        # A day's files come one after another, and its doubts are listed once.
+        self._doubted = ("", "")
 
     def add_task(self, task: v1.Task, *, settled: bool) -> None:
         cut_short = task.state in (v1.TASK_STATE_CANCELLED, v1.TASK_STATE_ERROR)
@@ -50,7 +53,29 @@ class Report:
             rows=info.row_count if info.HasField("row_count") else None,
             final=info.final,
             fetchedAt=info.fetch_time.ToJsonString(),
+            revision=info.revision,
+            absentColumns=info.absent_columns[:],
+            untimedRows=info.untimed_row_count,
         )
+        self.add_doubts(task_id, file, info.doubts)
+
+    def add_doubts(self, task_id: str, file: v1.TaskDocument, doubts: Iterable[v1.Doubt]) -> None:
+        if self._doubted == (task_id, file.document_id):
+            return
+        self._doubted = task_id, file.document_id
+        for doubt in doubts:
+            self._add(
+                "doubts",
+                **_unit(task_id, file),
+                reason=doubt.reason,
+                rows=doubt.rows if doubt.HasField("rows") else None,
+                expectedRows=doubt.expected_rows if doubt.HasField("expected_rows") else None,
+                detail=doubt.detail or None,
+            )
+
+    def add_deleted(self, task_id: str, file: v1.TaskDocument) -> None:
+        failure = v1.Failure(stage=DELETED, reason=DELETED_REASON)
+        self._add_failure(task_id, file, file.original_name if file.entry_id else "", failure)
 
     def add_table(self, path: str, table: PlannedTable, tally: Tally, sums: Checksums) -> None:
         self._add(
@@ -63,6 +88,9 @@ class Report:
             rows=tally.rows,
             final=tally.final,
             fetchedAt=tally.oldest_fetch.ToJsonString(),
+            revision=tally.revision,
+            absentColumns=sorted(tally.absent_columns),
+            untimedRows=tally.untimed_rows,
             startDate=tally.start_date or None,
             endDate=tally.end_date or None,
         )
@@ -74,12 +102,17 @@ class Report:
         if gap.item.state == v1.ITEM_STATE_SKIPPED:
             self.add_empty(task_id, gap.item, final=gap.item.final)
             return
-        self._complete = False
         failure = gap.file.last_failure if gap.HasField("file") else gap.item.last_failure
+        self._add_failure(task_id, gap.item, gap.file.file.name, failure)
+
+    def _add_failure(
+        self, task_id: str, unit: v1.TaskDocument | v1.Item, name: str, failure: v1.Failure
+    ) -> None:
+        self._complete = False
         self._add(
             "failures",
-            **_unit(task_id, gap.item),
-            fileName=gap.file.file.name or None,
+            **_unit(task_id, unit),
+            fileName=name or None,
             stage=failure.stage,
             reason=failure.reason,
         )

@@ -5,7 +5,6 @@ asyncpg encodes a value at a time, on the event loop. This goes a column at a ti
 
 import struct
 from collections.abc import Callable, Sequence
-from datetime import UTC, datetime
 from typing import Any
 
 Fields = list[bytes]
@@ -14,7 +13,8 @@ _HEADER = b"PGCOPY\n\xff\r\n\0" + bytes(8)
 _TRAILER = b"\xff\xff"
 _NULL = b"\xff\xff\xff\xff"
 _JSONB_VERSION = b"\x01"
-_UTC_EPOCH = datetime(2000, 1, 1, tzinfo=UTC)
+# PostgreSQL counts from the year 2000.
+_EPOCH = 946_684_800_000_000
 
 _length = struct.Struct("!i").pack
 
@@ -52,14 +52,10 @@ def _numbers(code: str) -> Callable[[Sequence[float | None]], Fields]:
     return lambda values: [_NULL if value is None else pack(size, value) for value in values]
 
 
-def _times(epoch: datetime) -> Callable[[Sequence[datetime | None]], Fields]:
+def _times(counts: Sequence[int | None]) -> Fields:
+    """From microseconds since 1970."""
     pack = struct.Struct("!iq").pack
-    return lambda moments: [
-        _NULL
-        if moment is None
-        else pack(8, ((t := moment - epoch).days * 86_400 + t.seconds) * 1_000_000 + t.microseconds)
-        for moment in moments
-    ]
+    return [_NULL if count is None else pack(8, count - _EPOCH) for count in counts]
 
 
 _ENCODERS: dict[str, Callable[[Sequence[Any]], Fields]] = {
@@ -70,6 +66,6 @@ _ENCODERS: dict[str, Callable[[Sequence[Any]], Fields]] = {
     "int4": _numbers("i"),
     "int8": _numbers("q"),
     "float8": _numbers("d"),
-    "timestamp": _times(_UTC_EPOCH.replace(tzinfo=None)),
-    "timestamptz": _times(_UTC_EPOCH),
+    "timestamp": _times,
+    "timestamptz": _times,
 }

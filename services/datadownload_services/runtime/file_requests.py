@@ -18,15 +18,27 @@ _COMMIT_RETRY_DELAYS = (0.2, 0.5, 1, 2, 4, 8)
 
 
 class HeldLease:
-    def __init__(self, service: stubs.FileRequestService, lease: v1.Lease, unit: v1.Unit) -> None:
+    def __init__(
+        self,
+        service: stubs.FileRequestService,
+        lease: v1.Lease,
+        unit: v1.Unit,
+        rules: v1.DayRules | None,
+    ) -> None:
         self.unit = unit
+        self.is_revising = lease.revising
+        self._rules = rules
         self._service = service
         self._lease = lease
         self._freed = False
 
     async def commit(self, body: Spool, *, keep: bool = False) -> v1.Document:
         header = v1.CommitHeader(
-            lease=self._lease, unit=self.unit, summary=body.digest.summary, keep_lease=keep
+            lease=self._lease,
+            unit=self.unit,
+            summary=body.digest.summary,
+            keep_lease=keep,
+            rules=self._rules,
         )
         delays = iter(_COMMIT_RETRY_DELAYS)
         while True:
@@ -60,8 +72,10 @@ class FileRequests:
         self._renew = Batcher(self._renew_all)
 
     @asynccontextmanager
-    async def hold(self, lease: v1.Lease, unit: v1.Unit) -> AsyncIterator[HeldLease]:
-        held = HeldLease(self._service, lease, unit)
+    async def hold(
+        self, lease: v1.Lease, unit: v1.Unit, rules: v1.DayRules | None = None
+    ) -> AsyncIterator[HeldLease]:
+        held = HeldLease(self._service, lease, unit, rules)
         try:
             async with renewing(lease.ttl.ToMilliseconds() / 1000, partial(self._renew, lease)):
                 yield held

@@ -155,7 +155,7 @@ class Declaration(Section):
     description: str = ""
     storage: Literal["rows", "file", "files"] = "rows"
     columns: dict[str, Literal["text", "number", "integer", "boolean", "time"]] = {}
-    # No two rows are of one instant, which places those in the hour that a clock change repeats.
+    # It is a time series: evenly spaced rows, each at an instant of its own.
     samples: bool = False
     sub_type_name: str = ""
     sub_types: tuple[str, ...] = ()
@@ -164,6 +164,11 @@ class Declaration(Section):
 class KindSettings(Declaration):
     source: str | None = None
     freeze_after_days: Annotated[int, Field(ge=2, le=3650)] = 2
+    # When a day that is empty or has doubts may freeze.
+    settle_after_days: Annotated[int, Field(ge=0, le=3650)] = 30
+    min_coverage: Annotated[float, Field(ge=0, le=1)] = 0.9
+    # Between the rows of a time series. If unset, each day's own median.
+    interval: Annotated[float, Field(ge=0.001, le=DAY)] | None = None
     restricted: bool = False
 
 
@@ -188,6 +193,8 @@ class TaskSettings(Section):
 
 
 class DocumentSettings(Section):
+    # How long a day that has yet to settle is reused. It doubles while nothing changes.
+    recheck_after: Annotated[float, Field(ge=0, allow_inf_nan=False)] = DAY
     artifact_ttl: PositiveFloat = 3 * DAY
     # For the times in the update workbook.
     update_log_zone: ZoneInfo = ZoneInfo("UTC")

@@ -1,42 +1,29 @@
-"""`source check`: one unit of each kind, fetched, shown and thrown away."""
+"""`source check`: one unit of each kind, fetched, judged, shown and thrown away."""
 
-from collections.abc import AsyncGenerator, Iterator, Sequence
+from collections import Counter
+from collections.abc import AsyncGenerator, Sequence
 from contextlib import aclosing, nullcontext
-from dataclasses import dataclass, field
-from typing import Any
+from functools import partial
 
 from datadownload import v1
 from datadownload.cli.text import counted
+from datadownload.doubts import explained
 from datadownload.errors import InvalidArgument
 from datadownload.selections import select
-from datadownload_services.kinds.batches import column_values
-from datadownload_services.kinds.days import LocalDay, parse_date
+from datadownload_services.kinds.days import parse_date
 from datadownload_services.kinds.kind import Kind
-from datadownload_services.kinds.tables import Table
-from datadownload_services.kinds.times import LocalTimeline
-from datadownload_services.sources.columns import Column
+from datadownload_services.runtime.threads import in_thread
+from datadownload_services.sources.checked_rows import check_rows
+from datadownload_services.sources.findings import Finding
 from datadownload_services.sources.kind_list import kind_message
 from datadownload_services.sources.registry import AnySource, Sources
 from datadownload_services.sources.sharing import Alone
 from datadownload_services.sources.site_file import SiteFile
-from datadownload_services.sources.source import Parts, Site, SourceError
+from datadownload_services.sources.source import Invalid, Parts, Site, SourceError
+from datadownload_services.trust.files import FileCheck, file_facts
+from datadownload_services.trust.refusal import Refusal
 
-SHOWN_ROWS = 5
-
-
-@dataclass
-class Finding:
-    subject: str
-    summary: str = ""
-    # A header, and then the first rows.
-    rows: list[Sequence[Any]] = field(default_factory=list)
-    problems: list[str] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
-
-    def fail(self, error: SourceError) -> None:
-        self.summary = "failed"
-        self.problems.append(str(error))
-        self.notes += filter(None, [error.detail])
+_MOST_UNPACKED = 1024**3
 
 
 async def check(
@@ -56,7 +43,7 @@ async def check(
             assert site
             kind = sources.offered.get(selection.kind)
             unit = v1.Unit(kind=kind.name, site=serial, zone=site.zone, date=date * kind.daily)
-            yield await _check_kind(sources.of(kind), kind, unit, site, selection)
+            yield await _check_kind(sources, kind, unit, site, selection)
 
 
 async def _look_up(sites: AnySource | SiteFile, serial: str, finding: Finding) -> Site | None:
@@ -78,8 +65,9 @@ async def _look_up(sites: AnySource | SiteFile, serial: str, finding: Finding) -
 
 
 async def _check_kind(
-    source: AnySource, kind: Kind, unit: v1.Unit, site: Site, selection: v1.Selection
+    sources: Sources, kind: Kind, unit: v1.Unit, site: Site, selection: v1.Selection
 ) -> Finding:
+    source = sources.of(kind)
     sample = source.sample_sub_types.get(kind.name, "")
     unit.sub_type = next(filter(None, [*selection.sub_types, sample, *kind.sub_types]), "")
     name = f"{kind.name}:{unit.sub_type}".removesuffix(":")
@@ -93,100 +81,43 @@ async def _check_kind(
             finding.summary = "not checked; the site has no device of a type that it serves"
             return finding
         unit.device, unit.dev_type = device.serial, device.dev_type
+    rules, found = sources.served(kind).rules, Counter[str]()
     try:
+        if refusal := await sources.refusal(kind):
+            raise Refusal(refusal)
+        parts = source.fetch_for_check(kind, unit, found)
         if kind.storage == v1.STORAGE_TYPE_ROWS:
-            await _check_rows(source, kind, unit, finding)
-        else:
-            await _check_files(source, kind, unit, finding)
+            await check_rows(parts, kind, unit, rules, source.tables.get(kind.name, ()), finding)
+        elif listed := await _check_file(parts, rules, finding):
+            first = source.fetch_listed(kind, unit, listed[0], nullcontext)
+            await _check_file(first, rules, finding)
+            finding.summary = f"{counted(len(listed), 'file')}; the first is {finding.summary}"
     except SourceError as error:
         finding.fail(error)
+    except Refusal as error:
+        finding.fail(Invalid(str(error)))
+    expressions = {key.removeprefix(f"{rules.setting}."): count for key, count in found.items()}
+    finding.found = expressions | finding.found
     finding.summary = finding.summary or "no data on this day"
     if not finding.rows and (place := source.locate(kind, unit)):
         finding.notes.append(f"from {place}")
     return finding
 
 
-async def _check_files(source: AnySource, kind: Kind, unit: v1.Unit, finding: Finding) -> None:
-    listed, finding.summary = await _drained(source.fetch(kind, unit, nullcontext))
-    if listed:
-        _, first = await _drained(source.fetch_listed(kind, unit, listed[0], nullcontext))
-        finding.summary = f"{counted(len(listed), 'file')}; the first is {first}"
-
-
-async def _drained(body: Parts) -> tuple[list[v1.ListedFile], str]:
-    """The files that it lists, and the file that it is."""
+async def _check_file(body: Parts, rules: v1.DayRules, finding: Finding) -> list[v1.ListedFile]:
+    """Returns the files that it lists, if it is a listing."""
     listed: list[v1.ListedFile] = []
-    name, size = "", 0
+    name, size, check, is_listed = "", 0, None, False
     async with aclosing(body) as parts:
         async for part in parts:
             listed += part.listing.files
-            name, size = name or part.file.name, size + len(part.chunk)
-    return listed, name and f"{name}, {counted(size, 'byte')}"
-
-
-async def _check_rows(source: AnySource, kind: Kind, unit: v1.Unit, finding: Finding) -> None:
-    mapped = source.tables.get(kind.name, ())
-    tallies = [(m.table, _Tally(column, unit)) for m in mapped for column in m.columns]
-    count = 0
-    async with aclosing(source.fetch(kind, unit, nullcontext)) as parts:
-        async for part in parts:
-            [table] = [table for table in kind.tables if table.part == part.WhichOneof("part")]
-            columns = dict(zip(table.fields, map(column_values, table.holders(part)), strict=True))
-            for tally in (tally for its_table, tally in tallies if its_table is table):
-                tally.add(columns[tally.column.field], leads=tally.column.field is table.leading)
-            if table.counted and not finding.rows:
-                finding.rows = _first_rows(table, list(columns.values()))
-            count += kind.count_rows(part)
-    finding.summary = counted(count, "row") if count else ""
-    for _, tally in tallies:
-        finding.problems += tally.problems()
-        if tally.rows and not tally.filled and tally.column.wanted:
-            finding.notes.append(f"{tally.column.key} finds nothing in any row")
-
-
-def _first_rows(table: Table, columns: Sequence[Sequence[Any]]) -> list[Sequence[Any]]:
-    shown = [
-        [field.label, *(_readable(value, field.type) for value in values[:SHOWN_ROWS])]
-        for field, values in zip(table.fields, columns, strict=True)
-        if any(value is not None for value in values)
-    ]
-    return list(zip(*shown, strict=True))
-
-
-def _readable(value: object, column_type: int) -> object:
-    if isinstance(value, bytes):
-        return value.decode(errors="replace")
-    return bool(value) if value is not None and column_type == v1.COLUMN_TYPE_BOOLEAN else value
-
-
-class _Tally:
-    """What one column's values say about its mapping."""
-
-    def __init__(self, column: Column, unit: v1.Unit) -> None:
-        self.column = column
-        self.rows = self.filled = 0
-        self._day = LocalDay.of(unit) if unit.date else None
-        self._timeline = LocalTimeline(self._day.zone) if self._day else None
-        self._unparsed: list[bytes] = []
-        self._leads = self._has_a_time = self._has_the_day = False
-
-    def add(self, values: Sequence[Any], *, leads: bool) -> None:
-        given = [value for value in values if value not in (None, b"")]
-        self.rows, self.filled = self.rows + len(values), self.filled + len(given)
-        self._leads = leads
-        if self.column.field.is_time and self._day and self._timeline:
-            for raw, moment in zip(given, self._timeline.place(given)[1], strict=True):
-                if moment is None and not self._unparsed:
-                    self._unparsed.append(raw)
-                self._has_a_time |= moment is not None
-                self._has_the_day |= bool(moment and self._day.start <= moment < self._day.end)
-
-    def problems(self) -> Iterator[str]:
-        column = self.column
-        if self._unparsed and not self._has_a_time:
-            text = self._unparsed[0].decode(errors="replace")[:40]
-            yield f"{column.key} gives {text!r}, which is not in time_format {column.time_format!r}"
-        elif self._leads and self._has_a_time and not self._has_the_day:
-            yield f"{column.key} gives no time within the day; check time_format and time_zone"
-        elif self._leads and column.field.is_time and not self.filled:
-            yield f"{column.key} finds no time"
+            if part.HasField("file"):
+                name, is_listed = part.file.name, bool(part.file.ids)
+                check = FileCheck(name, rules, _MOST_UNPACKED)
+            elif check:
+                size += len(part.chunk)
+                await in_thread(partial(check.add, part.chunk))
+    if check and (size or is_listed):
+        finding.summary = f"{name}, {counted(size, 'byte')}"
+        finding.doubts += map(explained, file_facts(1, [name] * check.is_damaged()).doubts)
+    return listed

@@ -6,6 +6,7 @@ from typing import Any
 
 from redis.asyncio import Redis
 
+from datadownload import v1
 from datadownload.errors import InvalidArgument
 from datadownload.v1 import stubs
 from datadownload_services.kinds.kind import Kind
@@ -15,6 +16,7 @@ from datadownload_services.runtime.settings import Settings, StartupError, bad_s
 from datadownload_services.sources import terminals
 from datadownload_services.sources.files.source import FilesSource
 from datadownload_services.sources.http.source import HttpSource
+from datadownload_services.sources.serving import mapping_digest
 from datadownload_services.sources.sharing import AmongWorkers, Sharing
 from datadownload_services.sources.site_file import SiteFile
 from datadownload_services.sources.source import Source
@@ -64,6 +66,26 @@ class Sources:
         if kind.name not in self._by_kind:
             raise InvalidArgument.of("kind", f"no source serves {kind.name}")
         return self._by_kind[kind.name]
+
+    def served(self, kind: Kind) -> v1.ServedKind:
+        source = self.of(kind)
+        served = v1.ServedKind(source=source.identity, rules=source.rules[kind.name])
+        served.source.mapping = mapping_digest(source.mappings[kind.name], served.rules)
+        columns = (column for table in source.tables.get(kind.name, ()) for column in table.columns)
+        served.rules.optional_columns.extend(c.field.label for c in columns if c.optional)
+        return served
+
+    async def refusal(self, kind: Kind) -> str:
+        """Why none of a kind's replies can be taken, if none can."""
+        source, sites = self.of(kind), self.of_sites
+        if kind.name not in source.blind_to_sites:
+            return ""
+        if isinstance(sites, SiteFile) and await sites.count() <= 1:
+            return ""
+        return (
+            f"{source.key}.kinds.{kind.name} never names the site, so every site would get the "
+            "same data; name it, or set same_for_all_sites = true"
+        )
 
     @asynccontextmanager
     async def opened(self, sharing: Callable[[AnySource], Sharing]) -> AsyncIterator[None]:

@@ -41,6 +41,12 @@ class SiteFile:
             return v1.SourceIdentity(name="sites.file", revision=self._version)
 
     async def site(self, serial: str) -> Site | None:
+        return (await self._current()).get(serial)
+
+    async def count(self) -> int:
+        return len(await self._current())
+
+    async def _current(self) -> dict[str, Site]:
         try:
             async with self._reading:
                 await asyncio.to_thread(self._refresh)
@@ -49,7 +55,7 @@ class SiteFile:
         except BadCsv as error:
             # Somebody may be saving it just now.
             raise Invalid(f"the file of sites: {error}", retryable=True) from None
-        return self._sites.get(serial)
+        return self._sites
 
     def _current_version(self) -> str:
         status = self._settings.file.stat()

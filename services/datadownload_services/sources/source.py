@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from collections.abc import AsyncGenerator, AsyncIterator, Callable, Mapping, Sequence
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Collection, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Generic, TypeVar
@@ -13,6 +13,7 @@ from datadownload import v1
 from datadownload_services.kinds.kind import Kind
 from datadownload_services.kinds.registry import Kinds
 from datadownload_services.runtime.settings import MINUTE, Section, bad_setting
+from datadownload_services.sources.serving import DaySettings, day_rules, names_a_site
 from datadownload_services.sources.sharing import Sharing
 
 if TYPE_CHECKING:
@@ -83,6 +84,7 @@ class SourceSettings(Section):
     max_requests_per_second: PositiveFloat | None = None
     # To connect, and between any two pieces of a reply.
     timeout: PositiveFloat = MINUTE
+    kinds: Mapping[str, DaySettings] = {}
 
 
 S = TypeVar("S", bound=SourceSettings)
@@ -107,6 +109,9 @@ class Source(Generic[S]):
         self.knows_sites = False
         # For each kind that it serves, whatever decides the content, in a form fit for JSON.
         self.mappings: dict[str, Mapping[str, Any]] = {}
+        self.rules: dict[str, v1.DayRules] = {}
+        # The kinds whose requests are the same for every site, unless the operator means that.
+        self.blind_to_sites: set[str] = set()
         # For `source check`: how the operator has mapped each kind's columns, and what to ask for
         # where a kind takes any subtype.
         self.tables: dict[str, Sequence[TableMapping]] = {}
@@ -120,8 +125,21 @@ class Source(Generic[S]):
             raise bad_setting(f"{self.key}.kinds.{name}", problem)
         if self._kinds.get(name).of_terminals:
             raise bad_setting(f"{self.key}.kinds.{name}", "this kind comes over MQTT; see mqtt.url")
-        self.mappings[name] = mapping
-        return self._kinds.get(name)
+        kind, self.mappings[name] = self._kinds.get(name), mapping
+        self.rules[name] = day_rules(kind, self._day_settings(name), f"{self.key}.kinds.{name}")
+        return kind
+
+    def note_request(self, kind: Kind, placeholders: Collection[str]) -> None:
+        """Note, after `serve`, what the kind's request names."""
+        self.rules[kind.name].ranged = "end" in placeholders or "next_date" in placeholders
+        if not (names_a_site(placeholders) or self._day_settings(kind.name).same_for_all_sites):
+            self.blind_to_sites.add(kind.name)
+
+    def _day_settings(self, name: str) -> DaySettings:
+        # A package's settings may have a `kinds` of their own.
+        tables = self.settings.kinds
+        table = tables.get(name) if isinstance(tables, Mapping) else None
+        return table if isinstance(table, DaySettings) else DaySettings()
 
     @asynccontextmanager
     async def opened(self, sharing: Sharing) -> AsyncIterator[None]:

@@ -21,6 +21,7 @@ from datadownload_services.runtime.settings import Section
 from datadownload_services.sources import templates
 from datadownload_services.sources.columns import TableMapping, TableSettings, only_table
 from datadownload_services.sources.names import devices_from
+from datadownload_services.sources.serving import DaySettings
 from datadownload_services.sources.sharing import Sharing
 from datadownload_services.sources.source import (
     Invalid,
@@ -43,7 +44,7 @@ _TYPES = {
 }
 
 
-class SqlKindSettings(TableSettings):
+class SqlKindSettings(TableSettings, DaySettings):
     query: str
 
 
@@ -70,6 +71,7 @@ class SqlSource(Source[SqlSettings]):
             table = TableMapping(only_table(kind, key), mapping, key)
             query = Query(mapping.query, f"{key}.query", _typed(templates.names_for(kind)))
             templates.check_tells_apart(kind, query.names, query.key)
+            self.note_request(kind, query.names)
             self._queries[kind_name] = query, table
             self.tables[kind_name] = [table]
         if settings.sites:
@@ -97,7 +99,9 @@ class SqlSource(Source[SqlSettings]):
 
     async def fetch(self, kind: Kind, unit: v1.Unit, uploading: WhileUploading) -> Parts:
         query, table = self._queries[kind.name]
-        needed = [column.origin for column in table.columns if column.wanted]
+        needed = [
+            column.origin for column in table.columns if column.wanted and not column.optional
+        ]
         async with aclosing(self._run(query, templates.values_of(unit), needed)) as batches:
             async for batch in batches:
                 for part in await asyncio.to_thread(_encoded, table, batch, unit):

@@ -146,7 +146,7 @@ class Template:
 
 
 # How many make a second.
-EPOCHS = {"epoch": 1, "epoch_ms": 1000}
+EPOCHS = {"epoch": 1, "epoch_ms": 10**3, "epoch_us": 10**6, "epoch_ns": 10**9}
 
 
 def _formatted(value: date, spec: str) -> str:

@@ -34,7 +34,7 @@ class Terminals(Source[SourceSettings]):
         self._service = service
         for kind in kinds:
             if kind.of_terminals:
-                self.mappings[kind.name] = {}
+                self.mappings[kind.name], self.rules[kind.name] = {}, v1.DayRules()
 
     async def known(self, ids: Sequence[str]) -> Collection[str]:
         assert self._service

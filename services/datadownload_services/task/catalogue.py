@@ -1,6 +1,6 @@
-"""The part of the admin's catalogue that needs to know about tasks."""
+"""The part of the admin's catalogue that needs to know about tasks or sources."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 
 from datadownload import v1
@@ -8,6 +8,7 @@ from datadownload.errors import FailedPrecondition, InvalidArgument, NotFound
 from datadownload.v1 import stubs
 from datadownload_services.runtime.mongo import Record
 from datadownload_services.runtime.paging import MAX_PAGE_SIZE, Page
+from datadownload_services.sources.registry import Sources
 from datadownload_services.task.items import Items
 from datadownload_services.task.tasks import Tasks
 
@@ -22,7 +23,11 @@ class Catalogue:
         items: Items,
         documents: stubs.DocumentService,
         file_requests: stubs.FileRequestService,
+        sources: Sources,
+        served: Mapping[str, v1.ServedKind],
     ) -> None:
+        self._sources = sources
+        self._served = served
         self._tasks = tasks
         self._items = items
         self._documents = documents
@@ -32,6 +37,14 @@ class Catalogue:
         bounds = {"$lt": page.cursor} if page.cursor else {"$gt": ""}
         candidates = partial(self._items.tasks_referring, document_id)
         return await self._tasks.page_among(candidates, bounds, {}, page)
+
+    async def check(self, request: v1.CheckDocumentsRequest) -> v1.CheckResult:
+        check = v1.CheckRequest(
+            filter=request.filter, kinds=self._served, page_token=request.page_token
+        )
+        for kind in self._sources.offered:
+            check.kinds[kind.name].refusal = await self._sources.refusal(kind)
+        return await self._documents.check(check)
 
     async def delete(self, document_id: str, *, force: bool) -> None:
         await self._documents.stat(v1.StatRequest(document_id=document_id))

@@ -10,6 +10,7 @@ from datadownload_services.runtime.paging import MAX_PAGE_SIZE, Page, make_token
 from datadownload_services.task.bindings import Bindings, document_message
 from datadownload_services.task.items import Items, attempt_message, item_message
 from datadownload_services.task.listed_files import FILES_FAILED
+from datadownload_services.task.remarks import Remarks
 from datadownload_services.task.schema import key_of
 
 # Failed files are gaps of their own, so their item is not one.
@@ -19,7 +20,8 @@ _GAPS = {"state": {"$in": ["skipped", "failed", "partial"]}, "outcome": {"$ne": 
 class Contents:
     """A cursor is a position and the last key sent. Positions count the chosen paths."""
 
-    def __init__(self, bindings: Bindings, items: Items) -> None:
+    def __init__(self, bindings: Bindings, items: Items, remarks: Remarks) -> None:
+        self._remarks = remarks
         self._bindings = bindings
         self._items = items
 
@@ -35,8 +37,10 @@ class Contents:
                 reply.documents.extend(map(document_message, found))
             elif position == len(paths):
                 found = await self._items.after(request.id, after, _GAPS, room)
-                for item in _among(found, chosen):
-                    reply.gaps.add(item=item_message(item))
+                items = list(map(item_message, _among(found, chosen)))
+                # The files of a partial day say for themselves whether they were deleted.
+                await self._remarks.update_items([item for item in items if not item.file_count])
+                reply.gaps.extend(v1.Gap(item=item) for item in items)
             else:
                 found = await self._items.failed_attempts(request.id, after, room)
                 reply.gaps.extend(await self._file_gaps(_among(found, chosen)))

@@ -10,8 +10,9 @@ from datadownload_services.kinds.days import dates_between
 from datadownload_services.runtime import logical_paths
 from datadownload_services.runtime.mongo import Record
 from datadownload_services.runtime.paging import Page, make_token
-from datadownload_services.task.items import Items
+from datadownload_services.task.items import Items, has_document
 from datadownload_services.task.orders import Orders
+from datadownload_services.task.remarks import Remarks, is_deleted
 from datadownload_services.task.schema import key_of
 from datadownload_services.task.states import ITEM_STATES, summed_up
 
@@ -21,7 +22,8 @@ _MAX_ITEMS = 50_000
 
 
 class Coverage:
-    def __init__(self, items: Items, orders: Orders) -> None:
+    def __init__(self, items: Items, orders: Orders, remarks: Remarks) -> None:
+        self._remarks = remarks
         self._items = items
         self._orders = orders
 
@@ -46,9 +48,15 @@ class Coverage:
     ) -> AsyncGenerator[list[Record], None]:
         # A site that failed validation has no kind, and shows under every filter.
         query = {"kind": {"$in": [request.kind, ""]}} if request.kind else {}
-        fields = ["state", "date", "kind", "failure.reason"]
+        fields = ["state", "date", "kind", "failure.reason", "document_id", "file_count"]
         of_site: list[Record] = []
         while batch := await self._items.after(request.id, after, query, _BATCH, fields):
+            having = [item for item in batch if has_document(item)]
+            remarks = await self._remarks.of((i["document_id"] for i in having), only_troubled=True)
+            for item in having:
+                if remark := remarks.get(item["document_id"]):
+                    item["doubtful"] = bool(remark.doubts and item["state"] != "skipped")
+                    item["state"] = "deleted" if is_deleted(remark) else item["state"]
             for item in batch:
                 if of_site and _site_of(item) != _site_of(of_site[0]):
                     yield of_site
@@ -71,10 +79,11 @@ def _row(items: Sequence[Record], dates: Sequence[str]) -> v1.SiteCoverage:
     def cell(day: str) -> v1.ItemState.ValueType:
         return ITEM_STATES.value(summed_up(states[day]) if day in states else "")
 
-    first = items[0]
+    first, doubtful = items[0], {item["date"] for item in items if item.get("doubtful")}
     return v1.SiteCoverage(
         site=logical_paths.split(_site_of(first))[0],
         days=map(cell, dates),
+        doubtful_days=[position for position, day in enumerate(dates) if day in doubtful],
         undated=cell(""),
         reason=first["failure"]["reason"]
         if not first["kind"] and first["state"] == "failed"

@@ -14,6 +14,7 @@ from datadownload_services.runtime.spool import Spool
 from datadownload_services.runtime.threads import in_thread
 from datadownload_services.runtime.turns import Turns
 from datadownload_services.sources.registry import Sources
+from datadownload_services.sources.source import Invalid
 from datadownload_services.task.results import Results
 from datadownload_services.task.scheduling import Scheduler
 
@@ -46,6 +47,8 @@ class Downloads:
     ) -> AsyncIterator[Spool]:
         """The unit's body or listing, or one listed file."""
         source = self._sources.of(kind)
+        if refusal := await self._sources.refusal(kind):
+            raise Invalid(refusal)
         with Spool() as body:
             async with AsyncExitStack() as turn:
                 await turn.enter_async_context(self._turns[source.identity.name].taken())

@@ -10,6 +10,7 @@ from datadownload_services.task.orders import Order
 from datadownload_services.task.owners import refusal
 from datadownload_services.task.states import Problem
 from datadownload_services.task.subjects import Subjects
+from datadownload_services.trust.settling import is_reused
 
 # With these the answer comes well within a call's deadline. Sites past them count as unchecked.
 _LOOKUP_TIMEOUT = 10.0
@@ -41,6 +42,9 @@ class Estimates:
                 estimate.unchecked_site_count += 1
             else:
                 _add_invalid(estimate, serial, answer)
+        is_future = valid and not any(order.has_begun_at(site, now) for site in valid)
+        if is_future and not estimate.unchecked_site_count:
+            estimate.error = estimate.error or order.only_future
         request = order.plan_request(valid, now, with_days=not estimate.error)
         await self._count(estimate, order, request, user)
         return estimate
@@ -64,7 +68,7 @@ class Estimates:
                         _add_invalid(estimate, site, problem)
                     continue
                 estimate.document_count += 1
-                if document.state == v1.DOCUMENT_STATE_FROZEN:
+                if is_reused(document, order.refresh):
                     estimate.frozen_count += 1
                 else:
                     estimate.fetch_count += 1

@@ -1,6 +1,7 @@
 """What a worker does with an item."""
 
 import asyncio
+from collections.abc import Mapping
 
 import structlog
 
@@ -10,7 +11,6 @@ from datadownload_services.kinds.registry import Kinds
 from datadownload_services.runtime.claims import MAX_LOST_CLAIMS, WORKER_LOST, Claims, is_exhausted
 from datadownload_services.runtime.file_requests import FileRequests
 from datadownload_services.runtime.mongo import Record
-from datadownload_services.sources.registry import Sources
 from datadownload_services.task.downloads import Downloads
 from datadownload_services.task.endings import Endings
 from datadownload_services.task.items import unit_of
@@ -18,7 +18,7 @@ from datadownload_services.task.list_fetching import ListFetching
 from datadownload_services.task.owners import Owners, refusal
 from datadownload_services.task.problems import is_overtaken, problem_from
 from datadownload_services.task.releases import Releases
-from datadownload_services.task.states import Problem
+from datadownload_services.task.states import Problem, refresh_of
 
 _STEP_BACK = 0.5
 
@@ -28,7 +28,7 @@ class Fetching:
         self,
         *,
         kinds: Kinds,
-        sources: Sources,
+        served: Mapping[str, v1.ServedKind],
         owners: Owners,
         claims: Claims,
         releases: Releases,
@@ -38,7 +38,7 @@ class Fetching:
         endings: Endings,
     ) -> None:
         self._kinds = kinds
-        self._sources = sources
+        self._served = served
         self._owners = owners
         self._claims = claims
         self._releases = releases
@@ -69,7 +69,7 @@ class Fetching:
     async def _work(self, item: Record) -> None:
         kind, unit = self._kinds.get(item["kind"]), unit_of(item)
         # The operator may have changed the source since planning, and sources must never mix.
-        unit.source.CopyFrom(self._sources.of(kind).identity)
+        unit.source.CopyFrom(self._served[kind.name].source)
         unit.content_version = kind.content_version
         if problem := refusal(kind, await self._owners.rights(item["owner_id"], [kind]), unit):
             await self._endings.fail(item, problem)
@@ -81,6 +81,7 @@ class Fetching:
                 unit=unit,
                 await_round_id=item.get("await_round", 0),
                 deferrals=item.get("deferrals", 0),
+                refresh=refresh_of(item),
             )
         )
         if prepared.HasField("fetch"):
@@ -97,7 +98,9 @@ class Fetching:
 
     async def _fetch(self, item: Record, kind: Kind, unit: v1.Unit, granted: v1.Lease) -> None:
         try:
-            async with self._file_requests.hold(granted, unit) as lease:
+            async with self._file_requests.hold(
+                granted, unit, self._served[kind.name].rules
+            ) as lease:
                 if kind.storage == v1.STORAGE_TYPE_FILE_LIST:
                     await self._lists.fetch(item, kind, lease)
                     return

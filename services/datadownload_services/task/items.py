@@ -15,6 +15,11 @@ from datadownload_services.task.states import ITEM_STATES
 
 # An item refers to its document once it has the document's outcome, or any of its files.
 _REFERS = {"$or": [{"state": {"$in": ["success", "skipped"]}}, {"file_count": {"$gt": 0}}]}
+_OUTCOMES = {
+    v1.FETCH_RESULT_UNCHANGED: "unchanged",
+    v1.FETCH_RESULT_REVISED: "revised",
+    v1.FETCH_RESULT_HELD: "kept",
+}
 
 
 def new_item(task_id: str, unit: v1.Unit, **fields: object) -> Record:
@@ -29,15 +34,22 @@ def new_item(task_id: str, unit: v1.Unit, **fields: object) -> Record:
     }
 
 
+def has_document(item: Record) -> bool:
+    return item["state"] in ("success", "skipped") or bool(item.get("file_count"))
+
+
 def unit_of(item: Record) -> v1.Unit:
     return v1.Unit.FromString(item["unit"])
 
 
 def ended_with(document: v1.Document, *, reused: bool) -> Record:
     """The fields of an item that has got its document."""
+    outcome = "reused" if reused else _OUTCOMES.get(document.fetch_result, "fetched")
     return {
         "state": "skipped" if document.empty else "success",
-        "outcome": "no_data" if document.empty else "reused" if reused else "fetched",
+        "outcome": "no_data" if document.empty else outcome,
+        "revision": document.revision,
+        "held_revision": 0 if reused else document.held_revision,
         "reused": reused,
         "document_id": document.id,
         "final": document.state == v1.DOCUMENT_STATE_FROZEN,
@@ -67,6 +79,8 @@ def item_message(item: Record) -> v1.Item:
         file_count=item.get("file_count", 0),
         failed_file_count=item.get("failed_file_count", 0),
         logical_path=item.get("path", ""),
+        revision=item.get("revision", int(has_document(item))),
+        held_revision=item.get("held_revision", 0),
     )
 
 
@@ -93,12 +107,13 @@ class Items:
         self._items = schema.items
         self._attempts = schema.attempts
 
-    async def page(self, request: v1.ListItemsRequest) -> tuple[Sequence[Record], str]:
-        page = Page.of(request)
+    async def page(self, request: v1.ListItemsRequest, page: Page) -> tuple[Sequence[Record], str]:
         if request.date:
             parse_date(request.date, "date")
         state = ITEM_STATES.name(request.state)
-        query = matching(state=state, date=request.date, kind=request.kind)
+        query = matching(date=request.date, kind=request.kind)
+        # Only the documents know whether they were deleted.
+        query |= _REFERS if state == "deleted" else matching(state=state)
         if request.site:
             query["$and"] = [{"_id": below(f"{request.id}/{logical_paths.join(request.site)}")}]
         return page.cut(await self.after(request.id, page.cursor, query, page.probe), key_of)

@@ -39,15 +39,19 @@ class ListFetching:
         self._clock = clock
 
     async def reuse(self, item: Record, document: v1.Document) -> None:
-        files = ListedFiles(item, await self._items.attempts_of(item))
-        files.meet(document, await self._entries(document))
-        fields = files.ending(document, self._clock(), reused=not item.get("attempts"))
-        await self._results.finish(item, fields, files.take_changes())
+        await self._bind_all(item, document, reused=not item.get("attempts"))
 
     async def fetch(self, item: Record, kind: Kind, lease: HeldLease) -> None:
         async with self._downloads.spooled(item, kind, lease.unit) as listing:
             document = await lease.commit(listing, keep=True)
             listed = await asyncio.to_thread(_listed, listing)
+        if lease.is_revising:
+            # The files are weighed together, so the first failure fails the whole refresh.
+            for file in listed.values():
+                document = await self._fetch_file(item, kind, lease, file)
+            await lease.free()
+            await self._bind_all(item | one_more_attempt(item), document, reused=False)
+            return
         files = ListedFiles(item, await self._items.attempts_of(item))
         to_retry: list[Problem] = []
         for attempt in files.meet(document, await self._entries(document), listed):
@@ -70,6 +74,13 @@ class ListFetching:
             fields = files.ending(document, self._clock(), reused=False) | one_more_attempt(item)
             await self._results.finish(item, fields, files.take_changes())
 
+    async def _bind_all(self, item: Record, document: v1.Document, *, reused: bool) -> None:
+        files = ListedFiles(item, await self._items.attempts_of(item))
+        files.meet(document, await self._entries(document))
+        fields = files.ending(document, self._clock(), reused=reused)
+        fields["attempts"] = item.get("attempts", 0)
+        await self._results.finish(item, fields, files.take_changes())
+
     async def _fetch_file(
         self, item: Record, kind: Kind, lease: HeldLease, file: v1.ListedFile
     ) -> v1.Document:
@@ -86,5 +97,5 @@ class ListFetching:
             return [entry async for reply in replies for entry in reply.entries]
 
 
-def _listed(listing: Spool) -> set[str]:
-    return {source_file(file.ids) for part in listing.parts() for file in part.listing.files}
+def _listed(listing: Spool) -> dict[str, v1.ListedFile]:
+    return {source_file(file.ids): file for part in listing.parts() for file in part.listing.files}

@@ -1,6 +1,6 @@
 """What a task asks for, checked and with nothing left implied."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import TypeVar
@@ -13,7 +13,7 @@ from datadownload_services.kinds.registry import Kinds
 from datadownload_services.runtime.mongo import Record
 from datadownload_services.sources.registry import Sources
 from datadownload_services.task.serials import check_name
-from datadownload_services.task.states import Problem
+from datadownload_services.task.states import REFRESHES, Problem, refresh_of
 
 Value = TypeVar("Value")
 
@@ -38,6 +38,7 @@ class Order:
     end_date: str
     up_to_today: bool
     choices: Sequence[Choice]
+    refresh: v1.Refresh.ValueType
 
     @property
     def has_days(self) -> bool:
@@ -53,6 +54,7 @@ class Order:
             "start_date": self.start_date,
             "end_date": self.end_date,
             "up_to_today": self.up_to_today,
+            "refresh": REFRESHES.name(self.refresh),
             "selections": [
                 {"kind": c.kind.name, "sub_types": c.sub_types, "dev_types": c.dev_types}
                 for c in self.choices
@@ -67,6 +69,16 @@ class Order:
         if not self.has_days or self.up_to_today or self.end_date <= today:
             return ""
         return f"end date {self.end_date} is in the future at {site.serial}, where it is {today}"
+
+    def has_begun_at(self, site: v1.PlanSite, now: datetime) -> bool:
+        zones = [site.zone.name, *(["UTC"] if site.terminal else [])]
+        today = max(today_in(zone, now) for zone in zones).isoformat()
+        return not self.has_days or self.start_date <= today
+
+    @property
+    def only_future(self) -> str:
+        """The error of a task whose first day has begun at none of its sites."""
+        return f"start date {self.start_date} is in the future at every site"
 
     def plan_request(
         self, sites: Iterable[v1.PlanSite], now: datetime, *, with_days: bool
@@ -103,7 +115,8 @@ class Order:
 
 
 class Orders:
-    def __init__(self, kinds: Kinds, sources: Sources) -> None:
+    def __init__(self, kinds: Kinds, sources: Sources, served: Mapping[str, v1.ServedKind]) -> None:
+        self._served = served
         self._kinds = kinds
         self._sources = sources
 
@@ -119,7 +132,8 @@ class Orders:
             chosen = self._dev_types(kind, selection, field)
             _merge(dev_types.setdefault(kind.name, []), chosen, field)
         choices = [self._choice(name, sub_types[name], dev_types[name]) for name in sub_types]
-        order = Order(request.start_date, request.end_date, request.up_to_today, choices)
+        refresh = v1.REFRESH_ALL if request.refresh else v1.REFRESH_UNSPECIFIED
+        order = Order(request.start_date, request.end_date, request.up_to_today, choices, refresh)
         if order.has_days:
             _check_dates(order)
         else:
@@ -129,7 +143,9 @@ class Orders:
 
     def of_task(self, task: Record) -> Order:
         choices = [self._choice(**selection) for selection in task["selections"]]
-        return Order(task["start_date"], task["end_date"], task["up_to_today"], choices)
+        return Order(
+            task["start_date"], task["end_date"], task["up_to_today"], choices, refresh_of(task)
+        )
 
     def has_days(self, task: Record) -> bool:
         """Also for a task whose kinds are no longer offered."""
@@ -139,7 +155,7 @@ class Orders:
     def _choice(self, kind: str, sub_types: list[str], dev_types: list[int]) -> Choice:
         source = self._sources.of(self._kinds.get(kind))
         return Choice(
-            self._kinds.get(kind), source.identity, sub_types, dev_types, source.dev_types
+            self._kinds.get(kind), self._served[kind].source, sub_types, dev_types, source.dev_types
         )
 
     def _dev_types(self, kind: Kind, selection: v1.Selection, field: str) -> Sequence[int]:

@@ -9,6 +9,7 @@ from datetime import datetime
 
 from datadownload import v1
 from datadownload.v1 import stubs
+from datadownload_services.kinds import identity
 from datadownload_services.kinds.kind import Kind
 from datadownload_services.runtime.clock import Clock
 from datadownload_services.runtime.mongo import Collection, Record
@@ -22,8 +23,10 @@ from datadownload_services.task.naming import item_path
 from datadownload_services.task.orders import Orders
 from datadownload_services.task.owners import Owners, refusal
 from datadownload_services.task.site_lists import read_chunk, valid_sites
+from datadownload_services.task.states import refresh_of
+from datadownload_services.trust.settling import is_reused
 
-# Keeps a transaction small. A fetch worker binds the frozen lists that are past this.
+# Keeps a transaction small. A fetch worker binds the stored lists that are past this.
 _MAX_LISTED_FILES = 5000
 
 Entries = Mapping[str, Sequence[v1.Entry]]
@@ -55,7 +58,7 @@ class Planning:
         page = await self._documents.plan(request)
         owner = await self._owners.rights(task["owner_id"], kinds.values())
         wanted = await self._reservations.wanted_by(task, page.documents)
-        entries = await self._frozen_entries(wanted)
+        entries = await self._entries([d for d in wanted if is_reused(d, order.refresh)])
         planner = _Planner(task, owner, entries, self._clock())
 
         def plan() -> None:
@@ -63,7 +66,9 @@ class Planning:
                 planner.add(document, kinds[document.unit.kind])
             for site in sites if with_days and not job.cursor else ():
                 for unit, problem in order.unsupported(site):
-                    failed = problem.failed(planner.now)
+                    failed = problem.failed(planner.now) | {
+                        "path": item_path(kinds[unit.kind], unit)
+                    }
                     planner.changes.add_item(new_item(task["_id"], unit, **failed))
 
         await asyncio.to_thread(plan)
@@ -72,11 +77,11 @@ class Planning:
         more = job.chunk + 1 < task["chunk_count"]
         return Step(replace(job, chunk=job.chunk + 1, cursor="") if more else None, planner.changes)
 
-    async def _frozen_entries(self, documents: Sequence[v1.Document]) -> Entries:
+    async def _entries(self, documents: Sequence[v1.Document]) -> Entries:
         request, room = v1.BatchListEntriesRequest(), _MAX_LISTED_FILES
         for document in documents:
             is_list = document.storage_type == v1.STORAGE_TYPE_FILE_LIST
-            if is_list and _is_frozen(document) and 0 < document.file_count <= room:
+            if is_list and 0 < document.file_count <= room:
                 request.document_ids.append(document.id)
                 room -= document.file_count
         entries = defaultdict[str, list[v1.Entry]](list)
@@ -99,7 +104,9 @@ class _Planner:
     def add(self, document: v1.Document, kind: Kind) -> None:
         unit, is_list = document.unit, kind.storage == v1.STORAGE_TYPE_FILE_LIST
         path = item_path(kind, unit)
-        item = new_item(self._task["_id"], unit, document_id=document.id, path=path)
+        # Until it has a revision, an item goes by the id that the day's lease has.
+        day_id = identity.document_id(document.request_key)
+        item = new_item(self._task["_id"], unit, document_id=day_id, path=path)
         if problem := refusal(kind, self._owner, unit):
             item |= problem.failed(self.now)
         elif document.id in self._entries:
@@ -107,14 +114,10 @@ class _Planner:
             files.meet(document, self._entries[document.id])
             item |= files.ending(document, self.now, reused=True)
             self.changes.include(files.take_changes())
-        elif _is_frozen(document) and (document.empty or not is_list):
+        elif is_reused(document, refresh_of(self._task)) and (document.empty or not is_list):
             item |= ended_with(document, reused=True)
             if not document.empty:
                 self.changes.bind(binding(item, document))
         else:
             item |= {"owner_id": self._task["owner_id"], "due_at": self.now}
         self.changes.add_item(item)
-
-
-def _is_frozen(document: v1.Document) -> bool:
-    return document.state == v1.DOCUMENT_STATE_FROZEN

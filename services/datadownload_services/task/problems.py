@@ -30,6 +30,8 @@ def problem_from(error: Exception) -> Problem:
         return source_problem(error, "fetch")
     if isinstance(error, ApiError) and error.reason == "BAD_BODY":
         return Problem("upstream_invalid", "store", error.message)
+    if isinstance(error, ApiError) and error.reason == "DAY_REFUSED":
+        return Problem("upstream_invalid", "fetch", error.message)
     if isinstance(error, TRANSIENT):
         # A lease was granted, so the stores were up. A body that is never accepted must end.
         return Problem("store_unavailable", "store", "the data could not be stored", retryable=True)

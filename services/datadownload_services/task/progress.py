@@ -10,7 +10,7 @@ from datadownload_services.runtime.clock import Clock, timestamp
 from datadownload_services.runtime.enums import ShortNames
 from datadownload_services.runtime.mongo import EXISTS, Collection, Record, find
 from datadownload_services.task.jobs import Job
-from datadownload_services.task.states import ACTIVE, TASK_STATES, done_count, time_left
+from datadownload_services.task.states import ACTIVE, TASK_STATES, done_count, refresh_of, time_left
 
 _WAIT_REASONS = ShortNames(v1.WaitReason, v1.WAIT_REASON_UNSPECIFIED)
 _MESSAGES = {
@@ -37,6 +37,7 @@ def task_message(task: Record) -> v1.Task:
         start_date=task["start_date"],
         end_date=task["end_date"],
         up_to_today=task["up_to_today"],
+        refresh=refresh_of(task) == v1.REFRESH_ALL,
         selections=[v1.Selection(**selection) for selection in task["selections"]],
         total_count=counts["total"],
         done_count=done_count(counts),

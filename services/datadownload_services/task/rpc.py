@@ -14,9 +14,11 @@ from datadownload_services.task.catalogue import Catalogue
 from datadownload_services.task.changes import topic
 from datadownload_services.task.contents import Contents
 from datadownload_services.task.coverage import Coverage
-from datadownload_services.task.items import Items, attempt_message, item_message
+from datadownload_services.task.item_list import list_items
+from datadownload_services.task.items import Items, attempt_message
 from datadownload_services.task.lifecycle import Lifecycle
 from datadownload_services.task.progress import Progress
+from datadownload_services.task.remarks import Remarks
 from datadownload_services.task.schema import key_of
 from datadownload_services.task.task_files import TaskFiles
 from datadownload_services.task.tasks import Tasks
@@ -33,6 +35,7 @@ class TaskRpc:
     bindings: Bindings
     files: TaskFiles
     contents: Contents
+    remarks: Remarks
     catalogue: Catalogue
     signals: Signals
 
@@ -97,8 +100,7 @@ class TaskRpc:
         self, request: v1.ListItemsRequest, caller: Caller
     ) -> v1.ListItemsResponse:
         await self.tasks.get(request.id, caller.user)
-        items, token = await self.items.page(request)
-        return v1.ListItemsResponse(items=map(item_message, items), next_page_token=token)
+        return await list_items(request, self.items, self.remarks)
 
     async def list_file_attempts(
         self, request: v1.ListFileAttemptsRequest, caller: Caller
@@ -121,9 +123,9 @@ class TaskRpc:
         page = Page.of(request)
         found = await self.bindings.within(request.id, "", page.cursor, page.probe)
         bound, token = page.cut(found, key_of)
-        return v1.ListTaskDocumentsResponse(
-            documents=map(document_message, bound), next_page_token=token
-        )
+        files = list(map(document_message, bound))
+        await self.remarks.update_files(files)
+        return v1.ListTaskDocumentsResponse(documents=files, next_page_token=token)
 
     async def list_task_folder(
         self, request: v1.ListTaskFolderRequest, caller: Caller
@@ -131,6 +133,7 @@ class TaskRpc:
         await self.tasks.get(request.id, caller.user)
         path = request.path.strip("/")
         nodes, token = await self.bindings.folder(request.id, path, Page.of(request))
+        await self.remarks.update_files([n.document for n in nodes if n.HasField("document")])
         return v1.ListTaskFolderResponse(nodes=nodes, next_page_token=token)
 
     def open_task_document(self, request: v1.OpenTaskDocumentRequest, caller: Caller) -> FileStream:
@@ -176,6 +179,9 @@ class TaskRpc:
     ) -> v1.ListTasksResponse:
         tasks, token = await self.catalogue.referring_tasks(request.document_id, Page.of(request))
         return v1.ListTasksResponse(tasks=await self.progress.of_all(tasks), next_page_token=token)
+
+    async def check_documents(self, request: v1.CheckDocumentsRequest, _: Caller) -> v1.CheckResult:
+        return await self.catalogue.check(request)
 
     async def delete_document(
         self, request: v1.DeleteDocumentRequest, _: Caller

@@ -75,7 +75,9 @@ class Scheduler:
         for task_id, share in shares.items():
             served[task_id] = next(self._turns)
             items = await self._claims.take({"task_id": task_id}, share)
-            about = {"request_id": tasks[task_id]["request_id"], "claimed_at": self._clock()}
+            task = tasks[task_id]
+            about = {"request_id": task["request_id"], "refresh": task.get("refresh", "")}
+            about["claimed_at"] = self._clock()
             taken += [item | about for item in items]
         return taken
 

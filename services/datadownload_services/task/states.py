@@ -12,6 +12,7 @@ from datadownload_services.runtime.mongo import Record
 
 TASK_STATES = ShortNames(v1.TaskState, v1.TASK_STATE_UNSPECIFIED)
 ITEM_STATES = ShortNames(v1.ItemState, v1.ITEM_STATE_UNSPECIFIED)
+REFRESHES = ShortNames(v1.Refresh, v1.REFRESH_UNSPECIFIED)
 
 ACTIVE = ("pending", "running")
 FINAL = ("cancelled", "complete", "partial_success", "failed", "error")
@@ -43,6 +44,11 @@ class Problem:
         return {"state": "failed", "outcome": self.outcome, **self.noted(now)}
 
 
+def refresh_of(record: Record) -> v1.Refresh.ValueType:
+    """Of a task, or of one of its claimed items."""
+    return REFRESHES.value(record.get("refresh", ""))
+
+
 def done_count(counts: Mapping[str, int]) -> int:
     return sum(counts.get(state, 0) for state in ("success", "partial", "failed", "skipped"))
 
@@ -64,6 +70,8 @@ def summed_up(states: Collection[str]) -> str:
     """One state for the files of an item, or for the items of a cell in the coverage grid."""
     if "pending" in states:
         return "pending"
+    if "deleted" in states:
+        return "deleted" if set(states) == {"deleted"} else "partial"
     if "partial" in states or "failed" in states:
         return "failed" if set(states) == {"failed"} else "partial"
     return "success" if "success" in states else "skipped"

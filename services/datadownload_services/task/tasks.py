@@ -42,7 +42,7 @@ class Tasks:
     async def running_among(self, ids: Sequence[str]) -> list[Record]:
         query = {"_id": {"$in": list(ids)}, "state": "running"}
         return await find(
-            self._tasks, query, fields=["owner_id", "request_id", "counts"], hint="_id_"
+            self._tasks, query, fields=["owner_id", "request_id", "refresh", "counts"], hint="_id_"
         )
 
     async def being_deleted(self) -> list[str]:

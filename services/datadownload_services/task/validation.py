@@ -54,6 +54,12 @@ class Validation:
                     answer = Problem("future_date", STAGE, future)
                 else:
                     error = error or future
+            elif (
+                isinstance(answer, v1.PlanSite) and is_retry and not order.has_begun_at(answer, now)
+            ):
+                answer = Problem(
+                    "future_date", STAGE, f"{order.start_date} has not begun at {serial}"
+                )
             if isinstance(answer, v1.PlanSite):
                 valid.append(answer.SerializeToString())
                 if is_retry:
@@ -67,7 +73,14 @@ class Validation:
         progress = {"$set": {"unchecked": list(unchecked)}, "$push": {"sites": {"$each": valid}}}
         changes.site_lists.append(UpdateOne({"_id": chunk["_id"]}, progress))
 
-        fields = {"error": error} if error else {}
+        # None until a valid site has been seen.
+        has_begun = task.get("has_begun")
+        for site in map(v1.PlanSite.FromString, valid):
+            has_begun = has_begun or order.has_begun_at(site, now)
+        is_last = not unchecked and job.chunk + 1 == task["chunk_count"]
+        if is_last and has_begun is False and not is_retry:
+            error = error or order.only_future
+        fields = {"has_begun": has_begun} | ({"error": error} if error else {})
         if error and order.only_days:
             return Step(None, changes, fields)
         if unchecked:

@@ -1,10 +1,11 @@
 """Puts TaskService and its two workers together."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from functools import partial
 
+from datadownload import v1
 from datadownload.v1 import stubs
 from datadownload_services.kinds.registry import Kinds, load_kinds
 from datadownload_services.runtime.background import forever, running
@@ -42,12 +43,13 @@ from datadownload_services.task.items import Items
 from datadownload_services.task.jobs import Jobs, Stage
 from datadownload_services.task.lifecycle import Lifecycle
 from datadownload_services.task.list_fetching import ListFetching
-from datadownload_services.task.mappings import warn_of_changed_mappings
+from datadownload_services.task.mappings import served_kinds
 from datadownload_services.task.orders import Orders
 from datadownload_services.task.owners import Owners
 from datadownload_services.task.planning import Planning
 from datadownload_services.task.progress import Progress
 from datadownload_services.task.releases import Releases
+from datadownload_services.task.remarks import Remarks
 from datadownload_services.task.results import Results
 from datadownload_services.task.rpc import TaskRpc
 from datadownload_services.task.scheduling import Scheduler
@@ -64,6 +66,7 @@ class _Shared:
     peers: Peers
     kinds: Kinds
     sources: Sources
+    served: Mapping[str, v1.ServedKind]
     schema: Schema
     tasks: Tasks
     items: Items
@@ -85,15 +88,17 @@ async def _shared(process: Process) -> _Shared:
         if sources.of_sites:
             sites = Sites(sources.of_sites, schema.site_cache, clock, cache_ttl)
         outbox = await Outbox.open(mongo, "Task", peers.accounts, clock)
+        served = await served_kinds(mongo, sources)
         return _Shared(
             peers=peers,
             kinds=sources.offered,
             sources=sources,
+            served=served,
             schema=schema,
             tasks=Tasks(schema),
             items=Items(schema),
             item_claims=Claims(schema.items, clock, settings.work.lease_ttl),
-            orders=Orders(sources.offered, sources),
+            orders=Orders(sources.offered, sources, served),
             subjects=Subjects(sites, sources.of_terminals),
             outbox=outbox,
             committer=Committer(mongo, schema, outbox, await process.signals(), clock),
@@ -125,7 +130,7 @@ async def _probes(process: Process) -> list[Probe]:
 async def service(process: Process) -> Service:
     shared, clock = await _shared(process), process.clock
     signals, documents = await process.signals(), shared.peers.documents
-    await warn_of_changed_mappings(await process.mongo(), shared.sources)
+    remarks = Remarks(documents)
     tasks, items, bindings = shared.tasks, shared.items, Bindings(shared.schema)
     rpc = TaskRpc(
         kinds=[kind_message(kind, shared.sources.of(kind)) for kind in shared.kinds],
@@ -133,11 +138,14 @@ async def service(process: Process) -> Service:
         tasks=tasks,
         progress=Progress(shared.schema.items, shared.item_claims, clock),
         items=items,
-        coverage=Coverage(items, shared.orders),
+        coverage=Coverage(items, shared.orders, remarks),
         bindings=bindings,
         files=TaskFiles(tasks, bindings, documents),
-        contents=Contents(bindings, items),
-        catalogue=Catalogue(tasks, items, documents, shared.peers.file_requests),
+        contents=Contents(bindings, items, remarks),
+        remarks=remarks,
+        catalogue=Catalogue(
+            tasks, items, documents, shared.peers.file_requests, shared.sources, shared.served
+        ),
         signals=signals,
     )
     process.sweeps.append(shared.outbox.deliver)
@@ -221,7 +229,7 @@ async def fetch_worker(process: Process) -> AsyncIterator[Worker]:
     releases = Releases(peers.file_requests, scheduler)
     fetching = Fetching(
         kinds=shared.kinds,
-        sources=shared.sources,
+        served=shared.served,
         owners=Owners(peers.accounts),
         claims=claims,
         releases=releases,

@@ -11,10 +11,10 @@ from tests.support.content import File, Recording, tar_gz
 from tests.support.core import DAY, whole
 
 
-async def store(core, upstream, data):
+async def store(core, upstream, data, name="log.tar.gz"):
     site = upstream.add_site()
     unit = core.unit(site, "ems-log")
-    site.put("ems-log", DAY, File("log.tar.gz", data), sub_type=unit.sub_type)
+    site.put("ems-log", DAY, File(name, data), sub_type=unit.sub_type)
     return await core.fetch(unit)
 
 
@@ -110,7 +110,7 @@ async def test_members_before_a_cut_are_readable_and_the_damage_is_reported(core
 
 
 async def test_what_is_not_an_archive_is_said_to_be_so(core, upstream):
-    plain = await store(core, upstream, b"just text")
+    plain = await store(core, upstream, b"just text", "log.txt")
     rows = await core.fetch(core.unit(upstream.add_site()))
 
     for document in (plain, rows):

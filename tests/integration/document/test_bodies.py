@@ -72,7 +72,8 @@ async def test_a_metric_that_is_longer_than_the_times_is_refused(core, upstream)
 async def test_a_time_that_does_not_parse_keeps_its_row_and_its_text(core, upstream):
     times = ["n/a", "", None, "2025-02-30 10:00:00", "0000-00-00 00:00:00", "9999-12-31 23:59:59"]
     times += ["0001-01-01 00:00:00", f"{DAY} 08:\0\0:00", "1741564800", f"{DAY} 08:00:00\ud800"]
-    rows = [{"deviceTime": time, "eventTime": time} for time in [*times, f"{DAY} 08:00:00"]]
+    good_time = f"{DAY} 08:00:00"
+    rows = [{"deviceTime": time, "eventTime": time, "cmdType": 1} for time in [*times, good_time]]
 
     *bad, good = await core.rows(await stored_messages(core, upstream, rows))
 
@@ -153,7 +154,7 @@ async def test_a_reader_sees_the_old_body_whole_while_a_write_is_under_way(core,
     document = await core.fetch(unit)
     site.revise()
 
-    with paused(bodies, "_update_state") as pause:
+    with paused(bodies.Write, "save") as pause:
         refresh = asyncio.create_task(core.fetch(unit))
         await pause.reached()
         meanwhile = await core.rows(document)
@@ -221,7 +222,7 @@ async def test_instances_that_start_together_migrate_once(new_stack, logged_erro
         await asyncio.gather(start(), start(), start())
 
         applied = await stack.postgres.fetch("SELECT service, version FROM data_download_migration")
-        assert [tuple(row) for row in applied] == [("document", 1), ("document", 2)]
+        assert [tuple(row) for row in applied] == [("document", n) for n in (1, 2, 3)]
 
 
 async def test_tables_from_a_newer_release_stop_the_start(new_stack):

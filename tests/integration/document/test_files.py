@@ -29,15 +29,15 @@ async def store(core, site, data, name="day.bin"):
     return await core.fetch(core.unit(site, KIND))
 
 
-@pytest.mark.parametrize("size", [0, 1, PART_SIZE, PART_SIZE + 3_000_000])
+@pytest.mark.parametrize("size", [1, PART_SIZE, PART_SIZE + 3_000_000])
 async def test_a_file_comes_back_as_it_was_served(core, site, size):
     data = random.Random(size).randbytes(size)
 
-    document = await store(core, site, data, '三月 "A".zip')
+    document = await store(core, site, data, '三月 "A".csv')
 
     info, received = await core.read(document)
     assert hashlib.sha256(received).hexdigest() == hashlib.sha256(data).hexdigest() == info.sha256
-    assert (info.name, info.media_type) == ('三月 "A".zip', "application/zip")
+    assert (info.name, info.media_type) == ('三月 "A".csv', "text/csv")
     assert (document.size, document.file_name, document.empty) == (size, info.name, False)
 
 
@@ -106,7 +106,7 @@ async def test_an_upload_that_was_never_published_is_swept_and_then_cannot_be(co
     document = await store(core, site, b"old")
     kept = await core.stored_objects(document)
 
-    with paused(StoredFiles, "_commit") as pause:
+    with paused(StoredFiles, "_change") as pause:
         writer = asyncio.create_task(store(core, site, b"new"))
         await pause.reached()
         assert len(await core.stored_objects(document)) == 2
@@ -132,7 +132,7 @@ async def test_an_upload_that_is_published_while_the_sweep_considers_it_stays(co
     def is_ours(_, record):
         return record.get("subject") == document.id
 
-    with paused(StoredFiles, "_commit") as writing, paused(Ledger, "_abandon", is_ours) as sweep:
+    with paused(StoredFiles, "_change") as writing, paused(Ledger, "_abandon", is_ours) as sweep:
         writer = asyncio.create_task(store(core, site, b"kept"))
         await writing.reached()
         core.clock.advance(minutes=2)

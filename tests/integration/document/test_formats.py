@@ -181,9 +181,11 @@ async def test_awkward_text_stays_text_in_xlsx_and_a_cut_cell_says_so(core, awkw
 
 async def test_a_negative_number_stays_a_number_beside_inert_text(core, upstream):
     site = upstream.add_site()
-    site.put("power-flow", DAY, {"deviceTimeArray": ["=2+2"], "powerUtiArray": [-3.2]})
+    content = site.content("power-flow", DAY)
+    content["deviceTimeArray"][0], content["powerUtiArray"][0] = "=2+2", -3.2
+    site.put("power-flow", DAY, content)
 
-    [line] = csv_records(await core.data(await core.fetch(core.unit(site)), "csv"))
+    line, *_ = csv_records(await core.data(await core.fetch(core.unit(site)), "csv"))
 
     assert (line["deviceTimeLocal"], line["powerUti"]) == ("'=2+2", "-3.2")
 

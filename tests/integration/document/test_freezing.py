@@ -18,7 +18,7 @@ both_authorities = pytest.mark.parametrize("kind", ["power-flow", "ems-log"])
 
 @pytest.mark.parametrize("empty", [False, True])
 @pytest.mark.parametrize("kind", DAILY)
-async def test_a_day_freezes_when_it_is_fetched_after_the_second_local_midnight(
+async def test_a_day_with_data_freezes_when_it_is_fetched_after_the_second_local_midnight(
     core, upstream, kind, empty
 ):
     unit = core.unit(upstream.add_site(zone="Asia/Tokyo", empty=empty), kind)
@@ -28,7 +28,7 @@ async def test_a_day_freezes_when_it_is_fetched_after_the_second_local_midnight(
     core.clock.set(FREEZE_AT)
     late = await core.fetch(unit)
 
-    assert (early.state, late.state) == (MUTABLE, FROZEN)
+    assert (early.state, late.state) == (MUTABLE, MUTABLE if empty else FROZEN)
     assert early.empty == late.empty == empty
     assert late.freeze_time.ToDatetime(UTC) == FREEZE_AT
 

@@ -211,7 +211,7 @@ async def test_a_lost_artifact_is_remade(core, document):
 
 async def test_a_new_renderer_version_makes_the_file_again(core, document, monkeypatch):
     await core.data(document, "csv")
-    improved = Renderer(lambda _, out: out.write(b"improved"), version="2")
+    improved = Renderer(lambda _, out: out.write(b"improved"), version="improved")
     monkeypatch.setitem(power_flow.KIND.renderers, "csv", improved)
 
     assert await core.data(document, "csv") == b"improved"

@@ -68,14 +68,14 @@ async def test_a_range_of_an_older_generation_gives_the_whole_new_file(stack, us
 
 
 async def test_a_name_beyond_ascii_has_a_fallback_and_its_exact_form(stack, user, site):
-    name = '三月 "A".zip'
+    name = '三月 "A".log'
     put_log(site, DAY, b"data", name)
     url = await file_route(user, await ended_task(user, site, kinds=EMS_LOG))
     header = (await stack.http(user.token).get(url)).headers["content-disposition"]
     kind, fallback, exact = header.split("; ")
     assert header.isascii()
     assert (kind, exact) == ("attachment", f"filename*=UTF-8''{quote(name)}")
-    assert (fallback.count('"'), fallback[-5:]) == (2, '.zip"')
+    assert (fallback.count('"'), fallback[-5:]) == (2, '.log"')
 
 
 async def test_a_download_goes_on_from_a_part_file(stack, user, package, tmp_path):

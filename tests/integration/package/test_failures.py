@@ -99,14 +99,17 @@ async def test_a_zip_stored_with_another_size_is_never_offered(stack, user, site
     assert await traces(stack, package) == []
 
 
-async def test_a_document_deleted_from_the_catalogue_fails_the_job_by_name(stack, user, site):
+async def test_a_document_deleted_meanwhile_is_a_gap_in_the_report(stack, user, site):
     task = await ended_task(user, site, end=NEXT_DAY)
     _, second = await collect(user.tasks.documents(task.id))
     with paused(Contents, "gather", after=True) as listed:
         package = await user.packages.create(task.id)
         await listed.reached()
         await stack.admin.documents.delete(second.document_id, force=True)
-    assert (await user.packages.wait(package.id)).error.startswith(second.logical_path)
+    result = await saved(user, package)
+    assert result.listed("files", "date") == [(DAY,)]
+    assert result.listed("failures", "date", "stage") == [(NEXT_DAY, "deleted")]
+    assert not result.report["complete"]
 
 
 async def test_a_task_deleted_before_it_is_packed_fails_the_job(user, site):

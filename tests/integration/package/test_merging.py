@@ -210,7 +210,7 @@ async def test_chosen_files_are_merged_even_if_there_is_one(user, small_site):
         paths = [f"{serial}/PowerFlow/{day}.html" for day in days]
         result = await zip_of(user, task, merge="csv", paths=paths)
         assert days_in(result) == [(serial, day) for day in days]
-    stored = f"{serial}/EmsLog/EmsRunLog/{DAY}/run.tar.gz"
+    stored = f"{serial}/EmsLog/EmsRunLog/{DAY}/run.bin"
     assert (await user.packages.create(task.id, merge="csv", paths=stored)).direct_url
 
 
@@ -239,7 +239,7 @@ async def test_a_bad_merge_is_refused(stack, user, body, problem):
     assert reply.json()["error"]["message"].startswith(problem)
 
 
-async def test_a_deleted_document_fails_the_job_by_name(stack, user, small_site):
+async def test_a_document_deleted_meanwhile_is_a_gap_in_the_table(stack, user, small_site):
     task = await ended_task(user, small_site, end=LAST_DAY)
     _, second, _ = await collect(user.tasks.documents(task.id))
     with paused(Contents, "gather", after=True) as listed:
@@ -247,10 +247,12 @@ async def test_a_deleted_document_fails_the_job_by_name(stack, user, small_site)
         await listed.reached()
         await stack.admin.documents.delete(second.document_id, force=True)
 
-    ended = await user.packages.wait(package.id)
+    result = await saved(user, package)
 
-    assert ended.error.startswith(f"{second.logical_path}: the document was deleted")
-    assert await traces(stack, package) == []
+    assert result.listed("failures", "date", "stage") == [(NEXT_DAY, "deleted")]
+    assert not result.report["complete"]
+    table = pq.read_table(pa.BufferReader(result.files["PowerFlow.parquet"]))
+    assert sorted({str(day) for day in table["date"].to_pylist()}) == [DAY, LAST_DAY]
 
 
 async def test_a_full_disk_fails_the_job_with_advice(user, small_site, monkeypatch):

@@ -47,16 +47,16 @@ async def test_a_refresh_in_the_middle_of_a_file_leaves_the_old_one_whole(user, 
 
 
 async def test_a_file_renamed_by_a_refresh_is_reported_under_its_new_name(user, site, today):
-    put_log(site, today, b"old", "morning.tar.gz")
+    put_log(site, today, b"old", "morning.log")
 
     def change():
-        put_log(site, today, b"new", "evening.tar.gz")
+        put_log(site, today, b"new", "evening.log")
 
     result = await packed_after_refresh(user, site, today, EMS_LOG, change)
     assert [(path.split("/")[-1], data) for path, data in result.files.items()] == [
-        ("evening.tar.gz", b"new")
+        ("evening.log", b"new")
     ]
-    assert result.listed("files", "originalName") == [("evening.tar.gz",)]
+    assert result.listed("files", "originalName") == [("evening.log",)]
 
 
 @pytest.mark.parametrize("kinds", ["power-flow", EMS_LOG])

@@ -33,12 +33,14 @@ async def test_the_report_says_exactly_what_is_there_empty_and_failed(stack, use
     unit["subType"] = "203"
     counts = {"succeeded": 1, "skipped": 1, "failed": 1}
     file = {"path": path, "originalName": f"{DAY}.csv", "size": len(data), "sha256": sha256(data)}
+    sound = {"revision": 1, "absentColumns": [], "untimedRows": 0}
     failure = {"fileName": None, "stage": "fetch", "reason": failed.last_failure.reason}
     assert result.report == {
         "complete": False,
         "simulated": False,
         "tasks": [{"id": task.id, "state": "partial_success", **counts, "error": None}],
-        "files": [{**unit, **file, "date": DAY, "rows": site.mqtt_rows, "final": True}],
+        "files": [{**unit, **file, **sound, "date": DAY, "rows": site.mqtt_rows, "final": True}],
+        "doubts": [],
         "empty": [{**unit, "date": NEXT_DAY, "final": True}],
         "failures": [{**unit, "date": LAST_DAY, **failure}],
     }

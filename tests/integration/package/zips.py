@@ -49,7 +49,8 @@ def sha256(data):
     return hashlib.sha256(data).hexdigest()
 
 
-def put_log(site, date, data, name="run.tar.gz"):
+def put_log(site, date, data, name=None):
+    name = name or ("run.tar.gz" if data.startswith(b"\x1f\x8b") else "run.bin")
     site.put("ems-log", date, File(name, data), sub_type="EmsRunLog")
     return data
 
@@ -59,9 +60,10 @@ def more_than_a_part(seed=0):
     return random.Random(seed).randbytes(PART_SIZE + 3 * 1024 * 1024)
 
 
-async def started_task(user, *sites, kinds="power-flow", start=DAY, end=None):
+async def started_task(user, *sites, kinds="power-flow", start=DAY, end=None, **more):
     serials = [getattr(site, "serial", site) for site in sites]
-    return await user.tasks.create(serials, kinds=kinds, start_date=start, end_date=end or start)
+    dates = {"start_date": start, "end_date": end or start}
+    return await user.tasks.create(serials, kinds=kinds, **dates, **more)
 
 
 async def ended_task(user, *sites, **request):

@@ -58,8 +58,11 @@ def read(configure, tmp_path):
         CLEAN.replace(",-2.5,", ", \u22122.50 ,"),
         CLEAN.replace("\n2025-03-10 12", "\nat,kw,count,note\n2025-03-10 12"),
         CLEAN.replace("note\n", "note\n,kW,1,\n"),
+        CLEAN.replace("note\n", "note\nTS,kW,RN,\n,Avg,Smp,\n"),
+        CLEAN + "Total,-1.5,1208,\n",
+        CLEAN.replace(",7,", ',"=""7""",'),
     ],
-    ids=range(11),
+    ids=range(14),
 )
 async def test_a_file_as_a_spreadsheet_saves_it_gives_the_same_rows(read, saved):
     assert await read(saved) == ROWS
@@ -86,13 +89,13 @@ async def test_a_mismatch_names_its_setting(read, left_out, path):
 @pytest.mark.parametrize(
     ("data", "reason"),
     [
-        (CLEAN.replace("kw", "power"), "no column 'kw', but 'at', 'power'"),
+        (CLEAN.replace("at,", "time,"), "no column 'at', but 'time', 'kw'"),
         (CLEAN.replace("note", "note,KW"), "line 1: the header has 'kw' twice"),
         (CLEAN.replace("-2.5", "-2,5"), "line 4: it has 5 cells.*decimal comma"),
         (CLEAN.replace('line"', "line"), "line 5: unexpected end of data"),
         (CLEAN.replace("1200", "1.2E+15"), "line 4: count is '1.2E.15', which is not a whole"),
         (CLEAN.replace("-2.5", "1_0"), "kw is '1_0', which is not a number"),
-        (CLEAN + "Total,3,,\n", "line 6: at is 'Total'"),
+        (CLEAN.replace("2025-03-10", "10/03/2025"), "line 4: at is '10/03/2025 00:00'"),
         ("", "all.csv: it is empty"),
     ],
     ids=range(8),
@@ -108,14 +111,11 @@ async def test_a_days_own_file_keeps_a_row_whose_time_is_odd(read):
     assert [row[0] for row in rows] == ["2025-03-09 23:30", *(row[0] for row in ROWS), "n/a?"]
 
 
-async def test_day_and_month_the_wrong_way_round_are_noticed(read):
-    with pytest.raises(Invalid, match=r"reads as 2025-10-03, another day.*time_format"):
-        await read(GERMAN, "{date}.csv", **GERMAN_SETTINGS | {"time_format": "%m.%d.%Y %H:%M"})
-
-
 async def test_rows_are_chosen_by_the_sites_own_day(read):
     in_utc = await read(CLEAN, zone="Europe/Rome", time_zone="UTC")
-    with_offsets = await read(CLEAN.replace(":00,", ":00-11:00,"), zone="Europe/Rome")
+    with_offsets = await read(
+        CLEAN.replace(":00,", ":00-11:00,"), zone="Europe/Rome", stamps="start"
+    )
 
     assert [row[2] for row in in_utc] == [1, 1200, 7]
     assert [row[2] for row in with_offsets] == [1200]
@@ -146,8 +146,8 @@ async def test_a_half_written_last_line_is_tried_again(read):
 
 
 @pytest.mark.parametrize("end", ["\n", "\r", ",,", "\n2025-03-10 14:00,5"])
-async def test_empty_cells_at_the_end_of_a_line_may_be_left_out(read, end):
-    rows = await read(CLEAN + "2025-03-10 13:00,12" + end)
+async def test_with_padding_the_empty_cells_at_the_end_of_a_line_may_be_left_out(read, end):
+    rows = await read(CLEAN + "2025-03-10 13:00,12" + end, short_rows="pad")
 
     assert rows[2] == ("2025-03-10 13:00", 12, None, None)
 

@@ -97,16 +97,34 @@ async def test_new_columns_fetch_again_and_old_tasks_keep_the_old_ones(stack, tm
     assert len(zipfile.ZipFile(tmp_path / "both.zip").namelist()) == 3
 
 
-async def test_a_changed_mapping_is_warned_of_until_the_revision_changes(stack):
-    async def warnings(share):
-        with capture_logs() as logs:
-            await restart(stack, sources={"share": share})
-        return [entry["setting"] for entry in logs if "setting" in entry]
+async def test_a_corrected_mapping_takes_effect_as_a_revision(stack):
+    async def after(share):
+        await restart(stack, sources={"share": share})
+        task = await ask(stack)
+        [item] = await collect(stack.admin.tasks.items(task.id))
+        first, *_ = json.loads(await read(stack, task, "json"))["rows"]
+        return item.outcome, item.revision, first["atUtc"][11:16]
 
-    assert await warnings({"max_concurrent_requests": 2}) == []
-    changed = {"kinds": {"meter": {"time_zone": "UTC"}}}
-    assert await warnings(changed) == await warnings({}) == ["sources.share.kinds.meter"]
-    assert await warnings({"revision": "2"}) == []
+    old = await ask(stack)
+    before = await read(stack, old, "json")
+
+    assert await after({"max_concurrent_requests": 2}) == ("reused", 1, "00:30")
+    corrected = {"kinds": {"meter": {"short_rows": "pad"}}}
+    assert await after(corrected) == ("unchanged", 1, "00:30")
+    corrected = {"kinds": {"meter": {"time_zone": "UTC", "key": ["at", "ok"]}}}
+    assert await after(corrected) == ("revised", 2, "02:30")
+    assert await after({}) == ("reused", 2, "02:30")
+    assert await read(stack, old, "json") == before
+
+
+async def test_a_mapping_that_names_no_site_fails_once_there_are_two(stack, tmp_path):
+    (tmp_path / "sites.csv").write_text("serial,zone\nA,Europe/Rome\nB,UTC\n")
+
+    task = await ask(stack)
+
+    [item] = await collect(stack.admin.tasks.items(task.id))
+    assert task.state == v1.TASK_STATE_FAILED
+    assert "same_for_all_sites" in item.last_failure.reason
 
 
 async def test_a_kind_that_is_withdrawn_stays_readable_and_its_waiting_work_ends(stack, tmp_path):

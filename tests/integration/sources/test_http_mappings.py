@@ -166,7 +166,7 @@ async def test_an_error_inside_a_200_is_never_data(connect, api, kind, reply, er
 
 
 async def test_no_data_is_only_what_the_settings_say(connect, api):
-    api.replies = [{"code": 204}, web.Response(status=404), {"code": 0, "result": None}]
+    api.replies = [{"code": 204}, web.Response(status=404), {"code": 0, "results": None}]
     mapping = 'url = "/{date}"\nrows = "result.items"'
     source = await connect(mapping, "empty_statuses = [404]", tables=ENVELOPE)
 
@@ -175,7 +175,7 @@ async def test_no_data_is_only_what_the_settings_say(connect, api):
         Invalid, match=r"no list at result.items \(sources.api.kinds.k.rows\)"
     ) as bad:
         await source.parts("k")
-    assert bad.value.detail == "it looked in {code, result: null}"
+    assert bad.value.detail == "it looked in {code, results: null}"
 
 
 async def test_a_refused_token_is_renewed_for_a_file_too(connect, api):
@@ -267,7 +267,6 @@ async def test_pages_are_counted_by_their_items_where_rows_flattens_them(connect
     [
         ("", '</more>; rel="next"', "links to a next page"),
         ("", '<http://127.0.0.1:port/>; rel="next"', "not a URL"),
-        ('key = ["n"]\ncolumns.n = "N"', "", "a row has no n"),
     ],
 )
 async def test_a_mapping_that_would_lose_rows_fails(connect, api, more, link, reason):

@@ -80,7 +80,7 @@ async def test_a_null_list_that_is_plainly_no_error_is_no_data(read, form, more,
 @pytest.mark.parametrize("mapping", ['rows = "result.items"', 'arrays = "result"'])
 async def test_a_null_above_the_list_names_the_key_that_settles_it(read, mapping):
     with pytest.raises(Invalid, match=r"envelope\.empty"):
-        await read(mapping, {"result": None})
+        await read(mapping, {"result": None, "message": "quota"})
 
 
 @pytest.mark.parametrize(

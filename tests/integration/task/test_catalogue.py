@@ -55,6 +55,8 @@ async def test_a_forced_deletion_keeps_the_listing_and_the_day_can_be_fetched_ag
         assert error.reason == "DOCUMENT_IN_USE"
         await stack.admin.documents.delete(item.document_id, force=True)
 
+    for file in files:
+        file.deleted = True
     assert await collect(alice.tasks.documents(task.id)) == files
     assert await alice.tasks.get(task.id) == task
     for file in files:

@@ -8,7 +8,7 @@ from datadownload_services.task import coverage
 from tests.integration.task.checks import create, day, days, ended, items, pages, refused, run
 from tests.support.waiting import collect
 
-NONE, PENDING, SUCCESS, PARTIAL, FAILED, SKIPPED = v1.ItemState.values()
+NONE, PENDING, SUCCESS, PARTIAL, FAILED, SKIPPED, _ = v1.ItemState.values()
 FLOW, SNAPSHOT = "power-flow", "alarm-snapshot"
 
 

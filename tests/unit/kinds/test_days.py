@@ -1,4 +1,4 @@
-from datetime import UTC, date, datetime, timedelta
+from datetime import date, timedelta
 from zoneinfo import ZoneInfo
 
 import pytest
@@ -16,7 +16,7 @@ from datadownload_services.kinds.days import (
     today_in,
     tzinfo_of,
 )
-from datadownload_services.kinds.times import LocalTimeline
+from datadownload_services.trust.settling import state_after_fetch
 
 quick = settings(max_examples=80, derandomize=True, deadline=None, database=None)
 TICK = timedelta(microseconds=1)
@@ -35,10 +35,6 @@ days = st.one_of(
     st.tuples(zones, st.dates(date(2012, 1, 1), date(2040, 1, 1))),
     st.sampled_from([(zone, day) for zone, day, _ in CHANGES]),
 )
-
-
-def raw_times(instants, zone):
-    return [f"{instant.astimezone(zone):%Y-%m-%d %H:%M:%S}".encode() for instant in instants]
 
 
 @pytest.mark.parametrize(("zone", "day", "hours"), CHANGES)
@@ -67,52 +63,8 @@ def test_a_day_freezes_from_the_first_instant_of_the_day_after_next(zoned, days_
     boundary = power_flow.KIND.freeze_at(unit)
 
     assert [(today_in(zone, t) - day).days for t in (boundary - TICK, boundary)] == [1, 2]
-    assert power_flow.KIND.state_after_fetch(unit, boundary - TICK) == "mutable"
-    assert power_flow.KIND.state_after_fetch(unit, boundary) == "frozen"
-
-
-@quick
-@given(days, st.sampled_from([5, 15, 30]), st.integers(10, 400), st.booleans(), st.booleans())
-def test_local_times_in_either_order_map_back_to_their_instants(
-    zoned, minutes, batch_size, newest_first, distinct
-):
-    # A log's rows may share an instant, so a time that simply repeats cannot be told apart.
-    step = timedelta(minutes=minutes if distinct else 5)
-    day = LocalDay(zoned[1], tzinfo_of(zoned[0]))
-    instants = [day.start + step * n for n in range((day.end - day.start) // step)]
-    instants = instants[::-1] if newest_first else instants
-    raws, timeline = raw_times(instants, day.zone), LocalTimeline(day.zone, distinct=distinct)
-
-    batches = [raws[start : start + batch_size] for start in range(0, len(raws), batch_size)]
-
-    assert [instant for batch in batches for instant in timeline.place(batch)[1]] == instants
-
-
-@pytest.mark.parametrize(("zone", "day"), [change[:2] for change in CHANGES])
-@pytest.mark.parametrize("direction", [1, -1])
-def test_every_clock_change_is_read_right_in_both_directions(zone, day, direction):
-    local, step = LocalDay(day, ZoneInfo(zone)), timedelta(minutes=5)
-    instants = [local.start + step * n for n in range((local.end - local.start) // step)]
-
-    _, placed = LocalTimeline(local.zone).place(raw_times(instants[::direction], local.zone))
-
-    assert placed == instants[::direction]
-
-
-def test_log_rows_a_little_out_of_order_stay_in_their_pass_of_the_repeated_hour():
-    start, rome = datetime(2026, 10, 25, 0, 30, tzinfo=UTC), ZoneInfo("Europe/Rome")
-    instants = [start + timedelta(seconds=seconds) for seconds in (0, 0, -20, 600, 3000, 2990)]
-
-    assert LocalTimeline(rome).place(raw_times(instants, rome))[1] == instants
-
-
-def test_a_time_with_its_own_offset_is_believed():
-    local, instants = LocalTimeline(ZoneInfo("Asia/Tokyo")).place([b"2026-01-01T00:00:00+01:00"])
-
-    assert (local, instants) == (
-        [datetime(2026, 1, 1, 8)],
-        [datetime(2025, 12, 31, 23, tzinfo=UTC)],
-    )
+    assert state_after_fetch(power_flow.KIND, unit, boundary - TICK, is_sound=True) == "mutable"
+    assert state_after_fetch(power_flow.KIND, unit, boundary, is_sound=True) == "frozen"
 
 
 @pytest.mark.parametrize(

@@ -33,6 +33,10 @@ def _kinds(task: v1.Task) -> str:
     return " ".join(f"{kind}:{choices}".removesuffix(":") for kind, choices in named)
 
 
+def _doubts(doubts: Sequence[v1.Doubt]) -> str | None:
+    return " ".join(doubt.reason for doubt in doubts) or None
+
+
 _USERS: Columns = {
     "Name": lambda user: user.name,
     "Admin": lambda user: user.admin,
@@ -88,6 +92,8 @@ _ITEMS: Columns = {
     "Last failure": lambda item: item.last_failure.reason,
     "Failed at (UTC)": lambda item: _time(item.last_failure.time),
     "Document": lambda item: item.document_id,
+    "Revision": lambda item: item.revision or None,
+    "Doubts": lambda item: _doubts(item.doubts),
 }
 _DOCUMENTS: Columns = {
     "ID": lambda document: document.id,
@@ -107,6 +113,9 @@ _DOCUMENTS: Columns = {
     "SHA-256": lambda document: document.sha256,
     "Fetched (UTC)": lambda document: _time(document.fetch_time),
     "Freezes (UTC)": lambda document: _time(document.freeze_time),
+    "Revision": lambda document: document.revision,
+    "Current": lambda document: document.current,
+    "Doubts": lambda document: _doubts(document.doubts),
 }
 
 

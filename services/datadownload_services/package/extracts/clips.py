@@ -2,12 +2,12 @@
 
 import asyncio
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import aclosing, suppress
 from functools import partial
 from typing import IO
 
 from datadownload import v1
-from datadownload.errors import NotFound, Unavailable
+from datadownload.errors import Unavailable
 from datadownload.v1 import stubs
 from datadownload_services.geodatabase.clipping import Clip
 from datadownload_services.geodatabase.folder import SourceFolder
@@ -57,11 +57,11 @@ class Clips:
 
     async def read(self, document_id: str, file: IO[bytes]) -> None:
         request = v1.BatchOpenRequest(files=[v1.OpenRequest(document_id=document_id)])
-        try:
-            async for chunk in self._documents.batch_open(request):
+        async with aclosing(self._documents.batch_open(request)) as chunks:
+            async for chunk in chunks:
+                if chunk.info.deleted:
+                    raise Unavailable("the clip was deleted just as it was needed")
                 await in_thread(partial(file.write, chunk.data))
-        except NotFound:
-            raise Unavailable("the clip was deleted just as it was needed") from None
 
     async def _make(
         self, order: v1.ResolveExtractResponse, version: str, body: Spool, on_layer: OnLayer

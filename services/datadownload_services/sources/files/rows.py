@@ -1,23 +1,29 @@
-"""The rows that a CSV file has for one site and day."""
+"""The rows that CSV files have for one site and day."""
 
-import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
-from datetime import date, datetime
+from dataclasses import dataclass
+from datetime import UTC
 from typing import IO, Any
 
 from datadownload import v1
-from datadownload_services.kinds.batches import BATCH_ROWS, BadValue, as_flag
-from datadownload_services.kinds.days import tzinfo_of
-from datadownload_services.runtime.csv_reader import BadCsv, CsvReader, Row
+from datadownload_services.kinds.batches import BATCH_ROWS, BadValue
+from datadownload_services.kinds.days import LocalDay
+from datadownload_services.kinds.timeline import Times, micros, wall_clock
+from datadownload_services.runtime.csv_reader import CsvReader, Row
 from datadownload_services.runtime.settings import bad_setting
+from datadownload_services.runtime.spreadsheet_cells import bare, problem_with_serial
 from datadownload_services.sources.columns import Column, TableMapping
+from datadownload_services.sources.files.cells import Cells, headers_of, text_of
+from datadownload_services.sources.files.cutting import Cut, TimedRow
 from datadownload_services.sources.files.settings import FilesKindSettings
 from datadownload_services.sources.source import Invalid
+from datadownload_services.sources.time_formats import names_a_day
 
-# Joins the headers of a date and a time that stand in two columns.
-_AND = " + "
 _BATCH_CHARACTERS = 2 * 1024 * 1024
+_MOST_UNTIMED = 0.1
+
+Parts = Iterable[v1.BodyPart]
 
 
 class CsvMapping:
@@ -29,136 +35,179 @@ class CsvMapping:
         if many_days and not table.leading.field.is_time:
             problem = "it does not name the day, so the kind needs a column of type time"
             raise bad_setting(f"{key}.path", problem)
-        if many_days and not table.leading.names_a_day:
+        if many_days and not names_a_day(table.leading.time_format):
             problem = f"it does not name the day, so the time_format of {table.leading.origin} must"
             raise bad_setting(f"{key}.path", problem)
-        self._table = table
-        self._settings = settings
-        self._key = key
-        self._many_days = many_days
-        self._nulls = {"", *(word.casefold() for word in settings.nulls)}
-        mark, groups = re.escape(settings.decimal), re.escape(settings.thousands)
-        whole = rf"(?:[0-9]+|[0-9]{{1,3}}(?:{groups}[0-9]{{3}})+)"
-        self._whole = re.compile(rf"([-+]?{whole})(?:{mark}0*)?")
-        self._number = re.compile(
-            rf"[-+]?(?:(?:{whole}(?:{mark}[0-9]*)?|{mark}[0-9]+)(?:e[-+]?[0-9]+)?|inf(?:inity)?)",
-            re.IGNORECASE,
+        self.table = table
+        self.settings = settings
+        self.key = key
+        self.many_days = many_days
+        self.cells = Cells(settings, key)
+
+    def day(self, unit: v1.Unit, *, of_several_files: bool) -> "CsvDay":
+        return CsvDay(self, unit, of_several_files)
+
+    def read_header(self, reader: CsvReader) -> list[Column]:
+        """The columns that the file has. It has none if it holds nothing."""
+        leading, columns = self.table.leading, self.table.columns
+        telling = [c for c in columns if c.field.label in self.settings.key and c is not leading]
+        needed = [leading, *telling] if leading.field.is_time else telling
+        values = [c for c in columns if c not in needed and not c.field.is_time]
+        others = [c for c in columns if c not in needed and c not in values]
+        names = [name for column in needed for name in headers_of(column)]
+        reader.read_header(
+            [*names, *filter(None, [self.settings.site_column])],
+            [name for column in others for name in headers_of(column)],
+            [column.origin for column in sorted(values, key=lambda column: not column.wanted)],
         )
+        return [c for c in columns if all(name in reader for name in headers_of(c))]
 
-    def parts(self, file: IO[bytes], unit: v1.Unit) -> Iterator[v1.BodyPart]:
-        with closing(CsvReader(file, self._settings, self._key, may_grow=True)) as rows:
-            yield from self._parts(rows, unit)
 
-    def _parts(self, rows: CsvReader, unit: v1.Unit) -> Iterator[v1.BodyPart]:
-        columns = self._table.columns
-        needed = [name for column in columns if column.wanted for name in _headers(column)]
-        needed += filter(None, [self._settings.site_column])
-        if not rows.read_header(needed, [column.origin for column in columns if not column.wanted]):
-            if self._many_days:
+@dataclass(frozen=True)
+class _File:
+    path: str
+    reader: CsvReader
+    columns: Sequence[Column]
+
+
+class CsvDay:
+    """Reads all files first, since the last may decide which day a row at midnight is of."""
+
+    def __init__(self, mapping: CsvMapping, unit: v1.Unit, of_several_files: bool) -> None:
+        self._mapping, self._settings, self._unit = mapping, mapping.settings, unit
+        self._leading = mapping.table.leading
+        self._times = self._leading.reader(unit)
+        self._cut = Cut(LocalDay.of(unit)) if mapping.many_days else None
+        # Exports may overlap, so each has to show by itself which pass of an hour it has.
+        is_one_series = mapping.table.table.is_series and len(self._settings.key) <= 1
+        self._places_times = of_several_files and is_one_series
+        self._pieces: list[tuple[_File, list[v1.BodyPart] | TimedRow]] = []
+
+    def read(self, stream: IO[bytes], path: str) -> None:
+        mapping, cut = self._mapping, self._cut
+        with closing(CsvReader(stream, self._settings, mapping.key, may_grow=True)) as reader:
+            file = _File(path, reader, mapping.read_header(reader))
+            if cut and not file.columns:
                 raise Invalid("it is empty, without even a header", retryable=True)
-            return
-        columns = [column for column in columns if column.wanted or column.origin in rows]
-        batch: list[list[Any]] = []
-        size = 0
-        for row in self._of_unit(rows, unit):
-            batch.append([self._value(column, row, rows) for column in columns])
-            size += sum(map(len, row.cells.values()))
-            if len(batch) == BATCH_ROWS or size > _BATCH_CHARACTERS:
-                yield from self._encoded(columns, batch, unit)
-                batch, size = [], 0
-        yield from self._encoded(columns, batch, unit)
+            rows = self._timed(file)
+            batch: list[TimedRow] = []
+            size = 0
+            for timed in cut.of_the_day(rows) if cut else rows:
+                is_midnight = cut and cut.is_at_midnight(timed)
+                is_full = len(batch) >= BATCH_ROWS or size > _BATCH_CHARACTERS
+                # The order within a repeated hour is read from one batch.
+                if is_midnight or (is_full and not (timed.is_repeated or batch[-1].is_repeated)):
+                    self._pieces.append((file, list(self._encoded(file, batch))))
+                    batch, size = [], 0
+                if is_midnight:
+                    self._pieces.append((file, timed))
+                else:
+                    batch.append(timed)
+                    size += sum(map(len, timed.row.cells.values()))
+            self._pieces.append((file, list(self._encoded(file, batch))))
 
-    def _encoded(
-        self, columns: list[Column], batch: list[list[Any]], unit: v1.Unit
-    ) -> Iterator[v1.BodyPart]:
-        by_label = {c.field.label: [row[n] for row in batch] for n, c in enumerate(columns)}
-        return self._table.parts(by_label, len(batch), unit)
+    def pieces(self) -> Iterator[tuple[str, Parts]]:
+        """Each with the path of its file."""
+        is_series = self._mapping.table.table.is_series
+        own = self._cut and self._cut.own_midnight(self._settings.stamps, is_series=is_series)
+        for file, piece in self._pieces:
+            if not isinstance(piece, TimedRow):
+                yield file.path, piece
+            elif piece.instant == own:
+                yield file.path, self._encoded(file, [piece])
 
-    def _of_unit(self, rows: CsvReader, unit: v1.Unit) -> Iterator[Row]:
-        site_column, leading = self._settings.site_column, self._table.leading
-        of_site = (
-            row
-            for row in _finished(rows)
-            if not site_column or row.cells[site_column].strip() == unit.site
-        )
+    def _timed(self, file: _File) -> Iterator[TimedRow]:
+        rows, leading = self._of_site(file), self._leading
         if not leading.field.is_time:
-            yield from of_site
+            yield from (TimedRow(row, "", None) for row in rows)
             return
-        day, zone = date.fromisoformat(unit.date), tzinfo_of(unit.zone.name)
-        doubt: BadCsv | None = None
-        has_the_day = False
-        for number, row in enumerate(of_site):
-            text = _cell(leading, row)
-            if self._many_days and not number and not text.strip():
-                # A logger puts the units under the header.
-                continue
-            moment = leading.moment(text, unit)
-            its_day = moment and (moment.astimezone(zone) if moment.tzinfo else moment).date()
-            if self._many_days and moment is None:
-                raise self._bad_time(row, None, rows)
-            if its_day == day or not self._many_days:
-                # A day's own file keeps a row with an odd time, unless they all are odd.
-                has_the_day |= bool(its_day and abs((its_day - day).days) <= 1)
-                doubt = doubt or self._bad_time(row, moment, rows)
+        count, untimed, first_untimed = 0, 0, None
+        for row in self._mapping.cells.data_rows(rows, leading, file.columns):
+            timed, count = self._with_time(row), count + 1
+            if timed.instant is None and not row.is_short:
+                untimed, first_untimed = untimed + 1, first_untimed or timed
+            yield timed
+        # Where many days' times do not parse, nobody can tell which days they are.
+        most = max(_MOST_UNTIMED * count, 1) if self._cut else count
+        if first_untimed and (untimed > most or untimed == count):
+            raise file.reader.problem(
+                first_untimed.row,
+                f"{leading.origin} is {first_untimed.text[:40]!r}, which does not fit the format; "
+                f"set {self._mapping.key}.time_format, which is {leading.time_format!r}",
+            )
+
+    def _with_time(self, row: Row) -> TimedRow:
+        text = text_of(self._leading, row)
+        is_unfinished = row.is_cut_off and not row.unfinished.isdisjoint(headers_of(self._leading))
+        if is_unfinished or not (moment := self._times.moment(text)):
+            return TimedRow(row, text, None)
+        if moment.tzinfo:
+            return TimedRow(row, text, micros(moment))
+        moment = moment.replace(tzinfo=self._times.zone)
+        is_repeated = moment.utcoffset() != moment.replace(fold=1).utcoffset()
+        return TimedRow(row, text, micros(moment), is_repeated)
+
+    def _of_site(self, file: _File) -> Iterator[Row]:
+        name, site = self._settings.site_column, self._unit.site
+        is_padded, pads = self._settings.short_rows == "pad", False
+        is_found, lookalike = False, None
+        for row in file.reader:
+            # Where earlier rows lack cells too, so may a last line that is whole.
+            if row.is_short and is_padded and (pads or not row.is_cut_off):
+                row, pads = Row(row.cells, row.line, is_short=False), True
+            serial = bare(row.cells[name]) if name else site
+            # A short row's serial may be missing, cut off, or in another column.
+            if serial == site or (row.is_short and _may_be_of(row, name or "", site)):
+                is_found = True
                 yield row
-        if doubt and not has_the_day:
-            raise doubt
+            elif not lookalike and _resembles(serial, site):
+                lookalike = row
+        if name and lookalike and not is_found:
+            raise file.reader.problem(
+                lookalike,
+                f"{name} is {lookalike.cells[name]!r}, and no row has {site!r}; if a spreadsheet "
+                "has changed the serials, format the column as text and export it again",
+            )
 
-    def _bad_time(self, row: Row, moment: datetime | None, rows: CsvReader) -> BadCsv:
-        column = self._table.leading
-        text = _cell(column, row)
-        wrong = f"reads as {moment.date()}, another day" if moment else "does not fit the format"
-        return rows.problem(
-            row,
-            f"{column.origin} is {text[:40]!r}, which {wrong}; "
-            f"set {self._key}.time_format, which is {column.time_format!r}",
-        )
+    def _encoded(self, file: _File, batch: Sequence[TimedRow]) -> Iterator[v1.BodyPart]:
+        rows = [self._values(file, timed.row) for timed in batch]
+        columns = {c.field.label: [row[n] for row in rows] for n, c in enumerate(file.columns)}
+        repeated = [n for n, timed in enumerate(batch) if timed.is_repeated]
+        if self._places_times and 0 < len(repeated) < len(batch):
+            moments = [self._times.moment(timed.text) for timed in batch]
+            instants = Times.of(moments, self._times.zone).instants(distinct=True).to_pylist()
+            for n in (n for n in repeated if instants[n] is not None):
+                moment = wall_clock(instants[n]).replace(tzinfo=UTC).astimezone(self._times.zone)
+                columns[self._leading.field.label][n] = moment.isoformat()
+        yield from self._mapping.table.parts(columns, len(rows), self._unit)
 
-    def _value(self, column: Column, row: Row, rows: CsvReader) -> object:
-        text = _cell(column, row)
-        field, word = column.field, text.strip()
-        if field.type == v1.COLUMN_TYPE_TEXT:
-            return text or None
-        if word.casefold() in self._nulls:
-            return None
-        if field.is_time:
-            return word
-        if field.type == v1.COLUMN_TYPE_BOOLEAN:
-            try:
-                return as_flag(word, column.origin)
-            except BadValue as error:
-                raise rows.problem(row, str(error)) from None
-        # Spreadsheets group digits with spaces that do not break, and may use a true minus.
-        word = word.translate({0xA0: " ", 0x202F: " ", 0x2212: "-"})
-        if field.type == v1.COLUMN_TYPE_INTEGER:
-            if whole := self._whole.fullmatch(word):
-                return whole[1].replace(self._settings.thousands, "")
-        elif self._number.fullmatch(word):
-            return float(word.replace(self._settings.thousands, "").replace(",", "."))
-        expected = "a number" if field.type == v1.COLUMN_TYPE_NUMBER else "a whole number"
-        raise rows.problem(
-            row,
-            f"{column.origin} is {text[:40]!r}, which is not {expected} with the decimal mark "
-            f"{self._settings.decimal!r}; set {self._key}.decimal, .thousands or .nulls",
-        )
-
-
-def _finished(rows: CsvReader) -> Iterator[Row]:
-    # Some spreadsheets leave out the empty cells at the end of any line.
-    omits_cells = False
-    for row in rows:
-        if row.is_cut_off and not omits_cells:
+    def _values(self, file: _File, row: Row) -> list[Any]:
+        if row.is_cut_off:
             what = "it lacks cells and a line ending; the file may still be being written"
-            raise rows.problem(row, what, retryable=True)
-        omits_cells |= row.is_short
-        yield row
+            raise file.reader.problem(row, what, retryable=True)
+        if row.is_short:
+            raise file.reader.problem(
+                row,
+                "it has fewer cells than the header, so its values may be in the wrong columns; "
+                "if only empty cells at the end are left out, "
+                f'set {self._mapping.key}.short_rows = "pad"',
+            )
+        try:
+            return [self._mapping.cells.value(column, row) for column in file.columns]
+        except BadValue as error:
+            raise file.reader.problem(row, str(error)) from None
 
 
-def _headers(column: Column) -> list[str]:
-    return column.origin.split(_AND) if column.field.is_time else [column.origin]
+def _may_be_of(row: Row, site_column: str, site: str) -> bool:
+    serial = bare(row.cells[site_column])
+    is_begun = site_column in row.unfinished and site.startswith(serial)
+    return not serial or is_begun or site in map(bare, row.cells.values())
 
 
-def _cell(column: Column, row: Row) -> str:
-    if not column.field.is_time:
-        return row.cells[column.origin]
-    return " ".join(row.cells[header].strip() for header in _headers(column))
+def _resembles(serial: str, site: str) -> bool:
+    """As a spreadsheet leaves a serial that it took for a number."""
+    if not site.isdecimal():
+        return False
+    return serial.removesuffix(".0").lstrip("0") == site.lstrip("0") or bool(
+        problem_with_serial(serial)
+    )

@@ -6,10 +6,11 @@ from pydantic import HttpUrl, SecretStr, model_validator
 
 from datadownload_services.runtime.settings import CsvSettings, LocalPath
 from datadownload_services.sources.columns import TableSettings
+from datadownload_services.sources.serving import DaySettings
 from datadownload_services.sources.source import SourceSettings
 
 
-class FilesKindSettings(TableSettings, CsvSettings):
+class FilesKindSettings(TableSettings, DaySettings, CsvSettings):
     path: str
     decimal: Literal[".", ","] = "."
     thousands: Literal["", ".", ",", " ", "'"] = ""
@@ -17,6 +18,8 @@ class FilesKindSettings(TableSettings, CsvSettings):
     nulls: tuple[str, ...] = ("NA", "N/A", "#N/A", "NaN", "null")
     # For a file that holds several sites.
     site_column: str | None = None
+    # For a program that leaves out the empty cells at the end of a line.
+    short_rows: Literal["pad"] | None = None
 
     @model_validator(mode="after")
     def _distinct_marks(self) -> Self:

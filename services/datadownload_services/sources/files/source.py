@@ -1,7 +1,7 @@
 """The `files` source: a path template for each kind, under a folder or an S3 prefix."""
 
-from collections.abc import AsyncIterator, Generator
-from contextlib import aclosing, asynccontextmanager, closing
+from collections.abc import AsyncIterator, Generator, Iterator
+from contextlib import aclosing, asynccontextmanager, closing, contextmanager
 
 from datadownload import v1
 from datadownload_services.kinds.kind import Kind
@@ -39,12 +39,14 @@ class FilesSource(Source[FilesSettings]):
     def _map(self, kind: Kind, mapping: FilesKindSettings, key: str) -> None:
         path = self._paths[kind.name] = PathTemplate(mapping.path, f"{key}.path", kind)
         templates.check_tells_apart(kind, path.names, f"{key}.path", days=False)
+        self.note_request(kind, path.names | ({"site"} if mapping.site_column else set()))
         if kind.storage == v1.STORAGE_TYPE_ROWS:
             table = TableMapping(only_table(kind, key), mapping, key)
             many_days = not path.names_the_day
             self._rows[kind.name] = CsvMapping(table, mapping, key, many_days=many_days)
             self.tables[kind.name] = [table]
-        elif for_rows := mapping.model_fields_set - {"path"}:
+            self.rules[kind.name].cut = many_days
+        elif for_rows := mapping.model_fields_set - {"path", "same_for_all_sites"}:
             raise bad_setting(f"{key}.{min(for_rows)}", f"{kind.name} is kept as files, not rows")
         elif not path.names_the_day:
             raise bad_setting(f"{key}.path", "it must name the day, as {date} does")
@@ -80,8 +82,7 @@ class FilesSource(Source[FilesSettings]):
             # Taken for no data, it would freeze every day as empty.
             raise Invalid("the file of all days is missing", detail=self.locate(kind, unit))
         if kind.storage == v1.STORAGE_TYPE_ROWS:
-            for path in paths:
-                yield from self._csv(path, self._rows[kind.name], unit)
+            yield from self._csv(paths, self._rows[kind.name], unit)
         elif paths and kind.storage == v1.STORAGE_TYPE_FILE_LIST:
             listed = [
                 v1.ListedFile(ids=[names.identifier(_name(p), "a file's name")], name=_name(p))
@@ -94,10 +95,19 @@ class FilesSource(Source[FilesSettings]):
             name = names.file_name(_name(paths[0]), kind.name)
             yield from self._file(paths[0], v1.ListedFile(name=name))
 
-    def _csv(self, path: str, mapping: CsvMapping, unit: v1.Unit) -> _Blocking:
+    def _csv(self, paths: list[str], mapping: CsvMapping, unit: v1.Unit) -> _Blocking:
+        day = mapping.day(unit, of_several_files=len(paths) > 1)
+        for path in paths:
+            with self._blaming(path), self._place.open(path) as file:
+                day.read(file, path)
+        for path, parts in day.pieces():
+            with self._blaming(path):
+                yield from parts
+
+    @contextmanager
+    def _blaming(self, path: str) -> Iterator[None]:
         try:
-            with self._place.open(path) as file:
-                yield from mapping.parts(file, unit)
+            yield
         except (Invalid, BadCsv) as error:
             reason, detail = f"{_name(path)}: {error}", self._place.describe(path)
             raise Invalid(reason, retryable=error.retryable, detail=detail) from None

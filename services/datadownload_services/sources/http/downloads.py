@@ -12,7 +12,7 @@ from datadownload_services.sources.http.requests import Request
 from datadownload_services.sources.http.settings import HttpKindSettings, RequestSettings
 from datadownload_services.sources.source import Invalid, Parts
 
-_FOR_A_FILE = {*RequestSettings.model_fields, "sample_sub_type"}
+_FOR_A_FILE = {*RequestSettings.model_fields, "sample_sub_type", "same_for_all_sites"}
 _FOR_A_LISTING = {*_FOR_A_FILE, "rows", "arrays", "paging", "key", "columns", "file"}
 
 
@@ -23,7 +23,8 @@ class Download:
         _allow(_FOR_A_FILE, settings, key, f"{kind.name} is one file")
         self._default_name = kind.name
         self._template = upstream.template(settings, key, templates.names_for(kind))
-        templates.check_tells_apart(kind, self._template.names, f"{key}.url")
+        self.names = self._template.names
+        templates.check_tells_apart(kind, self.names, f"{key}.url")
 
     def first_url(self, values: templates.Values) -> str:
         return str(self._template.request(values).url)
@@ -50,6 +51,7 @@ class Listing:
         if not self._file.names & set(self._ids):
             raise bad_setting(f"{key}.file.url", f"it never uses {{{self._ids[0]}}}")
         self.first_url = self._rows.first_url
+        self.names = self._rows.names
 
     async def parts(self, fetch: Fetch) -> Parts:
         rows: dict[tuple[str, ...], Row] = {}
@@ -62,7 +64,7 @@ class Listing:
 
     def file(self, fetch: Fetch, listed: v1.ListedFile) -> Parts:
         if len(listed.ids) != len(self._ids):
-            raise Invalid("the file was listed under another key; change the source's revision")
+            raise Invalid("the file was listed under another key; ask for the day again")
         values = templates.values_of(fetch.unit) | dict(zip(self._ids, listed.ids, strict=True))
         return _file(fetch, self._file.request(values), listed, listed.name)
 

@@ -69,7 +69,7 @@ class Expression:
         return list(map(self.find, rows))
 
     def find_list(self, value: Any) -> list[Any] | None:
-        """None for a null in its place. A missing one fails, since an error may come as a 200."""
+        """None for a null in its place or above it. A missing one fails: it may be an error."""
         found = self.find(value)
         if found and isinstance(found, list):
             return found
@@ -79,14 +79,16 @@ class Expression:
         if traced.lacks_a_field:
             advice = "no item has the field; if that means no data, end it with || `[]`"
             raise self.lacking("list", value, "" if found is None else advice)
-        if found is None and (traced.ended_early or not traced.met_null):
+        if found is None and not traced.met_null:
             raise self.lacking("list", value, _IF_NO_DATA)
         return None if traced.met_null else []
 
-    def find_holder(self, value: Any) -> dict[str, Any] | list[Any]:
-        if isinstance(found := self.find(value), dict | list):
+    def find_holder(self, value: Any) -> dict[str, Any] | list[Any] | None:
+        """None for a null in its place."""
+        found = self.find(value)
+        if isinstance(found, dict | list) or (found is None and self.trace(value).met_null):
             return found
-        raise self.lacking("object", value, _IF_NO_DATA if self.is_in(value) else "")
+        raise self.lacking("object", value)
 
     def lacking(self, what: str, value: Any, advice: str = "") -> Invalid:
         reason = f"the upstream's reply has no {what} at {self._text} ({self.key})"

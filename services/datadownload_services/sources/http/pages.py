@@ -64,7 +64,8 @@ class ParallelArrays:
         self._pads = pads
 
     def read(self, reply: Any) -> Page:
-        holder = self.root.find_holder(reply)
+        if (holder := self.root.find_holder(reply)) is None:
+            return Page(reply, is_null=True)
         times = self._leading.find_list(holder)
         count = len(self._leading.trace(holder).value) if times else 0
         if not count and self._pads:

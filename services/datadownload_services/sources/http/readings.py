@@ -16,6 +16,7 @@ from datadownload_services.sources.http.pages import Page, ParallelArrays, RowLi
 from datadownload_services.sources.http.paging import Fetch, Paging
 from datadownload_services.sources.http.requests import RequestTemplate
 from datadownload_services.sources.http.settings import (
+    HttpKindSettings,
     MetaSettings,
     ReadingSettings,
     RequestSettings,
@@ -127,6 +128,9 @@ class Reading:
             key, known = f"{key}.details", [*known, *row_names(settings.key)]
             table = _table(kind, settings.details, key)
             self._details = table, _rows_of(table, upstream, settings.details, key, known)
+        # The rules that judge a day go by the mapping's own key, once the times are placed.
+        is_judged = kind.daily and isinstance(settings, HttpKindSettings) and not settings.details
+        self._drops_repeats = bool(settings.key) and not is_judged
         self.tables = [self._table, *(each[0] for each in (self._meta, self._details) if each)]
 
     async def parts(self, fetch: Fetch) -> Parts:
@@ -139,7 +143,7 @@ class Reading:
                     for part in meta[0].parts(row, 1, unit):
                         yield part
                     meta = None
-                if self.rows.key:
+                if self._drops_repeats:
                     await asyncio.to_thread(self.rows.distinct, page, keyed)
                     continue
                 for part in await _encoded(self._table, page.columns, page.count, unit):

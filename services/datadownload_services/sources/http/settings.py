@@ -1,11 +1,15 @@
 """The settings of an `http` source. A `str` that reads a reply is a JMESPath expression."""
 
+import tomllib
+from functools import cache
+from importlib import resources
 from typing import Any, Literal, Self
 
 from pydantic import HttpUrl, PositiveFloat, SecretStr, model_validator
 
 from datadownload_services.runtime.settings import MINUTE, Section
 from datadownload_services.sources.columns import TableSettings
+from datadownload_services.sources.serving import DaySettings
 from datadownload_services.sources.source import SourceSettings
 
 
@@ -96,7 +100,7 @@ class ReadingSettings(RowsSettings):
     details: RowsSettings | None = None
 
 
-class HttpKindSettings(ReadingSettings):
+class HttpKindSettings(ReadingSettings, DaySettings):
     # For a list of files, the request for each.
     file: RequestSettings | None = None
     also: tuple[ReadingSettings, ...] = ()
@@ -121,6 +125,21 @@ class HttpSettings(SourceSettings):
     sites: SitesSettings | None = None
     kinds: dict[str, HttpKindSettings] = {}
 
+    @model_validator(mode="before")
+    @classmethod
+    def _amend_the_contract(cls, values: dict[str, Any]) -> dict[str, Any]:
+        """A mapping without a request adds to the contract's, as to set `rows_outside`."""
+        given, contract = values.get("kinds"), contract_values()["kinds"]
+        if not isinstance(given, dict):
+            return values
+        amended = {
+            name: _merged(contract[name], table)
+            for name, table in given.items()
+            if name in contract and isinstance(table, dict) and "url" not in table
+        }
+        is_all = amended and len(amended) == len(given) and "sites" not in values
+        return ({"contract": True} if is_all else {}) | values | {"kinds": given | amended}
+
     @model_validator(mode="after")
     def _one_token(self) -> Self:
         if self.token and self.sign_in:
@@ -128,3 +147,16 @@ class HttpSettings(SourceSettings):
         if self.url.query or self.url.fragment or self.url.username:
             raise ValueError("url takes no query, fragment or user; see token and headers")
         return self
+
+
+@cache
+def contract_values() -> dict[str, Any]:
+    return tomllib.loads((resources.files(__package__) / "contract.toml").read_text("utf-8"))
+
+
+def _merged(base: object, changes: object) -> object:
+    if not isinstance(changes, dict) or not isinstance(base, dict | str):
+        return changes
+    # A column that is given as text names only where it comes from.
+    table = base if isinstance(base, dict) else {"from": base}
+    return table | {name: _merged(table.get(name), value) for name, value in changes.items()}

@@ -1,11 +1,9 @@
 """The `http` source: requests and JMESPath mappings for each kind."""
 
-import tomllib
 from collections import Counter
 from collections.abc import AsyncIterator
 from contextlib import aclosing, asynccontextmanager, nullcontext
 from functools import cache
-from importlib import resources
 from urllib.parse import unquote
 
 from datadownload import v1
@@ -25,6 +23,7 @@ from datadownload_services.sources.http.settings import (
     HttpKindSettings,
     HttpSettings,
     SitesSettings,
+    contract_values,
 )
 from datadownload_services.sources.names import devices_from
 from datadownload_services.sources.sharing import Sharing
@@ -33,8 +32,7 @@ from datadownload_services.sources.source import Parts, Site, Source, WhileUploa
 
 @cache
 def _contract() -> HttpSettings:
-    text = (resources.files(__package__) / "contract.toml").read_text(encoding="utf-8")
-    return HttpSettings(url="http://localhost", **tomllib.loads(text))  # type: ignore[arg-type]
+    return HttpSettings.model_validate({"url": "http://localhost", **contract_values()})
 
 
 class _Tables:
@@ -48,6 +46,7 @@ class _Tables:
             self._readings.append(Reading(upstream, kind, more, f"{key}.also.{number}"))
         self.tables = [table for reading in self._readings for table in reading.tables]
         self.first_url = self._readings[0].rows.first_url
+        self.names = self._readings[0].rows.names
 
     async def parts(self, fetch: Fetch) -> Parts:
         for reading in self._readings:
@@ -106,6 +105,8 @@ class HttpSource(Source[HttpSettings]):
             self.knows_sites = True
             self._sites = _Sites(upstream, sites, f"{self.key}.sites")
         self._mapped = {name: self._map(upstream, name, each) for name, each in mappings.items()}
+        for kind_name, mapped in self._mapped.items():
+            self.note_request(kinds.get(kind_name), mapped.names)
 
     def _map(
         self, upstream: Upstream, name: str, mapping: HttpKindSettings
@@ -120,6 +121,7 @@ class HttpSource(Source[HttpSettings]):
         if mapping.sample_sub_type:
             self.sample_sub_types[name] = mapping.sample_sub_type
         if kind.storage == v1.STORAGE_TYPE_FILE:
+            self.rules[name].file_name = mapping.url.partition("?")[0].rpartition("/")[2]
             return Download(upstream, kind, mapping, key)
         if kind.storage == v1.STORAGE_TYPE_FILE_LIST:
             return Listing(upstream, kind, mapping, key)

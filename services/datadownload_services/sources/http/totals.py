@@ -7,7 +7,6 @@ from typing import Any
 
 from datadownload import v1
 from datadownload_services.kinds.batches import as_text
-from datadownload_services.kinds.days import tzinfo_of
 from datadownload_services.sources.columns import Column, TableMapping
 from datadownload_services.sources.http.expressions import Expression
 from datadownload_services.sources.http.pages import Page
@@ -108,8 +107,8 @@ def _whole(value: Any) -> str:
 
 
 def _is_repeated(column: Column, value: Any, unit: v1.Unit) -> bool:
-    moment = column.moment(value, unit)
-    if not moment or (not moment.tzinfo and column.field.type == v1.COLUMN_TYPE_UTC_TIME):
+    reader = column.reader(unit)
+    if not (moment := reader.moment(value)) or moment.tzinfo:
         return False
-    moment = moment.replace(tzinfo=moment.tzinfo or tzinfo_of(unit.zone.name))
+    moment = moment.replace(tzinfo=reader.zone)
     return moment.replace(fold=0).timestamp() < moment.replace(fold=1).timestamp()

@@ -14,8 +14,6 @@ class Trace:
     lacks_a_field: bool
     # It came upon a null that the upstream wrote.
     met_null: bool
-    # It had a field or a position still to find when it came to nothing.
-    ended_early: bool
     # It is made of several lists, so a value that is missing need not be the last.
     is_pieced: bool
 
@@ -27,7 +25,6 @@ def trace(tree: Any, value: Any) -> Trace:
         found,
         lacks_a_field=not all(tracer.hits.values()),
         met_null=tracer.met_null or value is None,
-        ended_early=tracer.ended_early,
         is_pieced=tracer.is_pieced,
     )
 
@@ -37,7 +34,7 @@ class _Tracer(TreeInterpreter):
         super().__init__()
         # For each step of the expression that was tried, whether it ever found its field.
         self.hits: dict[int, bool] = {}
-        self.met_null = self.ended_early = self.is_pieced = False
+        self.met_null = self.is_pieced = False
 
     def visit_field(self, node: Any, value: Any) -> Any:
         return self._step(node, value, isinstance(value, dict) and node["value"] in value)
@@ -66,9 +63,7 @@ class _Tracer(TreeInterpreter):
         return None if kept is None else self._project(node, kept)
 
     def _step(self, node: Any, value: Any, is_there: bool) -> Any:
-        if value is None:
-            self.ended_early = True
-        else:
+        if value is not None:
             self.hits[id(node)] = is_there or self.hits.get(id(node), False)
         if not is_there:
             return None

@@ -90,6 +90,7 @@ def _summary(unit: v1.Unit, days: Sequence[Day], token: str) -> v1.SeriesAvailab
         ],
         not_final=_ranges(day for day in readable if not states.is_frozen(day.stored)),
         empty=_ranges(day for day in readable if day.stored and day.stored.empty),
+        doubtful=_ranges(day for day in readable if day.stored and day.stored.doubts),
         page_token=token,
     )
 

@@ -66,6 +66,8 @@ class Requests:
 
     async def make(self, request: v1.RequestDataRequest, user: v1.User) -> v1.RequestDataResponse:
         scope = await self._scopes.resolve(request.scope, user)
+        if request.refresh:
+            scope = replace(scope, order=replace(scope.order, refresh=v1.REFRESH_NOT_FROZEN))
         fingerprint = _fingerprint(scope, refresh=request.refresh)
         covered, wanted = Counter[str](), list[_Wanted]()
 

@@ -35,7 +35,7 @@ NEVER_ASKED = Outcome()
 
 
 def state_of(stored: Stored | None, outcome: Outcome) -> State:
-    if is_frozen(stored):
+    if is_frozen(stored) and stored and not stored.outdated:
         return AVAILABLE
     if outcome.pending:
         return FETCHING
@@ -53,7 +53,7 @@ def still_failed(stored: Stored | None, outcome: Outcome) -> bool:
     if not (outcome.failed and outcome.failed_item):
         return False
     failed_at = outcome.failed_item["failure"]["at"]
-    return stored is None or bool(stored.fetch_time.ToDatetime(UTC) <= failed_at)
+    return stored is None or bool(stored.check_time.ToDatetime(UTC) <= failed_at)
 
 
 def is_frozen(stored: Stored | None) -> bool:
@@ -65,8 +65,15 @@ def is_readable(stored: Stored | None) -> bool:
     return stored is not None and not (stored.partial and not stored.file_count)
 
 
+def is_due(stored: Stored | None) -> bool:
+    """Its mapping has changed, or it has waited long enough for a late upload."""
+    if stored is None or stored.reusable:
+        return False
+    return stored.outdated or stored.HasField("recheck_time")
+
+
 def needs_fetch(stored: Stored | None, state: State, *, refresh: bool) -> bool:
-    return state != AVAILABLE or (refresh and not is_frozen(stored))
+    return state != AVAILABLE or is_due(stored) or (refresh and not is_frozen(stored))
 
 
 def is_covered(outcome: Outcome, fingerprint: str) -> bool:

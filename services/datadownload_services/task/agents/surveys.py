@@ -73,9 +73,11 @@ class _Tally:
         for state, count in Counter(day.state for day in days).items():
             self._counts[STATES.name(state)] += count
         for _, state, stored, outcome in days:
+            self._counts["doubtful"] += bool(stored and stored.doubts)
+            self._counts["due"] += state == states.AVAILABLE and states.is_due(stored)
             if state == states.AVAILABLE and stored and not states.is_frozen(stored):
                 self._counts["not_final"] += 1
-                fetched = stored.fetch_time.seconds
+                fetched = stored.check_time.seconds
                 self._oldest_fetch = min(self._oldest_fetch or fetched, fetched)
             elif state in (states.FAILED, states.PARTIAL):
                 if state == states.FAILED and states.is_readable(stored):

@@ -95,7 +95,7 @@ class Units:
 
 def _only_unit(scope: Scope, device: str) -> v1.Unit:
     if len(scope.serials) > 1:
-        raise InvalidArgument.of("site", "name one site")
+        raise InvalidArgument.of("site", "name one site; put quotes around a serial with a space")
     units = [series.unit for series in scope.series]
     chosen = [unit for unit in units if device in ("", unit.device)]
     if scope.kind.per_device and not all(map(is_identified, units)):

@@ -1,0 +1,157 @@
+"""Places a column of times in UTC. All values are microseconds since 1970, by their own clock."""
+
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta, tzinfo
+from itertools import groupby, pairwise
+from typing import Any, TypeAlias
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from datadownload_services.kinds.times import YEARS, parse_time
+
+# An Arrow array.
+Column: TypeAlias = Any
+
+SECOND = 1_000_000
+DAY = 86_400 * SECOND
+
+_EPOCH = datetime(1970, 1, 1)  # noqa: DTZ001
+_TICK = timedelta(microseconds=1)
+# How far out of order log rows may be without being taken for the other pass of a repeated hour.
+_JITTER = 60 * SECOND
+
+_Reading = tuple[int | None, int | None, int | None]
+
+
+def micros(moment: datetime) -> int:
+    return (moment - (_EPOCH.replace(tzinfo=UTC) if moment.tzinfo else _EPOCH)) // _TICK
+
+
+def wall_clock(count: int) -> datetime:
+    return _EPOCH + count * _TICK
+
+
+@dataclass(frozen=True)
+class Times:
+    """A time that does not parse is null in all three. One that does not exist has only `local`."""
+
+    local: Column
+    # They differ in the hour that a clock change repeats.
+    early: Column
+    late: Column
+
+    @classmethod
+    def read(cls, raws: Sequence[bytes | None], zone: tzinfo) -> "Times":
+        with suppress(pa.ArrowInvalid, OverflowError):
+            if plain := _read_at_once(pa.array(raws, pa.binary()).cast(pa.string()), zone):
+                return plain
+        texts = (raw.decode(errors="replace") if raw else "" for raw in raws)
+        return cls.of([parse_time(text, zone) for text in texts], zone)
+
+    @classmethod
+    def of(cls, moments: Sequence[datetime | None], zone: tzinfo) -> "Times":
+        readings = [_reading(moment, zone) for moment in moments]
+        return cls(*(pa.array([each[n] for each in readings], pa.int64()) for n in range(3)))
+
+    @classmethod
+    def joined(cls, batches: Sequence["Times"]) -> "Times":
+        def join(arrays: list[Column]) -> Column:
+            return pa.concat_arrays(arrays or [pa.array([], pa.int64())])
+
+        early = join([each.early for each in batches])
+        is_plain = all(each.late is each.early for each in batches)
+        late = early if is_plain else join([each.late for each in batches])
+        return cls(join([each.local for each in batches]), early, late)
+
+    def instants(self, *, distinct: bool = False, groups: Sequence[Hashable] = ()) -> Column:
+        """In a repeated hour the order of the rows decides, within each of the rows' `groups`.
+
+        With `distinct`, as for a series of samples, a time that comes twice means both passes.
+        """
+        if self.early is self.late or self.early.equals(self.late):
+            return self.early
+        early, late = self.early.to_pylist(), self.late.to_pylist()
+        by_group = defaultdict[Hashable, list[int]](list)
+        for row, instant in enumerate(early):
+            if instant is not None:
+                by_group[groups[row] if groups else None].append(row)
+        second_pass = [
+            row for rows in by_group.values() for row in _second_pass(rows, early, late, distinct)
+        ]
+        for row in second_pass:
+            early[row] = late[row]
+        return pa.array(early, pa.int64())
+
+
+def _read_at_once(texts: Column, zone: tzinfo) -> Times | None:
+    """The usual batch: in ISO form, with offsets throughout or nowhere, and no clock change."""
+    try:
+        counts, has_offsets = texts.cast(pa.timestamp("us")).cast(pa.int64()), False
+    except pa.ArrowInvalid:
+        counts, has_offsets = texts.cast(pa.timestamp("us", "UTC")).cast(pa.int64()), True
+    if counts.null_count == len(counts):
+        return Times(counts, counts, counts)
+    # Arrow takes the 05 of "13-05" for an offset.
+    if has_offsets and pc.min(pc.binary_length(texts)).as_py() < len("2026-06-01T13:05Z"):
+        return None
+    first, last = pc.min(counts).as_py(), pc.max(counts).as_py()
+    # No offset is as large as a day, so the span covers both clocks.
+    ends = [wall_clock(first - DAY), wall_clock(first), wall_clock(last), wall_clock(last + DAY)]
+    offsets = {zone.utcoffset(end) for end in ends}
+    if len(offsets) > 1 or last - first > 2 * DAY or any(end.year not in YEARS for end in ends):
+        return None
+    offset = (offsets.pop() or timedelta()) // _TICK
+    instants = counts if has_offsets else pc.subtract(counts, offset)
+    return Times(pc.add(instants, offset), instants, instants)
+
+
+def _reading(moment: datetime | None, zone: tzinfo) -> _Reading:
+    if moment is None:
+        return None, None, None
+    if moment.tzinfo:
+        return micros(moment.astimezone(zone).replace(tzinfo=None)), micros(moment), micros(moment)
+    local, offsets = micros(moment), (zone.utcoffset(moment.replace(fold=f)) for f in (0, 1))
+    early, late = (local - (offset or timedelta()) // _TICK for offset in offsets)
+    return (local, early, late) if early <= late else (local, None, None)
+
+
+def _second_pass(
+    rows: list[int], early: Sequence[int], late: Sequence[int], distinct: bool
+) -> Iterator[int]:
+    def is_repeated(row: int) -> bool:
+        return early[row] != late[row]
+
+    # Steps within the repeated hour say little, since the clock change steps back too.
+    pairs = [pair for pair in pairwise(rows) if not all(map(is_repeated, pair))]
+    steps = [early[after] - early[before] for before, after in pairs or pairwise(rows)]
+    backward, forward = sum(step < 0 for step in steps), sum(step > 0 for step in steps)
+    if backward > (forward if pairs else 4 * forward + 1):
+        rows = rows[::-1]
+    # A series may go through the hour several times, as for one device after another.
+    runs = (list(run) for repeated, run in groupby(rows, is_repeated) if repeated)
+    for run in runs if distinct else [list(filter(is_repeated, rows))]:
+        slack = 0 if distinct else _JITTER
+        back = (n for n in range(1, len(run)) if early[run[n]] < early[run[n - 1]] - slack)
+        if turn := next(back, 0):
+            yield from run[turn:]
+        elif distinct:
+            is_start = run[0] == rows[0] and run[-1] != rows[-1]
+            yield from _second_pass_of_sorted(run, early, is_start=is_start)
+
+
+def _second_pass_of_sorted(run: list[int], early: Sequence[int], *, is_start: bool) -> list[int]:
+    """The clock never steps back: the rows are sorted by it, or lack part of a pass."""
+    counts, seen = Counter(early[row] for row in run), Counter[int]()
+    repeats = [time for time, count in counts.items() if count > 1]
+    if not repeats:
+        return run if is_start else []
+    second = []
+    for row in run:
+        seen[time := early[row]] += 1
+        if time > repeats[-1] or seen[time] > (counts[time] + 1) // 2:
+            second.append(row)
+    return second

@@ -1,0 +1,112 @@
+"""What one unit's rows say about their mapping, for `source check`."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import aclosing
+from typing import Any
+
+import pyarrow.compute as pc
+
+from datadownload import v1
+from datadownload.cli.text import counted
+from datadownload.doubts import explained
+from datadownload_services.kinds.batches import column_values
+from datadownload_services.kinds.days import LocalDay
+from datadownload_services.kinds.kind import Kind
+from datadownload_services.kinds.tables import Table
+from datadownload_services.runtime.clock import utc_now
+from datadownload_services.sources.columns import TableMapping
+from datadownload_services.sources.findings import Finding
+from datadownload_services.sources.source import Parts
+from datadownload_services.trust import doubts, midnight
+from datadownload_services.trust.body import JudgedBody, RowsCheck
+from datadownload_services.trust.columns import Columns
+
+SHOWN_ROWS = 5
+
+
+async def check_rows(
+    body: Parts,
+    kind: Kind,
+    unit: v1.Unit,
+    rules: v1.DayRules,
+    mapped: Sequence[TableMapping],
+    finding: Finding,
+) -> None:
+    """Raises Refusal, with the rows and counts that show why left in `finding`."""
+    check = RowsCheck(kind, unit, rules)
+    async with aclosing(body) as parts:
+        async for part in parts:
+            columns = check.columns[str(part.WhichOneof("part"))]
+            columns.add_part(part)
+            if columns.table.counted and not finding.rows:
+                finding.rows = _first_rows(columns.table, part)
+    for mapping in mapped:
+        _check_columns(mapping, check.columns[mapping.table.part], finding)
+    judged = check.finish()
+    finding.summary = counted(judged.row_count, "row") if judged.row_count else ""
+    if kind.daily:
+        [columns] = (each for each in check.columns.values() if each.table.counted)
+        finding.notes += _remarks(kind, columns, judged, rules)
+        day = LocalDay.of(unit)
+        stored = doubts.StoredDay(day, judged.facts, is_finished=utc_now() >= day.end)
+        standing = v1.Standing(facts=judged.facts, short=doubts.short(kind, stored, ()))
+        finding.doubts += map(explained, doubts.doubts_of(standing))
+        if (
+            any(doubt.reason == "other_day" for doubt in judged.facts.doubts)
+            and not finding.problems
+        ):
+            key = f"{rules.setting}.columns.{columns.table.leading.label}"
+            finding.problems.append(
+                f"{key} gives no time within the day; check time_format and time_zone"
+            )
+
+
+def _check_columns(mapping: TableMapping, columns: Columns, finding: Finding) -> None:
+    times = columns.times()
+    for column in (column for column in mapping.columns if column.wanted and columns.count):
+        label, filled = column.field.label, columns.filled[column.field.label]
+        finding.found[f"columns.{label}"] = filled
+        if label in columns.absent:
+            finding.notes.append(f"{column.key} finds nothing in any row")
+        if label not in times:
+            continue
+        if filled and times[label].local.null_count == columns.count:
+            finding.problems.append(
+                f"{column.key} gives {columns.odd_times[label]!r}, which is not in time_format "
+                f"{column.time_format!r}"
+            )
+        elif not filled and column is mapping.leading:
+            finding.problems.append(f"{column.key} finds no time")
+
+
+def _remarks(kind: Kind, columns: Columns, body: JudgedBody, rules: v1.DayRules) -> Iterator[str]:
+    table, facts = columns.table, body.facts
+    judged = body.tables[table.part]
+    if left_out := columns.count - body.row_count:
+        yield f"{counted(left_out, 'row')} left out, as repeated or of another day"
+    if facts.untimed_rows:
+        yield f"{counted(facts.untimed_rows, 'row')} with a time that gives no instant"
+    if facts.absent_columns and not table.declared:
+        yield f"absent: {', '.join(facts.absent_columns)}"
+    if judged.stamps:
+        yield f'midnight was taken to close the day; if so, set {rules.setting}.stamps = "end"'
+    if table.declared and table.leading.is_time and not table.samples:
+        instants = judged.times[table.leading.label].utc
+        if len(pc.unique(instants)) == len(instants) and midnight.is_even(instants):
+            advice = f"set kinds.{kind.name}.samples = true, so that a short day is noticed"
+            yield f"the rows are evenly spaced; {advice}"
+
+
+def _first_rows(table: Table, part: v1.BodyPart) -> list[Sequence[Any]]:
+    shown = [
+        [field.label, *(_readable(value, field.type) for value in values[:SHOWN_ROWS])]
+        for field, values in zip(table.fields, map(column_values, table.holders(part)), strict=True)
+        if any(value is not None for value in values)
+    ]
+    return list(zip(*shown, strict=True))
+
+
+def _readable(value: object, column_type: int) -> object:
+    if isinstance(value, bytes):
+        return value.decode(errors="replace")
+    return bool(value) if value is not None and column_type == v1.COLUMN_TYPE_BOOLEAN else value

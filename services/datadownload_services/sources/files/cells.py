@@ -1,0 +1,108 @@
+"""What the cells of a CSV row mean, and which rows are no data: units and totals."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+
+from datadownload import v1
+from datadownload_services.kinds.batches import BadValue, as_flag
+from datadownload_services.runtime.csv_reader import Row
+from datadownload_services.sources.columns import Column
+from datadownload_services.sources.files.settings import FilesKindSettings
+
+# Joins the headers of a date and a time that stand in two columns.
+_AND = " + "
+_MAX_UNIT_ROWS = 5
+_TOTAL = re.compile(
+    r"\W*((sub|grand)[ -]?)?(totals?|totale|totaal|sum|summe|somme|suma|gesamt\w*|average|avg|mean"
+    r"|min(imum)?|max(imum)?|[合总總小][计計]|平均值?)(?![a-z])",
+    re.IGNORECASE,
+)
+_NUMBERS = (v1.COLUMN_TYPE_NUMBER, v1.COLUMN_TYPE_INTEGER)
+
+
+def headers_of(column: Column) -> list[str]:
+    return column.origin.split(_AND) if column.field.is_time else [column.origin]
+
+
+def text_of(column: Column, row: Row) -> str:
+    if not column.field.is_time:
+        return row.cells[column.origin]
+    return " ".join(row.cells[header].strip() for header in headers_of(column)).strip()
+
+
+class Cells:
+    def __init__(self, settings: FilesKindSettings, key: str) -> None:
+        self._settings = settings
+        self._key = key
+        self._nulls = {"", *(word.casefold() for word in settings.nulls)}
+        mark, groups = re.escape(settings.decimal), re.escape(settings.thousands)
+        whole = rf"(?:[0-9]+|[0-9]{{1,3}}(?:{groups}[0-9]{{3}})+)"
+        self._whole = re.compile(rf"([-+]?{whole})(?:{mark}0*)?")
+        self._number = re.compile(
+            rf"[-+]?(?:(?:{whole}(?:{mark}[0-9]*)?|{mark}[0-9]+)(?:e[-+]?[0-9]+)?|inf(?:inity)?)",
+            re.IGNORECASE,
+        )
+
+    def value(self, column: Column, row: Row) -> object:
+        """Raises BadValue."""
+        text = text_of(column, row)
+        field, word = column.field, text.strip()
+        if field.type == v1.COLUMN_TYPE_TEXT:
+            return text or None
+        if word.casefold() in self._nulls:
+            return None
+        if field.is_time:
+            return word
+        if field.type == v1.COLUMN_TYPE_BOOLEAN:
+            return as_flag(word, column.origin)
+        # Spreadsheets group digits with spaces that do not break, and may use a true minus.
+        word = word.translate({0xA0: " ", 0x202F: " ", 0x2212: "-"})
+        if field.type == v1.COLUMN_TYPE_INTEGER:
+            if whole := self._whole.fullmatch(word):
+                return whole[1].replace(self._settings.thousands, "")
+        elif self._number.fullmatch(word):
+            return float(word.replace(self._settings.thousands, "").replace(",", "."))
+        expected = "a number" if field.type == v1.COLUMN_TYPE_NUMBER else "a whole number"
+        raise BadValue(
+            f"{column.origin} is {text[:40]!r}, which is not {expected} with the decimal mark "
+            f"{self._settings.decimal!r}; set {self._key}.decimal, .thousands or .nulls"
+        )
+
+    def data_rows(
+        self, rows: Iterable[Row], leading: Column, columns: Sequence[Column]
+    ) -> Iterator[Row]:
+        """Without the units under the header and the totals, neither of which has a time."""
+        units_left = _MAX_UNIT_ROWS
+        # Totals without a label, if no row follows them.
+        closing: list[Row] = []
+        for row in rows:
+            time = text_of(leading, row)
+            if not time[:1].isdecimal():
+                if _TOTAL.match(time):
+                    continue
+                if units_left and self._holds_units(row, time, columns):
+                    units_left -= 1
+                    continue
+                if not (time or row.is_cut_off) and _has_no_text(row, columns):
+                    closing.append(row)
+                    continue
+            units_left = 0
+            yield from closing
+            closing.clear()
+            yield row
+
+    def _holds_units(self, row: Row, time: str, columns: Sequence[Column]) -> bool:
+        # As in "June 1, 2026", but not "UTC+01:00" or "hh:mm".
+        if re.search(r"\d{4}|\d\D+\d+\D+\d", time.replace("8601", "")):
+            return False
+        numbers = [column for column in columns if column.field.type in _NUMBERS]
+        try:
+            values = [self.value(column, row) for column in numbers]
+        except BadValue:
+            return True
+        return all(value is None for value in values) and (bool(time) or _has_no_text(row, columns))
+
+
+def _has_no_text(row: Row, columns: Sequence[Column]) -> bool:
+    texts = (text_of(c, row).strip() for c in columns if c.field.type == v1.COLUMN_TYPE_TEXT)
+    return all(not text or _TOTAL.fullmatch(text.rstrip(":：")) for text in texts)

@@ -1,0 +1,78 @@
+"""Gathers, batch by batch, those columns of a table that the rules look at."""
+
+from collections import Counter
+from collections.abc import Collection, Sequence
+from datetime import UTC, tzinfo
+from itertools import compress
+from typing import Any
+
+import pyarrow as pa
+
+from datadownload import v1
+from datadownload_services.kinds.batches import column_values
+from datadownload_services.kinds.tables import Field, Table
+from datadownload_services.kinds.timeline import Column, Times
+
+_SHOWN_BYTES = 40
+
+
+class Columns:
+    """Of a log it keeps only the times and the key, so that a large one takes little memory."""
+
+    def __init__(self, table: Table, zone: tzinfo, key: Collection[str] = ()) -> None:
+        self.table = table
+        self.count = 0
+        # By label: cells that hold a value.
+        self.filled = Counter[str]()
+        # Those that no batch has had.
+        self.absent = {field.label for field in table.fields}
+        # By label: the first time that does not parse.
+        self.odd_times: dict[str, str] = {}
+        self._zone = zone
+        self._times: dict[str, list[Times]] = {f.label: [] for f in table.fields if f.is_time}
+        self._kept: dict[str, list[Column]] = {
+            field.label: [] for field in table.fields if table.is_series or field.label in key
+        }
+
+    def add_part(self, part: v1.BodyPart) -> None:
+        self.add(list(map(column_values, self.table.holders(part))), part.absent_columns)
+
+    def add(self, batch: Sequence[Sequence[Any]], absent: Collection[str] = ()) -> None:
+        """Column by column, as they travel: text and times as bytes."""
+        self.count += len(batch[0])
+        self.absent.intersection_update(absent)
+        for field, values in zip(self.table.fields, batch, strict=True):
+            self.filled[field.label] += _filled(field, values)
+            if field.label in self._kept:
+                self._kept[field.label].append(_array(field, values))
+            if field.is_time:
+                zone = self._zone if field.type == v1.COLUMN_TYPE_LOCAL_TIME else UTC
+                self._times[field.label].append(times := Times.read(values, zone))
+                if times.local.null_count and not self.odd_times.get(field.label):
+                    unparsed = compress(values, times.local.is_null().to_pylist())
+                    odd = next(filter(None, unparsed), b"")[:_SHOWN_BYTES]
+                    self.odd_times[field.label] = odd.decode(errors="replace")
+
+    def keeps(self, field: Field) -> bool:
+        """Otherwise it only counts whether each cell holds something."""
+        return field.is_time or field.label in self._kept
+
+    def times(self) -> dict[str, Times]:
+        return {label: Times.joined(batches) for label, batches in self._times.items()}
+
+    def values(self, label: str) -> Column:
+        return pa.chunked_array(self._kept[label])
+
+
+def _array(field: Field, values: Sequence[Any]) -> Column:
+    if field.is_text:
+        return pa.array(values, pa.binary())
+    # NaN becomes null, so that two rows that both hold it are equal.
+    number = pa.float64() if field.type == v1.COLUMN_TYPE_NUMBER else pa.int64()
+    return pa.array(values, number, from_pandas=True)
+
+
+def _filled(field: Field, values: Sequence[Any]) -> int:
+    if field.is_text:
+        return len(values) - values.count(None) - values.count(b"")
+    return len(values) - int(_array(field, values).null_count)
