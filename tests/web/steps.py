@@ -35,6 +35,17 @@ def rows(scope):
     return scope.locator("tbody tr")
 
 
+def cell(page, site, date):
+    return page.get_by_role("gridcell", name=f"{site.serial} {date}")
+
+
+def cut_short(site, date, count):
+    """From now on, the upstream gives only the day's first rows of power flow."""
+    whole = site.content("power-flow", date)
+    arrays = {name: values[:count] for name, values in whole.items() if name.endswith("Array")}
+    site.put("power-flow", date, {"index": count, **arrays})
+
+
 def device_page(device):
     return f"/devices/show?{urlencode({'id': device})}"
 

@@ -21,10 +21,11 @@ async def test_an_admin_inspects_and_force_deletes_a_document_in_use(visit, stac
     await button(page, f"{DAY}.html").click()
     await expect(page.frame_locator("iframe").get_by_role("heading")).to_contain_text(site.serial)
     await page.keyboard.press("Escape")
+    owners = await visit(f"/tasks/{task.id}?tab=files")
+    await expect(button(owners, f"{DAY}.html")).to_be_visible()
     await confirm(page, "Force delete")
 
     await expect(page.get_by_text("Nothing matches these filters.")).to_be_visible()
-    owners = await visit(f"/tasks/{task.id}?tab=files")
     await button(owners, f"{DAY}.html").click()
     await expect(dialog(owners)).to_contain_text("An admin has deleted this document.")
 

@@ -25,6 +25,7 @@ from tests.support.terminals import BASE, ROVER, at, fail, gga, report
 from tests.web.steps import (
     button,
     choose_file,
+    cut_short,
     device_page,
     dialog,
     division,
@@ -79,6 +80,7 @@ async def go(page, path, text):
 async def a_days_work(user, upstream, last_day):
     sites = [upstream.add_site(serial=upstream.new_serial("10060005A02X")) for _ in range(4)]
     sites[1].fail(503, date=NEXT_DAY)
+    cut_short(sites[0], DAY, 144)
     recording = sites[0].content("fault-record", DAY, device=sites[0].device(0))[2]
     sites[0].fail(500, ids=recording.ids)
     sites.append(upstream.add_site(serial=upstream.new_serial("10060005A02X"), empty=True))
@@ -154,6 +156,10 @@ async def pages(page, user, task, sites, running):
     yield "files"
     await press(button(page, "Fault records").first, "Force delete")
     yield "document"
+    await page.keyboard.press("Escape")
+    await button(page, "Check matching").click()
+    await press(button(page, "Start"), "Finished")
+    yield "check"
     await page.keyboard.press("Escape")
     await press(button(page, "Delete matching"), "in all")
     yield "purge"

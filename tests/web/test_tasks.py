@@ -6,11 +6,7 @@ from playwright.async_api import expect
 from datadownload import v1
 from tests.integration.package.zips import DAY, DAYS, LAST_DAY, NEXT_DAY, ended_task, started_task
 from tests.support.waiting import collect
-from tests.web.steps import button, confirm, dialog, field, link, rows, summary
-
-
-def cell(page, site, date):
-    return page.get_by_role("gridcell", name=f"{site.serial} {date}")
+from tests.web.steps import button, cell, confirm, dialog, field, link, rows, summary
 
 
 async def upload(page, data):

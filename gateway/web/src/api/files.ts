@@ -24,7 +24,10 @@ export function fileUrl(file: FileRef, inline = false) {
   return at(`/documents/${documentId}/file`, { entryId, format });
 }
 
-/** It has the file rendered, so a file that cannot be read gives its error here. */
+/**
+ * It has the file rendered, so a file that cannot be read gives its error here. The header leaves
+ * out fields that are blank, empty lists among them.
+ */
 export async function fileInfo(url: string): Promise<FileInfo> {
   const response = await send(new Request(url, { method: "HEAD" }));
   return JSON.parse(response.headers.get("DataDownload-File") ?? "{}");

@@ -4,6 +4,7 @@ type Schemas = components["schemas"];
 
 export type ArchiveEntry = Schemas["ArchiveEntry"];
 export type AuditEntry = Schemas["AuditEntry"];
+export type CheckFinding = Schemas["CheckFinding"];
 export type ClipContents = Schemas["ClipContents"];
 export type CreateTaskRequest = Schemas["CreateTaskRequest"];
 export type Dataset = Schemas["Dataset"];
@@ -15,6 +16,7 @@ export type Division = Schemas["Division"];
 export type Document = Schemas["Document"];
 export type DocumentFilter = Schemas["DocumentFilterInput"];
 export type DocumentState = Schemas["DocumentState"];
+export type Doubt = Schemas["Doubt"];
 export type ExportModule = Schemas["ExportModule"];
 export type ExportNaming = Schemas["ExportNaming"];
 export type Extract = Schemas["Extract"];

@@ -9,6 +9,7 @@ import { CLIP_KIND } from "../extracts/words";
 import { named, useText } from "../i18n";
 import { bytes, moment } from "../i18n/format";
 import { DataTable } from "../ui/DataTable";
+import { Doubts } from "../ui/Doubts";
 import {
   ChoiceFilter,
   FilterBar,
@@ -21,8 +22,10 @@ import {
 import { Loaded } from "../ui/Loaded";
 import { Page } from "../ui/Page";
 import { StateBadge } from "../ui/StateBadge";
+import { Check } from "./Check";
 import { DocumentPanel } from "./DocumentPanel";
 import { Purge } from "./Purge";
+import { contentText, revisionText } from "./words";
 
 const STATES: DocumentState[] = [
   "DOCUMENT_STATE_FROZEN",
@@ -34,6 +37,7 @@ export function Catalogue() {
   const t = useText();
   const [opened, setOpened] = useState<Document>();
   const [purging, setPurging] = useState(false);
+  const [checking, setChecking] = useState(false);
   const filters = useFilters(
     "kind",
     "site",
@@ -43,6 +47,8 @@ export function Catalogue() {
     "endDate",
     "state",
     "empty",
+    "doubtful",
+    "current",
   );
   const kinds = useKinds().data?.map(({ name }) => name) ?? [];
   const hasExtracts = useHasExtracts().data;
@@ -50,6 +56,8 @@ export function Catalogue() {
   const given = Object.entries({
     ...filters.values,
     empty: yesOrNo(filters.values.empty) ?? "",
+    doubtful: yesOrNo(filters.values.doubtful) ?? "",
+    current: yesOrNo(filters.values.current) ?? "",
   }).filter(([, value]) => value !== "");
   const filter: DocumentFilter = Object.fromEntries(given);
   const { query, pages } = usePaged(["documents", filter], (pageToken) => {
@@ -58,19 +66,19 @@ export function Catalogue() {
       api.GET("/documents", { params: { query: { ...nested, pageToken, pageSize: 100 } } }),
     );
   });
-  const content = ({ empty, partial, rowCount, fileCount, fileName, storageType }: Document) => {
-    if (empty) return <span className="dimmed">{t.files.empty}</span>;
-    if (storageType === "STORAGE_TYPE_ROWS") return t.preview.rows(rowCount);
-    return fileName || t.files.fileCount(fileCount) + (partial ? ` · ${t.states.partial}` : "");
-  };
   return (
     <Page
       title={t.files.title}
       actions={
         Boolean(query.data?.documents.length) && (
-          <Button variant="default" onClick={() => setPurging(true)}>
-            {filters.any ? t.files.purge : t.files.purgeAll}
-          </Button>
+          <>
+            <Button variant="default" onClick={() => setChecking(true)}>
+              {filters.any ? t.check.some : t.check.all}
+            </Button>
+            <Button variant="default" onClick={() => setPurging(true)}>
+              {filters.any ? t.files.purge : t.files.purgeAll}
+            </Button>
+          </>
         )
       }
     >
@@ -89,6 +97,22 @@ export function Catalogue() {
             ["yes", t.files.empty],
           ]}
           {...filters.field("empty")}
+        />
+        <ChoiceFilter
+          label={t.doubts.title}
+          choices={[
+            ["yes", t.doubts.some],
+            ["no", t.doubts.none],
+          ]}
+          {...filters.field("doubtful")}
+        />
+        <ChoiceFilter
+          label={t.revisions.revision}
+          choices={[
+            ["yes", t.revisions.current],
+            ["no", t.revisions.notCurrent],
+          ]}
+          {...filters.field("current")}
         />
       </FilterBar>
       <Loaded query={query}>
@@ -112,7 +136,17 @@ export function Catalogue() {
               { name: t.files.part, cell: ({ unit }) => unit?.subType || unit?.device },
               { name: t.common.date, cell: ({ unit }) => unit?.date },
               { name: t.common.state, cell: ({ state }) => <StateBadge state={state} /> },
-              { name: t.files.content, cell: content, wraps: true },
+              { name: t.revisions.revision, cell: (document) => revisionText(document, t) },
+              {
+                name: t.files.content,
+                wraps: true,
+                cell: (document) => (
+                  <span className={document.empty ? "dimmed" : undefined}>
+                    {contentText(document, t)}
+                  </span>
+                ),
+              },
+              { name: t.doubts.title, wraps: true, cell: ({ doubts }) => <Doubts of={doubts} /> },
               {
                 name: t.common.size,
                 right: true,
@@ -123,7 +157,10 @@ export function Catalogue() {
           />
         )}
       </Loaded>
-      {opened && <DocumentPanel document={opened} onClose={() => setOpened(undefined)} />}
+      {opened && (
+        <DocumentPanel listed={opened} onOpen={setOpened} onClose={() => setOpened(undefined)} />
+      )}
+      {checking && <Check filter={filter} onClose={() => setChecking(false)} />}
       {purging && <Purge filter={filter} onClose={() => setPurging(false)} />}
     </Page>
   );

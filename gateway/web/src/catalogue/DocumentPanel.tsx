@@ -1,45 +1,56 @@
-import { Group, Text } from "@mantine/core";
+import { Text } from "@mantine/core";
+import { useQuery } from "@tanstack/react-query";
 import { api, reply } from "../api/client";
 import { useKinds, usePaged } from "../api/queries";
 import type { Document, Unit } from "../api/types";
 import { CLIP_KIND } from "../extracts/words";
 import { named, useText } from "../i18n";
-import { bytes, count, moment } from "../i18n/format";
+import { bytes, count, moment, period } from "../i18n/format";
 import { FileLink } from "../preview/FileLink";
-import { TaskLink } from "../tasks/TaskList";
-import { ActionButton } from "../ui/actions";
-import { DataTable, Pager } from "../ui/DataTable";
+import { Pager } from "../ui/DataTable";
 import { SidePanel } from "../ui/Dialog";
+import { Doubts } from "../ui/Doubts";
 import { Facts } from "../ui/Facts";
-import { Empty, Loaded } from "../ui/Loaded";
+import { Empty, Loaded, Problem } from "../ui/Loaded";
 import { Section } from "../ui/Page";
 import { StateBadge } from "../ui/StateBadge";
+import { Referring } from "./Referring";
+import { Revisions } from "./Revisions";
+import { revisionText, unitText } from "./words";
 
 const mono = (text: string) => text && <span className="mono">{text}</span>;
 
-export function DocumentPanel({ document, onClose }: { document: Document; onClose(): void }) {
+interface Props {
+  /** As a list had it. The panel follows what happens to it afterwards. */
+  listed: Document;
+  /** For another revision of its day. */
+  onOpen(document: Document): void;
+  onClose(): void;
+}
+
+export function DocumentPanel({ listed, onOpen, onClose }: Props) {
   const t = useText();
+  const { data: document, error } = useQuery({
+    queryKey: ["document", listed.id],
+    queryFn: () =>
+      reply(api.GET("/documents/{documentId}", { params: { path: { documentId: listed.id } } })),
+    initialData: listed,
+    gcTime: 0,
+  });
   const unit = document.unit as Unit;
   const { zone, source } = unit;
-  const title = [unit.site, named(t.kinds, unit.kind), unit.subType, unit.device, unit.date]
-    .filter(Boolean)
-    .join(" · ");
-  const path = { documentId: document.id };
-  const { query, pages } = usePaged(["referring", document.id], (pageToken) =>
-    reply(
-      api.GET("/documents/{documentId}/tasks", {
-        params: { path, query: { pageToken, pageSize: 10 } },
-      }),
-    ),
-  );
-  const force = pages.number > 1 || Boolean(query.data?.tasks.length);
-  const remove = () =>
-    api.DELETE("/documents/{documentId}", { params: { path, query: { force } } }).then(onClose);
+  const title = unitText(unit, t);
   return (
     <SidePanel title={title} onClose={onClose}>
+      {error && <Problem error={error} />}
       <Facts
         of={[
           [t.common.state, <StateBadge key="state" state={document.state} />],
+          [
+            t.doubts.title,
+            document.doubts.length > 0 && <Doubts key="doubts" of={document.doubts} />,
+          ],
+          [t.revisions.revision, revisionText(document, t)],
           [t.common.id, mono(document.id)],
           [t.files.requestKey, mono(document.requestKey)],
           ["devType", unit.devType],
@@ -58,11 +69,17 @@ export function DocumentPanel({ document, onClose }: { document: Document; onClo
           [t.files.storage, named(t.files.storageTypes, document.storageType)],
           [t.files.generation, document.generation],
           [t.items.rows, document.rowCount > 0 && count(document.rowCount)],
+          [t.files.interval, document.interval && period(document.interval, t.locale)],
+          [t.files.absent, document.absentColumns.join(", ")],
+          [t.files.untimed, document.untimedRowCount > 0 && count(document.untimedRowCount)],
           [t.common.size, bytes(document.size)],
           ["SHA-256", mono(document.sha256)],
           [t.files.fetched, moment(document.fetchTime)],
           [t.files.updated, moment(document.updateTime)],
+          [t.files.checked, moment(document.checkTime)],
+          [t.files.reusedUntil, moment(document.recheckTime)],
           [t.files.freezes, moment(document.freezeTime)],
+          [t.files.settles, moment(document.settleTime)],
         ]}
       />
       <Section title={t.common.files}>
@@ -71,40 +88,13 @@ export function DocumentPanel({ document, onClose }: { document: Document; onClo
         ) : unit.kind === CLIP_KIND ? (
           <Empty>{t.files.clipOnly}</Empty>
         ) : document.storageType === "STORAGE_TYPE_FILE_LIST" ? (
-          <Entries documentId={document.id} kind={unit.kind} />
+          <Entries key={document.id} documentId={document.id} kind={unit.kind} />
         ) : (
           <OneFile document={document} unit={unit} title={title} />
         )}
       </Section>
-      <Section title={t.files.referring}>
-        <Loaded query={query}>
-          {({ tasks }) => (
-            <>
-              <DataTable
-                label={t.files.referring}
-                rows={tasks}
-                rowKey={(task) => task.id}
-                pages={pages}
-                empty={t.files.unreferenced}
-                columns={[
-                  {
-                    name: t.tasks.description,
-                    wraps: true,
-                    cell: (task) => <TaskLink task={task} />,
-                  },
-                  { name: t.common.owner, cell: (task) => task.owner },
-                  { name: t.common.created, cell: (task) => moment(task.createTime) },
-                ]}
-              />
-              <Group>
-                <ActionButton ask={force ? t.files.askForce : t.files.askDelete} run={remove}>
-                  {force ? t.files.forceDelete : t.common.delete}
-                </ActionButton>
-              </Group>
-            </>
-          )}
-        </Loaded>
-      </Section>
+      {unit.date && <Revisions shown={document} onOpen={onOpen} />}
+      <Referring key={document.id} document={document} onDeleted={onClose} />
     </SidePanel>
   );
 }
@@ -141,13 +131,18 @@ function Entries({ documentId, kind }: { documentId: string; kind: string }) {
       <Loaded query={query}>
         {({ entries }) => (
           <ul className="panel tree">
-            {entries.map(({ id, file, stored, size, sha256 }) => (
+            {entries.map(({ id, file, stored, size, sha256, damaged }) => (
               <li key={id}>
                 <div className="tree-row">
                   {stored ? (
                     <FileLink file={{ documentId, entryId: id, kind, name: file?.name ?? id }} />
                   ) : (
                     <span className="wrap">{file?.name}</span>
+                  )}
+                  {damaged && (
+                    <span className="state" data-tone="mixed">
+                      {t.files.damaged}
+                    </span>
                   )}
                   <Text span size="xs" c="dimmed" ml="auto">
                     {file?.ids.join(" / ")} · {stored ? bytes(size) : t.files.notFetched}

@@ -13,8 +13,8 @@ const mergeChoice = (format: string) => `merge:${format}`;
 
 interface Props {
   tasks: Task[];
-  /** Only these files and folders of the one task. */
-  paths?: string[];
+  /** Gives the files and folders to take of the one task, or none for all of it. */
+  paths?(): Promise<string[]>;
   children: string;
 }
 
@@ -37,7 +37,7 @@ export function PackageButton({ tasks, paths, children }: Props) {
   };
   const create = async () => {
     const taskIds = tasks.map(({ id }) => id);
-    const body = { taskIds, paths, format, merge, requestId: newRequestId() };
+    const body = { taskIds, paths: await paths?.(), format, merge, requestId: newRequestId() };
     const job = await reply(api.POST("/packages", { body }));
     if (job.directUrl) await saveFile(gatewayUrl(job.directUrl));
     else setMade(job);

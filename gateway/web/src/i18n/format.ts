@@ -1,5 +1,12 @@
 // These forms read the same in both languages.
 
+const UNITS = [
+  ["day", 86_400],
+  ["hour", 3600],
+  ["minute", 60],
+] as const;
+const SECOND = ["second", 1] as const;
+
 export function count(value: number | string) {
   return Number(value).toLocaleString("en");
 }
@@ -27,14 +34,16 @@ export function duration(text: string, locale: string) {
   return Math.ceil(seconds / length).toLocaleString(locale, { style: "unit", unit });
 }
 
+/** "300s" exactly, in the largest unit that divides it. */
+export function period(text: string, locale: string) {
+  const seconds = Number.parseFloat(text);
+  const [unit, length] = UNITS.find(([, length]) => seconds % length === 0) ?? SECOND;
+  return (seconds / length).toLocaleString(locale, { style: "unit", unit });
+}
+
 /** In its largest whole unit. A time ahead of the browser's clock counts as now. */
 export function ago(seconds: number, locale: string) {
-  const units = [
-    ["day", 86_400],
-    ["hour", 3600],
-    ["minute", 60],
-  ] as const;
-  const [unit, length] = units.find(([, length]) => seconds >= length) ?? (["second", 1] as const);
+  const [unit, length] = UNITS.find(([, length]) => seconds >= length) ?? SECOND;
   const words = new Intl.RelativeTimeFormat(locale, { numeric: seconds < 1 ? "auto" : "always" });
   return words.format(-Math.floor(Math.max(seconds, 0) / length), unit);
 }

@@ -8,6 +8,7 @@ import { useText } from "../i18n";
 import { bytes, moment } from "../i18n/format";
 import { ActionButton } from "../ui/actions";
 import { Dialog } from "../ui/Dialog";
+import { Doubts } from "../ui/Doubts";
 import { Empty, Loaded } from "../ui/Loaded";
 import { Archive } from "./Archive";
 import { Rows } from "./Rows";
@@ -54,6 +55,7 @@ export function Preview({
           </Text>
         )}
       </Group>
+      {info?.doubts && <Doubts of={info.doubts} />}
       <Content key={format} file={shown} />
     </Dialog>
   );

@@ -11,7 +11,7 @@ import { Empty, Loaded } from "../ui/Loaded";
 import { CoverageMap } from "./CoverageMap";
 import { type Place, SiteDay } from "./SiteDay";
 
-const LEGEND = ["success", "skipped", "partial", "failed", "pending"] as const;
+const LEGEND = ["success", "skipped", "partial", "failed", "deleted", "pending"] as const;
 
 export function Coverage({ task }: { task: Task }) {
   const t = useText();
@@ -45,6 +45,10 @@ export function Coverage({ task }: { task: Task }) {
             {t.states[word]}
           </Group>
         ))}
+        <Group gap={4}>
+          <span className="day legend" data-doubtful />
+          {t.doubts.some}
+        </Group>
         <span className="dimmed">{t.coverage.help}</span>
       </Group>
       <Loaded query={query}>

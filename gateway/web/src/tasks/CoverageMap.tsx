@@ -164,13 +164,16 @@ export function CoverageMap({
               ) : (
                 shownColumns.map(({ index: column, start: left }) => {
                   const word = stateWord(stateAt(site, column));
-                  const label = `${site.site} ${dates[column] || t.coverage.undated}: ${t.states[word]}`;
+                  const doubtful = site.doubtfulDays.includes(column - Number(undated));
+                  const state = t.states[word] + (doubtful ? ` · ${t.doubts.some}` : "");
+                  const label = `${site.site} ${dates[column] || t.coverage.undated}: ${state}`;
                   return (
                     <div
                       key={column}
                       {...cell(row, column)}
                       className="day"
                       data-state={word}
+                      data-doubtful={doubtful || undefined}
                       title={label}
                       style={{ left }}
                     />

@@ -52,7 +52,7 @@ function Figures({ task: { siteCount, estimate } }: { task: Task }) {
         of={[
           [t.tasks.sites, count(siteCount)],
           [t.newTask.documents, count(documentCount)],
-          [t.newTask.stored, count(frozenCount)],
+          [t.newTask.toReuse, count(frozenCount)],
           [t.newTask.toFetch, count(fetchCount)],
         ]}
       />

@@ -1,5 +1,5 @@
 import { Checkbox, UnstyledButton } from "@mantine/core";
-import { ChevronDown, ChevronRight } from "lucide-react";
+import { ChevronDown, ChevronRight, FileX } from "lucide-react";
 import { useState } from "react";
 import { api, reply } from "../api/client";
 import { usePaged } from "../api/queries";
@@ -8,6 +8,8 @@ import { useText } from "../i18n";
 import { FileLink } from "../preview/FileLink";
 import { Pager } from "../ui/DataTable";
 import { Loaded } from "../ui/Loaded";
+import { StateBadge } from "../ui/StateBadge";
+import { hasPickInside } from "./selection";
 
 interface Picks {
   paths: ReadonlySet<string>;
@@ -92,13 +94,17 @@ function Node({
             aria-label={t.common.select(readablePath(path))}
             checked={picked}
             disabled={inherited}
-            indeterminate={
-              !document && !picked && [...picks.paths].some((inner) => inner.startsWith(`${path}/`))
-            }
+            indeterminate={!document && !picked && hasPickInside(path, picks.paths)}
             onChange={() => picks.set([path], !picked)}
           />
         )}
-        {document ? (
+        {document?.deleted ? (
+          <>
+            <FileX size={15} className="icon" />
+            <s className="wrap dimmed">{name}</s>
+            <StateBadge state="ITEM_STATE_DELETED" />
+          </>
+        ) : document ? (
           <FileLink
             file={{
               taskId,

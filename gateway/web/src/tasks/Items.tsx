@@ -4,34 +4,55 @@ import { api, reply } from "../api/client";
 import { usePaged } from "../api/queries";
 import type { Item, ItemState, Task } from "../api/types";
 import { ExportButton } from "../exports/ExportButton";
-import { named, useText } from "../i18n";
+import { useText } from "../i18n";
 import { count } from "../i18n/format";
 import { DataTable } from "../ui/DataTable";
-import { FilterBar, KindFilter, StateFilter, TextFilter, useFilters } from "../ui/filters";
+import { Doubts } from "../ui/Doubts";
+import {
+  FilterBar,
+  FlagFilter,
+  KindFilter,
+  StateFilter,
+  TextFilter,
+  useFilters,
+  yesOrNo,
+} from "../ui/filters";
 import { Loaded } from "../ui/Loaded";
 import { StateBadge } from "../ui/StateBadge";
 import { hasFailure, SiteDay } from "./SiteDay";
-import { itemText } from "./words";
+import { itemText, outcomeNote, outcomeText } from "./words";
 
 const STATES: ItemState[] = [
   "ITEM_STATE_SUCCESS",
   "ITEM_STATE_SKIPPED",
   "ITEM_STATE_PARTIAL",
   "ITEM_STATE_FAILED",
+  "ITEM_STATE_DELETED",
   "ITEM_STATE_PENDING",
 ];
+
+/** A search may give empty pages before it finds anything. Those are passed over. */
+async function firstFound(id: string, wanted: object, pageToken: string) {
+  const params = { path: { id }, query: { ...wanted, pageToken } };
+  for (;;) {
+    const page = await reply(api.GET("/tasks/{id}/items", { params }));
+    if (page.items.length || !page.nextPageToken) return page;
+    params.query.pageToken = page.nextPageToken;
+  }
+}
 
 export function Items({ task }: { task: Task }) {
   const t = useText();
   const [opened, setOpened] = useState<Item>();
-  const filters = useFilters("site", "date", "kind", "state");
-  const wanted = { ...filters.values, state: filters.values.state as ItemState, pageSize: 100 };
+  const filters = useFilters("site", "date", "kind", "state", "doubtful");
+  const wanted = {
+    ...filters.values,
+    state: filters.values.state as ItemState,
+    doubtful: yesOrNo(filters.values.doubtful),
+    pageSize: 100,
+  };
   const { query, pages } = usePaged(["parts", task.id, "items", wanted], (pageToken) =>
-    reply(
-      api.GET("/tasks/{id}/items", {
-        params: { path: { id: task.id }, query: { ...wanted, pageToken } },
-      }),
-    ),
+    firstFound(task.id, wanted, pageToken),
   );
   return (
     <>
@@ -43,6 +64,7 @@ export function Items({ task }: { task: Task }) {
         <TextFilter label={t.common.date} type="date" {...filters.field("date")} />
         <KindFilter among={task.selections.map(({ kind }) => kind)} {...filters.field("kind")} />
         <StateFilter states={STATES} {...filters.field("state")} />
+        <FlagFilter label={t.doubts.some} {...filters.field("doubtful")} />
       </FilterBar>
       <Loaded query={query}>
         {({ items }) => (
@@ -64,7 +86,7 @@ export function Items({ task }: { task: Task }) {
                 ),
               },
               { name: t.common.state, cell: (item) => <StateBadge state={item.state} /> },
-              { name: t.items.outcome, cell: (item) => named(t.outcomes, item.outcome) },
+              { name: t.items.outcome, cell: (item) => outcomeText(item, t) },
               {
                 name: t.items.rows,
                 right: true,
@@ -81,8 +103,10 @@ export function Items({ task }: { task: Task }) {
               {
                 name: t.common.reason,
                 wraps: true,
-                cell: (item) => hasFailure(item) && item.lastFailure?.reason,
+                cell: (item) =>
+                  outcomeNote(item, t) || (hasFailure(item) && item.lastFailure?.reason),
               },
+              { name: t.doubts.title, wraps: true, cell: (item) => <Doubts of={item.doubts} /> },
             ]}
           />
         )}

@@ -1,4 +1,4 @@
-import { Button, Group, Stack, Text, Textarea, TextInput } from "@mantine/core";
+import { Button, Checkbox, Group, Stack, Text, Textarea, TextInput } from "@mantine/core";
 import { useLocalStorage } from "@mantine/hooks";
 import { useMutation } from "@tanstack/react-query";
 import { useMemo, useState } from "react";
@@ -42,6 +42,7 @@ function Form({ kinds }: { kinds: Kind[] }) {
   const upload = useUpload();
   const [dates, setDates] = useState(presets().week);
   const [description, setDescription] = useState("");
+  const [refresh, setRefresh] = useState(false);
   const [strict, setStrict] = useState(false);
   const [remembered, setSelections] = useLocalStorage<Selection[]>({
     key: "datadownload-selections",
@@ -52,8 +53,8 @@ function Form({ kinds }: { kinds: Kind[] }) {
   const sitesFile = upload.data ?? "";
   const order = useMemo(() => {
     const selections = remembered.filter(({ kind }) => kinds.some(({ name }) => name === kind));
-    return { sites: [typed], sitesFile, ...dates, upToToday: true, selections };
-  }, [typed, sitesFile, dates, remembered, kinds]);
+    return { sites: [typed], sitesFile, ...dates, upToToday: true, selections, refresh };
+  }, [typed, sitesFile, dates, remembered, kinds, refresh]);
   const chosen = order.selections.map(
     (one) => [kinds.find(({ name }) => name === one.kind) as Kind, one] as const,
   );
@@ -125,6 +126,12 @@ function Form({ kinds }: { kinds: Kind[] }) {
             {t.newTask.datesHelp}
           </Text>
         </Stack>
+        <Checkbox
+          label={t.tasks.refresh}
+          description={t.newTask.refreshHelp}
+          checked={refresh}
+          onChange={() => setRefresh(!refresh)}
+        />
         <TextInput
           label={t.tasks.description}
           maxLength={2000}

@@ -3,17 +3,18 @@ import type { ReactNode } from "react";
 import { api, reply } from "../api/client";
 import { useKinds, usePaged } from "../api/queries";
 import type { Item } from "../api/types";
-import { named, useText } from "../i18n";
+import { useText } from "../i18n";
 import { moment } from "../i18n/format";
 import { FileLink } from "../preview/FileLink";
 import { Content } from "../preview/Preview";
 import { viewOf } from "../preview/types";
 import { Pager } from "../ui/DataTable";
 import { SidePanel } from "../ui/Dialog";
+import { Doubts } from "../ui/Doubts";
 import { Empty, Loaded } from "../ui/Loaded";
 import { StateBadge } from "../ui/StateBadge";
 import { Folder, readablePath } from "./Folder";
-import { itemText } from "./words";
+import { itemText, outcomeNote, outcomeText } from "./words";
 
 export interface Place {
   site: string;
@@ -85,10 +86,13 @@ function OneItem({ taskId, item }: { taskId: string; item: Item }) {
     kind,
     name: readablePath(logicalPath.split("/").at(-1) ?? ""),
   };
+  const deleted = item.state === "ITEM_STATE_DELETED";
+  const readable = item.fileCount > 0 && !deleted;
+  const note = outcomeNote(item, t);
   const notes = [
-    item.outcome !== "no_data" && named(t.outcomes, item.outcome),
+    item.outcome !== "no_data" && outcomeText(item, t),
     item.rowCount > 0 && t.preview.rows(item.rowCount),
-    item.fileCount > 0 && !item.final && t.preview.mayChange,
+    readable && !item.final && t.preview.mayChange,
   ];
   return (
     <Stack gap={2} component="section" aria-label={itemText(item, t)}>
@@ -98,16 +102,18 @@ function OneItem({ taskId, item }: { taskId: string; item: Item }) {
         </Text>
         <StateBadge state={item.state} />
         <Text size="xs" c="dimmed">
-          {notes.filter(Boolean).join(" · ")}
+          {!deleted && notes.filter(Boolean).join(" · ")}
         </Text>
       </Group>
-      {lastFailure && hasFailure(item) && item.outcome !== "files_failed" && (
+      {note && <div>{note}</div>}
+      <Doubts of={item.doubts} />
+      {lastFailure && hasFailure(item) && !deleted && item.outcome !== "files_failed" && (
         <div className="error wrap">
           {moment(lastFailure.time)} · {lastFailure.reason}
         </div>
       )}
       {item.failedFileCount > 0 && <FailedFiles taskId={taskId} itemKey={item.key} />}
-      {item.fileCount > 0 &&
+      {readable &&
         (rendered ? (
           <div className="tree-row">
             <FileLink file={file} title={readablePath(logicalPath)} />
@@ -115,7 +121,7 @@ function OneItem({ taskId, item }: { taskId: string; item: Item }) {
         ) : (
           <Folder taskId={taskId} path={logicalPath} />
         ))}
-      {item.fileCount > 0 && isChart(item) && (
+      {readable && isChart(item) && (
         <Stack h={570}>
           <Content file={file} />
         </Stack>

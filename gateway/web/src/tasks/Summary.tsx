@@ -78,6 +78,7 @@ export function Summary({ task }: { task: Task }) {
           [t.tasks.sites, sitesText(task)],
           [t.tasks.dates, datesText(task)],
           [t.tasks.kinds, task.selections.map((one) => selectionText(one, t)).join(", ")],
+          [t.tasks.refresh, task.refresh && t.tasks.refreshes],
           [t.common.created, `${moment(task.createTime)} · ${task.owner}`],
           [
             t.common.id,

@@ -6,6 +6,7 @@ import { PackageButton } from "../downloads/PackageButton";
 import { useText } from "../i18n";
 import { Empty } from "../ui/Loaded";
 import { Folder } from "./Folder";
+import { pathsToPack } from "./selection";
 
 export function TaskFiles({ task }: { task: Task }) {
   const t = useText();
@@ -21,7 +22,7 @@ export function TaskFiles({ task }: { task: Task }) {
       <Group gap="xs" className="toolbar">
         {paths.size ? (
           <>
-            <PackageButton tasks={[task]} paths={[...paths]}>
+            <PackageButton tasks={[task]} paths={() => pathsToPack(task, paths)}>
               {t.tasks.downloadSelection}
             </PackageButton>
             <Button variant="default" onClick={() => setPaths(new Set())}>

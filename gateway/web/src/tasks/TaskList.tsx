@@ -160,7 +160,6 @@ export function TaskLink({ task }: { task: Task }) {
 
 function Batch({ tasks, clear }: { tasks: Task[]; clear(): void }) {
   const t = useText();
-  const readable = tasks.filter((task) => task.fileCount > 0);
   const ids = tasks.filter((task) => !isActive(task)).map(({ id }) => id);
   return (
     <>
@@ -176,7 +175,10 @@ function Batch({ tasks, clear }: { tasks: Task[]; clear(): void }) {
           {t.common.delete}
         </ActionButton>
       )}
-      {readable.length > 0 && <PackageButton tasks={readable}>{t.common.download}</PackageButton>}
+      {/* Those without files go in too, so that the report says what they lack. */}
+      {tasks.some((task) => task.fileCount > 0) && (
+        <PackageButton tasks={tasks}>{t.common.download}</PackageButton>
+      )}
     </>
   );
 }

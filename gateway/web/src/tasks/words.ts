@@ -20,6 +20,16 @@ export function selectionText({ kind, subTypes, devTypes }: Selection, t: Text) 
   return named(t.kinds, kind) + (parts.length ? ` (${parts.join(", ")})` : "");
 }
 
+export function outcomeText({ outcome, revision }: Item, t: Text) {
+  return named(t.outcomes, outcome) + (revision > 1 ? ` · ${t.revisions.numbered(revision)}` : "");
+}
+
+/** What an outcome means for the user, where its name is not enough. */
+export function outcomeNote({ outcome, heldRevision }: Item, t: Text) {
+  if (outcome === "deleted") return t.reasons.DOCUMENT_DELETED;
+  return outcome === "kept" ? t.revisions.kept(heldRevision) : "";
+}
+
 export function itemText({ kind, subType, device }: Item, t: Text) {
   return [kind ? named(t.kinds, kind) : t.items.siteCheck, subType, device]
     .filter(Boolean)

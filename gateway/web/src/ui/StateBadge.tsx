@@ -12,6 +12,7 @@ const TONES: Partial<Record<StateWord, Tone>> = {
   partial_success: "mixed",
   failed: "bad",
   error: "bad",
+  deleted: "bad",
   pending: "busy",
   running: "busy",
   cancelling: "busy",
