@@ -3,10 +3,11 @@
 # ruff: noqa: A002
 
 import asyncio
+from functools import partial
 from pathlib import Path
 from typing import Self
 
-from datadownload.arguments import Day, FilePath, Strings
+from datadownload.arguments import Day, FilePath, Strings, contents, strings
 from datadownload.channel import DEFAULT_RETRY_SECONDS, Channel
 from datadownload.connection import Certificates, find_connection
 from datadownload.downloading import DownloadResult, deliver
@@ -26,6 +27,7 @@ from datadownload.resources.packages import AsyncPackages
 from datadownload.resources.tasks import AsyncTasks
 from datadownload.resources.tokens import AsyncTokens
 from datadownload.resources.users import AsyncUsers
+from datadownload.room import when_there_is_room
 from datadownload.selections import KindChoices, check_format, select
 
 
@@ -87,21 +89,25 @@ class AsyncClient:
 
         With `merge`, "csv" or "parquet", it has one table for each structured kind and subtype.
         A result with gaps is returned, with `complete` false. No result at all raises `JobFailed`.
+        At the limit on unfinished tasks or jobs, it waits for room.
         """
         await asyncio.to_thread(check_writable, Path(output))
         offered = [kind async for kind in self.kinds.list()]
         selections = select(kinds, offered)
         check_format(format, selections, offered, merge)
-        task = await self.tasks.create(
-            sites,
+        # An iterator or a pipe can be read only once, and the request may be made many times.
+        create = partial(
+            self.tasks.create,
+            strings(sites),
             kinds=selections,
             start_date=start_date,
             end_date=end_date,
             up_to_today=up_to_today,
             refresh=refresh,
-            sites_file=sites_file,
+            sites_file=await contents(sites_file),
             description=description,
         )
+        task = await when_there_is_room(create, on_progress)
         return await deliver(
             self.tasks, self.packages, task, Path(output), format, merge, on_progress
         )

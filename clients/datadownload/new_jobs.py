@@ -1,23 +1,18 @@
 """From asking for a package job to its file on disk."""
 
 import asyncio
-import math
 import uuid
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from datadownload import v1
-from datadownload.channel import Backoff
-from datadownload.errors import ResourceExhausted
 from datadownload.part_file import check_writable, part_path
 from datadownload.progress import OnProgress, Progress
 from datadownload.resources.packages import AsyncPackages
+from datadownload.room import when_there_is_room
 
 Create = Callable[[], Awaitable[v1.Package]]
-
-# The same status also refuses a request that is too large, which waiting does not help.
-_NO_ROOM = ("TOO_MANY_JOBS", "QUEUE_FULL")
 
 
 @dataclass(frozen=True)
@@ -35,7 +30,7 @@ async def save_new(
     """If `output` is a folder, the file gets the server's name for it."""
     in_folder = await asyncio.to_thread(output.is_dir)
     await asyncio.to_thread(check_writable, output / str(uuid.uuid4()) if in_folder else output)
-    package = await _when_there_is_room(create, on_progress)
+    package = await when_there_is_room(create, on_progress)
     path = output / Path(package.file_name).name if in_folder else output
     # The job is unfinished, so nothing that an earlier run left can be the start of its file.
     await asyncio.to_thread(part_path(path).unlink, missing_ok=True)
@@ -48,17 +43,3 @@ async def save_new(
 
     await packages.save(package, output=path, on_progress=follow)
     return SavedPackage(path, package)
-
-
-async def _when_there_is_room(create: Create, on_progress: OnProgress | None) -> v1.Package:
-    """Ask until the job is taken, however long the jobs ahead of it last."""
-    backoff = Backoff(lambda: math.inf)
-    while True:
-        try:
-            return await create()
-        except ResourceExhausted as refusal:
-            if refusal.reason not in _NO_ROOM:
-                raise
-            if on_progress:
-                on_progress(Progress("queueing", 0, 0))
-            await backoff.wait(refusal)

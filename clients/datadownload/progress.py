@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from datadownload import v1
+from datadownload.errors import ResourceExhausted
 
 
 @dataclass(frozen=True)
@@ -12,7 +13,7 @@ class Progress:
     """`done` and `total` count items while fetching, files while packing, and bytes after that.
 
     An export packs rows and an extract layers, and their `total` is 0 while that is unknown.
-    "queueing" is the wait for room among the server's jobs.
+    "queueing" is the wait for room among the user's tasks or the server's jobs.
     """
 
     stage: Literal["fetching", "queueing", "packing", "downloading", "verifying"]
@@ -22,6 +23,8 @@ class Progress:
     """Set while fetching."""
     package: v1.Package | None = None
     """Set while packing."""
+    refusal: ResourceExhausted | None = None
+    """Set while queueing. It names the limit."""
 
     @classmethod
     def of_task(cls, task: v1.Task) -> "Progress":

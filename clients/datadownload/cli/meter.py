@@ -24,8 +24,8 @@ def status(progress: Progress) -> str:
     if progress.package is not None:
         label = _LABELS.get(progress.package.type, "Packing")
         return f"{label}: {package_status(progress.package)}"
-    if progress.stage == "queueing":
-        return "Waiting for room among the server's jobs"
+    if progress.refusal is not None:
+        return f"Waiting for room: {progress.refusal.message}"
     sizes = f"{filesize.decimal(progress.done)} of {filesize.decimal(progress.total)}"
     return f"{progress.stage.capitalize()}: {sizes}"
 
@@ -103,7 +103,8 @@ def _lines() -> Iterator[Callable[[Progress], None]]:
     def show(progress: Progress) -> None:
         nonlocal last_line, last_time
         # Each stage and each reason for waiting is news once. After that, only time earns a line.
-        news = (progress.stage, progress.task.waiting.reason if progress.task else 0)
+        stage = progress.refusal.reason if progress.refusal else progress.stage
+        news = (stage, progress.task.waiting.reason if progress.task else 0)
         due = time.monotonic() - last_time >= _SECONDS_BETWEEN_LINES
         if (due or news not in shown) and (line := status(progress)) != last_line:
             shown.add(news)

@@ -36,6 +36,8 @@ _ADVICE = {
     "NOT_ROWS": "Use list_files, list_archive or read_lines.",
     "NOT_FILES": "Use read_rows or summarise_rows.",
     "NOT_FETCHED": "See request_data and check_availability.",
+    "TOO_MANY_TASKS": "Nothing was requested. Call request_data again once earlier requests have"
+    " ended; check_availability with wait_seconds waits for one.",
     "NOT_TEXT": "See list_archive and get_download_link.",
     "NOT_AN_ARCHIVE": "Use read_lines without a member, or get_download_link.",
     "NO_SUCH_MEMBER": "list_archive gives the paths.",

@@ -183,6 +183,7 @@ class WorkSettings(Section):
 
 
 class TaskSettings(Section):
+    max_unfinished_per_user: PositiveInt = 64
     plans_per_worker: PositiveInt = 4
     fetches_per_worker: PositiveInt = 32
     max_attempts: PositiveInt = 4

@@ -18,6 +18,7 @@ from datadownload_services.runtime.peers import request_id
 from datadownload_services.runtime.queue import Queue
 from datadownload_services.runtime.requests import create_once
 from datadownload_services.runtime.signals import Signals
+from datadownload_services.task.admission import Admission
 from datadownload_services.task.changes import topic
 from datadownload_services.task.estimates import Estimates
 from datadownload_services.task.jobs import Job
@@ -59,6 +60,7 @@ class Lifecycle:
         mongo: Mongo,
         schema: Schema,
         tasks: Tasks,
+        admission: Admission,
         orders: Orders,
         estimates: Estimates,
         outbox: Outbox,
@@ -69,6 +71,7 @@ class Lifecycle:
         self._mongo = mongo
         self._schema = schema
         self._tasks = tasks
+        self._admission = admission
         self._orders = orders
         self._estimates = estimates
         self._outbox = outbox
@@ -79,6 +82,8 @@ class Lifecycle:
     async def create(self, request: v1.CreateTaskRequest, user: v1.User) -> Record:
         """A dry run gives a record with no id and no state, and with an `estimate`."""
         order, now = self._orders.of_request(request), self._clock()
+        if not request.validate_only:
+            await self._admission.refuse_early(user, request.request_id)
         serials = await asyncio.to_thread(read_serials, request.sites, request.sites_file)
         if not serials:
             raise InvalidArgument.of("sites", "name at least one site")
@@ -99,8 +104,10 @@ class Lifecycle:
         self, task: Record, serials: Sequence[str], user: v1.User, session: Session
     ) -> None:
         """Whoever commits the session wakes the plan queue."""
-        chunks = first_chunks(task["_id"], serials)
+        # First, so that a repeated request id is answered even at the limit.
         await self._schema.tasks.insert_one(task, session=session)
+        await self._admission.admit(task, session)
+        chunks = first_chunks(task["_id"], serials)
         await self._schema.site_lists.insert_many(chunks, session=session)
         await self._outbox.audit(user, "task.create", task["_id"], task["description"], session)
 
@@ -162,6 +169,8 @@ class Lifecycle:
                 condition, update, return_document=ReturnDocument.AFTER, session=session
             )
             if task:
+                if verb == "retry":
+                    await self._admission.admit(task, session)
                 await self._outbox.audit(user, f"task.{verb}", task_id, detail, session)
             return task
 

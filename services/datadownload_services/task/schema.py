@@ -30,6 +30,8 @@ class Schema:
     site_cache: Collection
     # Which task of USER_AI last asked for each unit.
     reservations: Collection
+    # A record for each owner, which every admission of a task writes.
+    turnstiles: Collection
 
     @classmethod
     async def open(cls, mongo: Mongo) -> "Schema":
@@ -38,6 +40,7 @@ class Schema:
                 "Task",
                 index("owner", "owner_id", "_id"),
                 index("state", "state", "_id"),
+                index("owner_state", "owner_id", "state", "_id"),
                 CLAIM_INDEX,
                 DUE_INDEX,
                 REQUEST_INDEX,
@@ -58,6 +61,7 @@ class Schema:
                 "Site", index("expiry", "expires_at", expireAfterSeconds=0)
             ),
             reservations=await mongo.collection("AgentReservation"),
+            turnstiles=await mongo.collection("TaskTurnstile"),
         )
 
 

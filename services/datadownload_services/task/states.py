@@ -15,6 +15,7 @@ ITEM_STATES = ShortNames(v1.ItemState, v1.ITEM_STATE_UNSPECIFIED)
 REFRESHES = ShortNames(v1.Refresh, v1.REFRESH_UNSPECIFIED)
 
 ACTIVE = ("pending", "running")
+UNFINISHED = (*ACTIVE, "cancelling")
 FINAL = ("cancelled", "complete", "partial_success", "failed", "error")
 RETRYABLE = ("failed", "partial_success")
 # Nobody can see such a task, while a worker removes what it had.

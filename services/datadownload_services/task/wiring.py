@@ -19,6 +19,7 @@ from datadownload_services.runtime.server import Probe, Service
 from datadownload_services.runtime.worker import Worker, wake_if_due
 from datadownload_services.sources.kind_list import kind_message
 from datadownload_services.sources.registry import Sources, connect_sources
+from datadownload_services.task.admission import Admission
 from datadownload_services.task.agents.availability import Availability
 from datadownload_services.task.agents.failures import Failures
 from datadownload_services.task.agents.outcomes import Outcomes
@@ -109,13 +110,14 @@ async def _shared(process: Process) -> _Shared:
 
 async def _lifecycle(process: Process) -> Lifecycle:
     shared, clock = await _shared(process), process.clock
-    dry_run_sites = process.settings.tasks.dry_run_sites
+    settings = process.settings.tasks
     return Lifecycle(
         await process.mongo(),
         shared.schema,
         shared.tasks,
+        Admission(shared.schema, settings.max_unfinished_per_user),
         shared.orders,
-        Estimates(shared.subjects, shared.peers.documents, clock, dry_run_sites),
+        Estimates(shared.subjects, shared.peers.documents, clock, settings.dry_run_sites),
         shared.outbox,
         await process.queue("plans"),
         await process.signals(),
