@@ -11,7 +11,7 @@ from typing import Any, TypeAlias
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from datadownload_services.kinds.times import YEARS, parse_time
+from datadownload_services.kinds.times import PERIOD, YEARS, parse_time
 
 # An Arrow array.
 Column: TypeAlias = Any
@@ -97,6 +97,8 @@ def _read_at_once(texts: Column, zone: tzinfo) -> Times | None:
         return Times(counts, counts, counts)
     # Arrow takes the 05 of "13-05" for an offset.
     if has_offsets and pc.min(pc.binary_length(texts)).as_py() < len("2026-06-01T13:05Z"):
+        return None
+    if has_offsets and pc.match_substring_regex(texts, PERIOD).true_count:
         return None
     first, last = pc.min(counts).as_py(), pc.max(counts).as_py()
     # No offset is as large as a day, so the span covers both clocks.

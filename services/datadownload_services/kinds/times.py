@@ -9,6 +9,12 @@ from datetime import UTC, date, datetime, time, timedelta, timezone, tzinfo
 YEARS = range(2, 9999)
 
 _LONGEST = 80
+# No zone is this far west, so the end of 13:00-14:00 is no offset, but a period's other end.
+PERIOD = r":\d\d ?-(1[3-9]|2\d):\d\d$"
+_PERIOD = re.compile(PERIOD)
+# A zone's name after its offset, as JavaScript and Java write it.
+_REMARK = re.compile(r"([-+]\d\d:?\d\d|Z) ?(?:\([A-Za-z ]+\)|\[[\w/+-]+\])$", re.A)
+_ZONE_AT_END = re.compile(r"(?<=\d)(?: ?\(([A-Z]{2,5}[-+:\d]*)\)| ?(z|utc|gmt))$", re.A)
 _MONTHS = (
     *("january", "february", "march", "april", "may", "june", "july", "august"),
     *("september", "october", "november", "december"),
@@ -57,12 +63,14 @@ _CLOCK = re.compile(
     (?:\s*(?P<offset>[-+]\d\d?:?(?:[0-5]\d)?)(?!\d)(?:\s*\(?[A-Z]{2,5}\b\)?)?)?""",
     re.A | re.X,
 )
-# 20260601T1230, 2026-06-01 12.30.15, 2026-06-01 12 and 2026年6月1日 12时30分.
+# 20260601T1230, 2026-06-01 12.30.15, 1 PM, 2026-06-01 12, 2026年6月1日 12时30分, 1 Jun 2026 12.30.
 _WITHOUT_COLONS = (
     re.compile(r"^((?:19|20)\d{6})[T _-]?(\d\d)(\d\d)(\d\d)?(?!\d)", re.A),
     re.compile(r"^(\d{4}\D\d\d?\D\d\d?)[T _](\d\d?)[-.h](\d\d)(?:[-.](\d\d))?(?!\d)", re.A),
+    re.compile(r"^([^:]+) (\d\d?)()()(?= ?[ap]\.?m\b)", re.A | re.I),
     re.compile(r"^(\d{4}-\d\d-\d\d)[T ](\d\d)(\d\d)?(\d\d)?(?![\d:])", re.A),
     re.compile(r"^(.+日)\s*(\d\d?)[时時](\d\d?)分(?:(\d\d?)秒)?", re.A),
+    re.compile(r"^(.*[a-z]{3}.*\d) (\d\d?)[.h](\d\d)(?:\.(\d\d))?(?!\d)", re.A | re.I),
 )
 _DATE_WORD = re.compile(r"\d+|[a-z]+|[^\s,./:_年月日-]", re.A)
 
@@ -70,6 +78,8 @@ _DATE_WORD = re.compile(r"\d+|[a-z]+|[^\s,./:_年月日-]", re.A)
 def parse_time(text: str, zone: tzinfo) -> datetime | None:
     """Naive unless it names an offset or a zone. `zone` says what an abbreviation stands for."""
     text, moment = text.strip(), None
+    if _PERIOD.search(text):
+        return None
     # fromisoformat alone would read some epoch counts as dates, and 13.05 as a fraction of 13:00.
     if len(text) >= 16 and text[4] == "-" and text[13] == ":":
         with suppress(ValueError):
@@ -99,6 +109,7 @@ def first_moment(day: date, zone: tzinfo) -> datetime:
 
 
 def _spelled(text: str, zone: tzinfo) -> datetime:
+    text = _ZONE_AT_END.sub(lambda m: f" {m[1] or m[2].upper()}", _REMARK.sub(r"\1", text))
     if not (clock := _CLOCK.search(text)) or not clock.start():
         for pattern in _WITHOUT_COLONS:
             text = pattern.sub(lambda m: f"{m[1]} {m[2]}:{m[3] or 0}:{m[4] or 0}", text)

@@ -61,6 +61,15 @@ def placed(instants, zone, batch_size=2000, **how):
         ("2026-06-01 13:05 PDT", "2026-06-01T13:05:00-07:00"),
         ("2026-06-01 13:05 GMT+8", "2026-06-01T13:05:00+08:00"),
         ("2026-06-01 13:05:07 +0200 CEST", "2026-06-01T13:05:07+02:00"),
+        ("Mon Jun 01 2026 13:05:07 GMT+0200 (Central European Time)", "2026-06-01T13:05:07+02:00"),
+        ("2026-06-01T13:05:07+02:00[Europe/Rome]", "2026-06-01T13:05:07+02:00"),
+        ("2026-06-01 13:05 (UTC+08:00)", "2026-06-01T13:05:00+08:00"),
+        ("2026-06-01 13:05 (CEST)", "2026-06-01T13:05:00+02:00"),
+        ("2026-06-01t13:05:07z", "2026-06-01T13:05:07+00:00"),
+        ("2026-06-01T13:05:07-12:00", "2026-06-01T13:05:07-12:00"),
+        ("June 1, 2026 1 PM", "2026-06-01T13:00:00"),
+        ("2026-06-01 11pm", "2026-06-01T23:00:00"),
+        ("01-JUN-26 01.05.07.250000 PM", "2026-06-01T13:05:07.250000"),
         ("2026-06-30 24:00", "2026-07-01T00:00:00"),
         ("2026-06-30T24:00:00+02:00", "2026-07-01T00:00:00+02:00"),
     ],
@@ -80,6 +89,11 @@ def test_a_time_that_begins_with_the_year_or_names_the_month_is_read(text, meant
 )
 def test_any_other_is_not_guessed_at(text):
     assert parse_time(text, ROME) is None
+
+
+def test_the_end_of_a_period_is_not_taken_for_an_offset():
+    assert parse_time("2026-06-01 13:00-14:00", ROME) is None
+    assert Times.read([b"2026-06-01 13:00-14:00"], ROME).local.null_count == 1
 
 
 def test_an_abbreviation_that_zones_disagree_on_is_the_sites_own():
