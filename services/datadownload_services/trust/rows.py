@@ -154,9 +154,26 @@ class _Rows:
             if all(part in (None, b"") for part in value):
                 raise Refusal(f"a row has no {' or '.join(key)}, which is its key")
             if value in last:
+                self._check_is_one_row(last[value], row)
                 kept[last[value]] = False
             last[value] = row
         self.kept = pa.array(kept)
+
+    def _check_is_one_row(self, one: int, other: int) -> None:
+        """A key that cannot tell readings apart would leave one of them and lose the rest."""
+        key, setting = self._rules.key, self._rules.setting
+        if absent := next((label for label in key if label in self._columns.absent), None):
+            raise Refusal(
+                f"the rows have no {absent}, which their key needs to tell them apart; "
+                f"check {setting}.columns.{absent}"
+            )
+        if self._table.is_series and self._leading not in key:
+            local = self.times[self._leading].local
+            if local[one] != local[other]:
+                raise Refusal(
+                    f"rows of different times have the same {' and '.join(key)}; "
+                    f'add "{self._leading}" to {setting}.key'
+                )
 
     def keep_one_for_each_instant(self) -> None:
         instants = self.times[self._leading].utc
@@ -203,11 +220,24 @@ class _Rows:
             if self._table.is_series:
                 instants = pc.unique(self._at.filter(counted))
                 facts.count = len(instants)
-                facts.interval = kind.interval or midnight.spacing(instants) / SECOND
+                facts.interval = kind.interval or self._spacing(counted, instants) / SECOND
             elif columns.filled[self._leading] and not pc.and_(counted, self._inside).true_count:
                 self._refuse_if_day_and_month_are_swapped()
                 facts.doubts.add(reason="other_day")
         return facts
+
+    def _spacing(self, counted: Column, instants: Column) -> int:
+        """Devices that report seconds apart take turns within one interval, which they share."""
+        spacing = midnight.spacing(instants)
+        if devices := [label for label in self._rules.key if label != self._leading]:
+            rows = pa.table({label: self._columns.values(label) for label in devices})
+            rows = rows.append_column(self._leading, self._at).filter(counted)
+            lists = rows.group_by(devices, use_threads=False).aggregate([(self._leading, "list")])
+            times = lists.column(len(devices))
+            lengths = pc.list_value_length(times)
+            busiest = times[pc.index(lengths, pc.max(lengths)).as_py()].values
+            return max(spacing, midnight.spacing(busiest) * len(busiest) // len(instants))
+        return spacing
 
     def _refuse_if_day_and_month_are_swapped(self) -> None:
         asked, local = self._day.date, self.times[self._leading].local.drop_null()

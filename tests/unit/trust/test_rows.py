@@ -71,12 +71,24 @@ def test_a_sound_day_has_its_interval_and_no_doubt():
             "columns kw;",
         ),
         (hours(), {"key": ["device"]}, "a row has no device"),
+        (hours(device="A"), {"key": ["device"]}, r'same device; add "at" to m\.key'),
+        (hours(kw=1) + hours(kw=2), {"key": ["at", "device"]}, r"check m\.columns\.device"),
     ],
-    ids=range(11),
+    ids=range(13),
 )
 def test_what_is_not_this_whole_day_is_refused_with_the_key_that_settles_it(rows, rules, reason):
     with pytest.raises(Refusal, match=reason):
         judged(rows, **rules)
+
+
+def test_devices_that_report_seconds_apart_share_one_interval():
+    later = [{**row, "at": row["at"].replace(":00+", ":02+")} for row in hours(device="B")]
+    replaced = hours(0, 12, device="A") + hours(12, 12, device="B")
+
+    both, _ = judged(hours(device="A") + later, key=["at", "device"])
+
+    assert (both.count, both.interval) == (48, 1800)
+    assert judged(replaced, key=["at", "device"])[0].interval == 3600
 
 
 def test_rows_of_other_days_are_dropped_or_kept_as_the_mapping_says():
