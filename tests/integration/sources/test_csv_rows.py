@@ -68,6 +68,30 @@ async def test_a_file_as_a_spreadsheet_saves_it_gives_the_same_rows(read, saved)
     assert await read(saved) == ROWS
 
 
+@pytest.mark.parametrize("timed", ["", "2025-03-10 00:00,1,1,\n"])
+async def test_readings_without_times_are_not_taken_for_totals(read, timed):
+    with pytest.raises(Invalid, match="at is '', which does not fit"):
+        await read(f"at,kw,count,note\n{timed}" + ",1,1,\n" * 3)
+
+
+async def test_closing_rows_that_hold_nothing_mapped_are_left_out(read):
+    rows = await read("row,at,kw,count,note\n1,2025-03-10 00:00,1,1,x\n" + "2,,,,\n" * 9)
+
+    assert rows == [("2025-03-10 00:00", 1, 1, "x")]
+
+
+async def test_a_file_whose_times_all_lie_far_off_is_no_empty_day(read):
+    with pytest.raises(Invalid, match=r"far off, such as 1970-01-21; check .*time_format"):
+        await read("at,kw,count,note\n1741564800,1,1,\n", time_format="epoch_ms")
+
+
+async def test_a_row_from_a_clock_that_overflowed_stays_with_the_row_before(read):
+    assert await read(CLEAN + "2106-02-07 06:28,1,1,x\n") == [
+        *ROWS,
+        ("2106-02-07 06:28", 1, 1, "x"),
+    ]
+
+
 async def test_separator_encoding_decimal_mark_and_date_format_are_settings(read):
     rows = await read(GERMAN, **GERMAN_SETTINGS)
 

@@ -11,7 +11,7 @@ from datadownload_services.sources.files.settings import FilesKindSettings
 
 # Joins the headers of a date and a time that stand in two columns.
 _AND = " + "
-_MAX_UNIT_ROWS = 5
+_MAX_UNIT_ROWS = _MAX_TOTAL_ROWS = 5
 _TOTAL = re.compile(
     r"\W*((sub|grand)[ -]?)?(totals?|totale|totaal|sum|summe|somme|suma|gesamt\w*|average|avg|mean"
     r"|min(imum)?|max(imum)?|[合总總小][计計]|平均值?)(?![a-z])",
@@ -72,7 +72,7 @@ class Cells:
         self, rows: Iterable[Row], leading: Column, columns: Sequence[Column]
     ) -> Iterator[Row]:
         """Without the units under the header and the totals, neither of which has a time."""
-        units_left = _MAX_UNIT_ROWS
+        units_left, count = _MAX_UNIT_ROWS, 0
         # Totals without a label, if no row follows them.
         closing: list[Row] = []
         for row in rows:
@@ -86,10 +86,14 @@ class Cells:
                 if not (time or row.is_cut_off) and _has_no_text(row, columns):
                     closing.append(row)
                     continue
-            units_left = 0
+            units_left, count = 0, count + 1
             yield from closing
             closing.clear()
             yield row
+        # So many are readings that have lost their times.
+        filled = [row for row in closing if any(text_of(c, row).strip() for c in columns)]
+        if len(filled) > min(_MAX_TOTAL_ROWS, max(count, 1)):
+            yield from filled
 
     def _holds_units(self, row: Row, time: str, columns: Sequence[Column]) -> bool:
         # As in "June 1, 2026", but not "UTC+01:00" or "hh:mm".

@@ -15,6 +15,8 @@ from datadownload_services.trust import midnight
 
 # A clock that has lost its time starts again in 1970, 1980 or 2000.
 _RESET_BEFORE = micros(datetime(2001, 2, 1))  # noqa: DTZ001
+# One that has overflowed, or holds noise, shows a year such as 2036, 2099 or 2106.
+_OVERFLOW_AFTER = micros(datetime(2035, 1, 1))  # noqa: DTZ001
 _FAR = 366 * DAY
 _HOUR_24 = re.compile(r"(?<![\d:.])24:00")
 
@@ -38,6 +40,9 @@ class Cut:
         self._instants = array("q")
         # The last time that is written as 24:00.
         self._closing: int | None = None
+        self._earliest = min(_RESET_BEFORE, self._start - _FAR)
+        self._latest = max(_OVERFLOW_AFTER, self._end + _FAR)
+        self._far_off: int | None = None
 
     def of_the_day(self, rows: Iterable[TimedRow]) -> Iterator[TimedRow]:
         """Of one file, both midnights included. A row without a usable time stays with the row
@@ -47,7 +52,8 @@ class Cut:
         strays: list[TimedRow] = []
         for timed in rows:
             instant = timed.instant
-            if instant is None or instant < min(_RESET_BEFORE, self._start - _FAR):
+            if instant is None or not self._earliest <= instant <= self._latest:
+                self._far_off = self._far_off if instant is None else instant
                 # A half-written line may be the first of any later day.
                 is_later = timed.row.is_cut_off and before is not None and before < self._end
                 if before is None:
@@ -65,6 +71,11 @@ class Cut:
                 yield timed
             before = instant
         yield from (timed for timed in strays if timed.row.is_cut_off)
+
+    @property
+    def only_far_off(self) -> int | None:
+        """One of the times, if all lie far off, as when seconds are read as milliseconds."""
+        return None if self._instants else self._far_off
 
     def is_at_midnight(self, timed: TimedRow) -> bool:
         return timed.instant in (self._start, self._end)

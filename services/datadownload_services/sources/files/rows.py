@@ -108,6 +108,11 @@ class CsvDay:
 
     def pieces(self) -> Iterator[tuple[str, Parts]]:
         """Each with the path of its file."""
+        if self._cut and (instant := self._cut.only_far_off) is not None:
+            raise Invalid(
+                f"every time lies far off, such as {wall_clock(instant):%Y-%m-%d}; "
+                f"check {self._mapping.key}.time_format"
+            )
         is_series = self._mapping.table.table.is_series
         own = self._cut and self._cut.own_midnight(self._settings.stamps, is_series=is_series)
         for file, piece in self._pieces:
