@@ -43,6 +43,7 @@ class _Upload:
     key: str
     checksums: Checksums
     is_damaged: bool
+    is_hollow: bool
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -148,7 +149,7 @@ class StoredFiles:
             check_summary(header.summary, v1.BodySummary(size=sums.size, sha256=sums.sha256))
             await upload.confirm_size()
             step = self._one if target.kind.storage == v1.STORAGE_TYPE_FILE else self._listed
-            uploaded = _Upload(file, upload.key, sums, is_damaged)
+            uploaded = _Upload(file, upload.key, sums, is_damaged, check.is_hollow)
             return await self._change(target, partial(step, header, uploaded))
 
     async def _one(
@@ -160,7 +161,7 @@ class StoredFiles:
         if upload:
             sums, name = upload.checksums, upload.file.name
             content = Content(file_count=1, file_name=name, size=sums.size, sha256=sums.sha256)
-            facts = file_facts(1, [name] if upload.is_damaged else [])
+            facts = file_facts(1, [name] * upload.is_damaged, has_content=not upload.is_hollow)
         fetch = day.fetch(header.rules, facts)
         is_overwritten = day.may_overwrite(fetch)
         document_id = held.id if is_overwritten else day.next_id
@@ -258,7 +259,7 @@ class StoredFiles:
 
     async def _examined(self, record: Stored, rules: v1.DayRules) -> v1.Facts:
         """What today's rules find in the stored files."""
-        count, damaged = 0, []
+        count, damaged, has_content = 0, [], True
         async with aclosing(self.entries.of_documents([record.id])) as pages:
             stored = [entry async for page in pages for entry in page if "object" in entry]
         for entry in stored:
@@ -271,11 +272,13 @@ class StoredFiles:
                     async for chunk in chunks:
                         await in_thread(partial(check.add, chunk))
                 damaged += [entry["name"]] * check.is_damaged()
+                has_content = not check.is_hollow
             except Refusal as refusal:
                 return doubts.refused_facts(str(refusal))
             except ObjectMissing:
                 return doubts.refused_facts(f"{entry['name']} is missing from the object store")
-        return file_facts(count, damaged)
+        is_one_file = count and not stored[0]["ids"]
+        return file_facts(count, damaged, has_content=bool(is_one_file) and has_content)
 
     async def _change(self, target: Target, step: Step, *revisions: int) -> Stored:
         async def steps(session: Session) -> Stored:

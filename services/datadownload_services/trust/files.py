@@ -18,8 +18,9 @@ _TAIL = 128 * 1024
 _PIECE = 1024 * 1024
 
 
-def file_facts(count: int, damaged: Sequence[str]) -> v1.Facts:
-    facts = v1.Facts(count=count)
+def file_facts(count: int, damaged: Sequence[str], *, has_content: bool = False) -> v1.Facts:
+    """A day's one file counts as a value if it `has_content`, so that losing that shows."""
+    facts = v1.Facts(count=count, values=int(has_content))
     if damaged:
         facts.doubts.add(reason="damaged", detail=", ".join(damaged[:5]))
     return facts
@@ -54,6 +55,14 @@ class FileCheck:
         """False for a name that promises nothing, whose bytes need not be added."""
         return bool(self._ending)
 
+    @property
+    def is_hollow(self) -> bool:
+        """An archive with nothing in it, which is how some upstreams answer for a pruned day."""
+        if not self._ending.endswith("gz"):
+            return self.looks and self._packed.head.startswith(_EMPTY_ZIP)
+        nothing = b"" if self._ending == ".gz" else bytes(BLOCK)
+        return self._inflater.eof and self._unpacked.head == nothing
+
     def add(self, data: bytes) -> None:
         self._packed.add(data)
         if self._ending.endswith("gz") and not self._is_corrupt:
@@ -64,7 +73,9 @@ class FileCheck:
 
     def is_damaged(self) -> bool:
         """Raises Refusal if the file is something else altogether."""
-        head = self._packed.head
+        if not (head := self._packed.head):
+            # A listed file that its device has yet to fill.
+            return self.looks
         if self._ending.endswith("gz"):
             return self._is_gzip_damaged()
         if not self._ending or (self._ending == ".xlsx" and head.startswith(_OLE)):

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 
 from datadownload import v1
@@ -44,6 +46,15 @@ async def test_each_file_is_an_entry_with_its_ids_and_the_listings_name(core, si
     assert await readable(core, document) == [file.data for file in served(site)]
     assert (await core.read(document, entry=entries[1]))[0].name == "wave.dat"
     assert (document.state, document.partial, document.file_count) == (FROZEN, False, 3)
+
+
+async def test_a_listed_archive_of_no_bytes_is_doubted_and_not_refused(core, site, unit):
+    first, *rest = served(site)
+    serve(site, [replace(first, name="a.gz", data=b""), *rest])
+
+    document = await core.fetch(unit)
+
+    assert (document.file_count, [doubt.reason for doubt in document.doubts]) == (3, ["damaged"])
 
 
 async def test_a_file_is_readable_while_the_round_goes_on(core, site, unit):

@@ -1,6 +1,8 @@
 import asyncio
+import gzip
 import hashlib
 import random
+from datetime import date, timedelta
 
 import pytest
 
@@ -39,6 +41,26 @@ async def test_a_file_comes_back_as_it_was_served(core, site, size):
     assert hashlib.sha256(received).hexdigest() == hashlib.sha256(data).hexdigest() == info.sha256
     assert (info.name, info.media_type) == ('三月 "A".csv', "text/csv")
     assert (document.size, document.file_name, document.empty) == (size, info.name, False)
+
+
+@pytest.mark.parametrize(
+    ("name", "hollow"),
+    [
+        ("a.gz", gzip.compress(b"")),
+        ("a.tar.gz", gzip.compress(bytes(10240))),
+        ("a.zip", b"PK\x05\x06" + bytes(18)),
+    ],
+    ids=range(3),
+)
+async def test_an_archive_with_nothing_in_it_does_not_replace_a_day(core, site, name, hollow):
+    core.during()
+    await store(core, site, b"alarms")
+    core.clock.set(f"{date.fromisoformat(DAY) + timedelta(days=5)}T12:00Z")
+
+    document = await store(core, site, hollow, name)
+
+    assert await core.data(document) == b"alarms"
+    assert [doubt.reason for doubt in document.doubts] == ["vanished"]
 
 
 async def test_a_range_of_a_stored_file_is_sent_alone(core, site):

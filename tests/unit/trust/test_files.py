@@ -81,9 +81,8 @@ def test_an_archive_that_breaks_off_is_damaged(name, data):
         ("a.tar.gz", gzip.compress(ERROR)),
         ("a.tar.gz", gzip.decompress(TAR_GZ)),
         ("a.xlsx", zipped(a=b"x")),
-        ("a.zip", b""),
     ],
-    ids=range(8),
+    ids=range(7),
 )
 def test_a_file_that_is_not_what_its_name_says_is_refused_without_its_text(name, data):
     with pytest.raises(Refusal, match=f"^{name} is not a {name[1:]} file") as refusal:
