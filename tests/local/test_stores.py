@@ -1,3 +1,5 @@
+import io
+import json
 import os
 import signal
 import stat
@@ -7,11 +9,13 @@ import asyncpg
 import httpx
 import psutil
 import pytest
+from minio import Minio, S3Error
 from pymongo import MongoClient
 from pymongo.errors import OperationFailure
 from redis import Redis
 from redis.exceptions import AuthenticationError
 
+from datadownload_services.local import stores as local
 from datadownload_services.local.stores import running_stores
 from datadownload_services.runtime.settings import StartupError
 from tests.local.harness import STORES, dead_port, eventually, is_running, remembered
@@ -142,3 +146,37 @@ async def test_a_second_start_moves_only_the_taken_port_and_keeps_the_data(tmp_p
 
     changed = {name for name, _ in first.environment.items() ^ second.environment.items()}
     assert changed == {"DATADOWNLOAD_MONGODB_URL"}
+
+
+async def test_a_directory_with_the_constant_access_key_gets_its_own_and_keeps_its_objects(
+    local_stores, tmp_path
+):
+    def client(stores, access_key):
+        return Minio(
+            endpoint=stores.settings["DATADOWNLOAD_S3__URL"].removeprefix("http://"),
+            access_key=access_key,
+            secret_key=stores.settings["DATADOWNLOAD_S3__SECRET_KEY"],
+            secure=False,
+        )
+
+    minio = [store for store in local.STORES if store.name == "minio"]
+    state, constant = tmp_path / "stack.json", "datadownload"
+    state.write_text(json.dumps({"credentials": {"minio-access-key": constant}, "ports": {}}))
+    async with running_stores(tmp_path, minio) as older:
+        client(older, constant).make_bucket(bucket_name="kept")
+        client(older, constant).put_object(
+            bucket_name="kept", object_name="a", data=io.BytesIO(b"whole"), length=5
+        )
+    # Earlier releases ran with that key, and did not note it.
+    noted = remembered(tmp_path)
+    del noted["credentials"]["minio-access-key"]
+    state.write_text(json.dumps(noted))
+
+    async with running_stores(tmp_path, minio) as newer:
+        key = newer.settings["DATADOWNLOAD_S3__ACCESS_KEY"]
+        with client(newer, key).get_object(bucket_name="kept", object_name="a") as reply:
+            assert reply.read() == b"whole"
+        with pytest.raises(S3Error, match="InvalidAccessKeyId"):
+            client(newer, constant).list_buckets()
+    assert len(key) == 40
+    assert key != local_stores.settings["DATADOWNLOAD_S3__ACCESS_KEY"]

@@ -46,7 +46,9 @@ class Stores:
     def prefixes(self):
         """The number of objects under each."""
         address, password = self._access("minio")
-        objects = Minio(address, _NAME, password, secure=False).list_objects(_NAME, recursive=True)
+        # The first release had a constant key.
+        key = remembered(self._data_dir)["credentials"].get("minio-access-key", _NAME)
+        objects = Minio(address, key, password, secure=False).list_objects(_NAME, recursive=True)
         return Counter(each.object_name.partition("/")[0] for each in objects)
 
     def archive_files(self):

@@ -3,7 +3,7 @@
 from datadownload_services.local.conda import Package
 from datadownload_services.local.data_directory import LOOPBACK, DataDirectory
 from datadownload_services.local.probes import answers_http
-from datadownload_services.local.servers import USER, Server, server_environment
+from datadownload_services.local.servers import Server, server_environment
 from datadownload_services.local.supervisor import Program, Supervisor
 
 PACKAGE = Package("minio-server", "2025.01.20.14.49.07")
@@ -12,6 +12,8 @@ PACKAGE = Package("minio-server", "2025.01.20.14.49.07")
 async def prepare(directory: DataDirectory, supervisor: Supervisor) -> Server:
     folder = directory.store_folder("minio")
     password, port = directory.credential("minio"), directory.port("minio")
+    # A secret too: this release lets whoever knows it write objects (CVE-2026-40344).
+    access_key = directory.credential("minio-access-key")
     address, listen = f"{LOOPBACK}:{port}", f"{directory.stores_host}:{port}"
     program = Program(
         "minio",
@@ -19,7 +21,7 @@ async def prepare(directory: DataDirectory, supervisor: Supervisor) -> Server:
         [PACKAGE.program("minio"), "server", "--quiet", f"--address={listen}", "data"],
         server_environment(
             HOME=str(folder),
-            MINIO_ROOT_USER=USER,
+            MINIO_ROOT_USER=access_key,
             MINIO_ROOT_PASSWORD=password,
             MINIO_BROWSER="off",
             MINIO_UPDATE="off",
@@ -31,7 +33,7 @@ async def prepare(directory: DataDirectory, supervisor: Supervisor) -> Server:
     )
     settings = {
         "DATADOWNLOAD_S3__URL": f"http://{address}",
-        "DATADOWNLOAD_S3__ACCESS_KEY": USER,
+        "DATADOWNLOAD_S3__ACCESS_KEY": access_key,
         "DATADOWNLOAD_S3__SECRET_KEY": password,
     }
     return Server(program, settings)
