@@ -148,6 +148,37 @@ def test_a_leap_second_and_the_last_century_keep_their_dates():
     assert times(rmc("235960", "311298")) == ["1998-12-31T23:59:59.999999"]
 
 
+@pytest.mark.parametrize(
+    ("date", "day", "receiver_date"),
+    [
+        ("150507", "2026-12-29", "2007-05-15"),
+        ("290987", "2026-12-29", "1987-09-29"),
+        ("140846", "2026-12-29", "2046-08-14"),
+        ("150407", "2026-11-29", "2007-04-15"),
+        ("140407", "2007-04-14", ""),
+        ("160507", "2007-05-16", ""),
+        ("060180", "1980-01-06", ""),
+        ("291226", "2026-12-29", ""),
+    ],
+    ids=["behind", "twice", "ahead", "held back", "too old", "too new", "cold start", "right"],
+)
+def test_a_week_number_that_rolled_over_is_put_right(date, day, receiver_date):
+    payload = nmea(gga("120000"), rmc("120000", date), GSV) + rtcm(1005)
+
+    found = parse(payload, datetime.fromisoformat("2026-12-29T12:00Z")).events
+
+    assert [event.time.isoformat() for event in found] == [f"{day}T12:00:00+00:00"] * 4
+    assert event_message(found[1], "device", 1, 1).rmc.receiver_date == receiver_date
+
+
+def test_a_rolled_over_receiver_passes_midnight_like_any_other():
+    texts = rmc("235958", "140507"), gga("000002"), rmc("000002", "150507")
+
+    found = times(*texts, arrival="2026-12-28T23:59:59Z")
+
+    assert found == ["2026-12-28T23:59:58", "2026-12-29T00:00:02", "2026-12-29T00:00:02"]
+
+
 def test_a_sentence_without_a_time_belongs_to_the_epoch_that_it_stands_in():
     found = times(GSV, gga("110001"), GSV, gga("110002"), GSV)
 

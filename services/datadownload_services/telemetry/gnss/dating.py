@@ -8,6 +8,21 @@ from datadownload_services.telemetry.gnss.sentences import Sentence
 
 _DAY = timedelta(days=1)
 HALF_DAY = _DAY / 2
+# GPS counts weeks in ten bits, so a receiver has to guess which era it is in.
+_ERA = timedelta(weeks=1024)
+# How long a terminal may have held a message back. An older date is taken as it stands.
+_LONGEST_DELAY = timedelta(days=30)
+
+
+def in_present_era(sentence: Sentence, arrival: datetime) -> Sentence:
+    """Moves a date that is whole eras from the arrival, and notes what the receiver said."""
+    if sentence.day is None or sentence.time_of_day is None:
+        return sentence
+    eras, rest = divmod(arrival + HALF_DAY - (sentence.day + sentence.time_of_day), _ERA)
+    if not eras or rest > HALF_DAY + _LONGEST_DELAY:
+        return sentence
+    body = sentence.body | {"receiver_date": sentence.day.date().isoformat()}
+    return sentence._replace(day=sentence.day + eras * _ERA, body=body)
 
 
 def times_of(sentences: Sequence[Sentence], arrival: datetime) -> list[datetime]:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from datadownload import v1
 from datadownload_services.runtime.clock import timestamp
-from datadownload_services.telemetry.gnss.dating import times_of
+from datadownload_services.telemetry.gnss.dating import in_present_era, times_of
 from datadownload_services.telemetry.gnss.sentences import Body, Sentence, read_sentence
 from datadownload_services.telemetry.gnss.splitter import split
 
@@ -46,7 +46,7 @@ def parse(payload: bytes, arrival: datetime) -> Parsed:
             if len(sentences) == MAX_SENTENCES:
                 excess = f"{MAX_SENTENCES:,} sentences"
                 break
-            sentences.append(sentence)
+            sentences.append(in_present_era(sentence, arrival))
     times = times_of(sentences, arrival)
     events = [
         Event(sentence.type, time, sentence.talker, sentence.body)
