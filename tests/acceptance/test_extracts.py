@@ -87,3 +87,13 @@ async def test_an_extract_is_a_package_whose_password_only_its_owner_sees(stack,
     assert "Password" not in await admin.fields("package", "show", job)
     assert "only its owner" in (await admin("package", "download", job, "-o", "copy.zip")).stderr
     await admin("division", "delete", "970102")
+
+
+async def test_an_extract_with_no_feature_says_so(stack, url, user):
+    cli, dataset = Commands(url, user.token), await stack.dataset()
+    await stack.admin.divisions.set("sea", ["000"])
+    said = f"{dataset.name} has no features in division sea, so this extract is empty."
+
+    assert said in (await cli("extract", "run", dataset.name, "sea", "-o", "sea.zip")).stdout
+    [job] = await cli.json("package", "list")
+    assert said in (await cli.fields("package", "show", job["id"]))["Empty"]

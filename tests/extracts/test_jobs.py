@@ -7,6 +7,7 @@ import pytest
 
 from datadownload import FailedPrecondition, InvalidArgument, v1
 from datadownload_services.geodatabase.clipping import FORMATS, Clip
+from datadownload_services.kinds import geo_extract
 from datadownload_services.local.demo import geodatabase as demo
 from datadownload_services.package.extracts.clips import Clips
 from tests.extracts.extracts import (
@@ -58,8 +59,54 @@ async def test_an_extract_holds_exactly_the_divisions_features(stack, user, tmp_
     assert {each.name: each.feature_count for each in job.extract.contents.layers} == counts
     assert report["leftOutLayers"] == job.extract.contents.left_out_layers == ["survey_notes"]
     assert (job.extract.layer_count, job.extract.feature_count) == (3, 178)
+    assert job.extract.empty_reason == report["emptyReason"] == ""
+    assert not path.with_name("NO_FEATURES.txt").exists()
     assert job.title == f"地块 {extension}: North City"
     await eventually(user.notifications.unread_count, equals=1)
+
+
+@pytest.mark.parametrize(
+    ("shared", "ending"), [([], "."), ([demo.SHARED_LAYER], " apart from its shared layers.")]
+)
+async def test_an_extract_with_no_feature_says_so(stack, user, tmp_path, shared, ending):
+    await stack.admin.divisions.set("sea", ["000"])
+    dataset = await stack.dataset(shared_layers=shared)
+    job = await extracted(user, dataset, "sea")
+    path, report = await opened(stack, user, job, tmp_path)
+
+    reason = job.extract.empty_reason
+    said = f"{dataset.name} has no features in division sea, so this extract is empty{ending}"
+    assert reason.startswith(said)
+    assert report["emptyReason"] == reason
+    assert path.with_name("NO_FEATURES.txt").read_text() == f"{reason}\n"
+    [listed] = (await stack.http(user.token).get(f"{API}/packages")).json()["packages"]
+    assert listed["extract"]["emptyReason"] == reason
+
+
+async def test_a_layer_that_gdal_skips_fails_the_job_and_refuses_a_new_dataset(stack, user):
+    source = stack.geo_folder / await own_source(stack, "compressed.gdb", [1])
+    await write_points(stack.gdal, source, [{"township": "990102001"}], "pipes")
+    dataset = await stack.dataset(source=source.name)
+    await extracted(user, dataset)
+    max(source.glob("*.gdbtable")).with_suffix(".gdbtable.cdf").touch()
+
+    job = await ended(user, dataset)
+    assert job.state == v1.PACKAGE_STATE_FAILED
+    assert job.error.startswith("GDAL cannot read the layer pipes")
+    with pytest.raises(InvalidArgument, match="source: GDAL cannot read the layer pipes"):
+        await stack.dataset(source=source.name)
+
+
+async def test_a_clip_by_an_earlier_method_is_replaced(stack, user, dataset, monkeypatch):
+    with monkeypatch.context() as earlier_release:
+        earlier_release.setattr(geo_extract, "_METHOD", "1")
+        await extracted(user, dataset)
+    assert not (await extracted(user, dataset)).extract.reused
+
+    async def methods():
+        return [clip.unit.parameters["method"] for clip in await clips_of(stack, dataset)]
+
+    await eventually(methods, equals=[geo_extract._METHOD])
 
 
 async def test_the_zip_opens_with_its_password_and_not_without(stack, user, dataset, tmp_path):

@@ -233,11 +233,11 @@ async def test_a_new_export_is_named_by_the_stored_template(upgraded):
     assert b"alice" in await upgraded.admin.file(f"/packages/{export['id']}/file")
 
 
-@pytest.mark.parametrize(("code", "reused", "wells"), [("990100", True, 3), ("990200", False, 1)])
-async def test_a_new_extract_is_clipped_unless_its_clip_is_stored(upgraded, code, reused, wells):
+@pytest.mark.parametrize(("code", "wells"), [("990100", 3), ("990200", 1)])
+async def test_a_new_extract_uses_no_clip_that_may_lack_a_layer_or_an_offset(upgraded, code, wells):
     made = await upgraded.alice.package("/extracts", dataset="Wells", divisionCode=code)
 
-    assert (made["extract"]["reused"], int(made["extract"]["featureCount"])) == (reused, wells)
+    assert (made["extract"]["reused"], int(made["extract"]["featureCount"])) == (False, wells)
 
 
 async def test_the_agent_is_not_given_a_second_task_for_what_it_has_fetched(filled, upgraded):

@@ -115,6 +115,22 @@ async def test_a_user_gets_their_own_division_and_nobody_else_its_password(
     await expect(dialog(admins).get_by_role("button", name="Download")).to_have_count(0)
 
 
+async def test_an_extract_with_no_feature_says_so_in_both_languages(visit, geo_stack):
+    user, dataset = await geo_stack.user(), await geo_stack.dataset()
+    await geo_stack.admin.divisions.set("880000", ["000"])
+    page = await visit("/extracts", who=user, url=geo_stack.url)
+    await field(page, "Dataset").select_option(label=dataset.name)
+    await division(page).fill("880000")
+    await division(page).press("Enter")
+    await expect(dialog(page)).to_contain_text("has no features in 880000")
+
+    page = await visit("/extracts?tab=records", who=user, url=geo_stack.url, locale="zh-CN")
+    await expect(rows(page)).to_contain_text(["该区划内没有要素"])
+    await link(page, dataset.name).click()
+    await page.get_by_role("button", name=".zip").click()
+    await expect(dialog(page)).to_contain_text("880000 内没有任何要素")
+
+
 async def test_an_admin_adds_changes_and_deletes_a_dataset(visit, geo_stack):
     first, second = await geo_stack.user(), await geo_stack.user()
     datasets, name = geo_stack.admin.datasets, "A register"

@@ -83,6 +83,8 @@ def print_saved(output: Path, info: v1.FileInfo) -> None:
 
 def print_extract(extract: v1.Extract) -> None:
     say(f"It holds {extract_size(extract)}.")
+    if extract.empty_reason:
+        say(extract.empty_reason)
     if left_out := extract.contents.left_out_layers:
         say(f"Left out, for lack of the division field: {', '.join(left_out)}")
     if extract.password:

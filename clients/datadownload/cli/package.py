@@ -48,6 +48,7 @@ _FIELDS: Columns[v1.Package] = {
     "Merged as": lambda job: job.merge,
     "Progress": package_status,
     "Holds": lambda job: outcome.extract_size(job.extract) if job.extract.layer_count else "",
+    "Empty": lambda job: job.extract.empty_reason,
     "Left out": lambda job: shlex.join(job.extract.contents.left_out_layers),
     "Password": lambda job: job.extract.password,
     "File": lambda job: job.file_name,

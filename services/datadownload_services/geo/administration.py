@@ -13,7 +13,7 @@ from datadownload_services.geo.stored_clips import StoredClips
 from datadownload_services.geodatabase.clip_plan import Misfit, plan
 from datadownload_services.geodatabase.folder import SourceFolder
 from datadownload_services.geodatabase.gdal import Gdal, GeodatabaseError
-from datadownload_services.geodatabase.layers import read_layers
+from datadownload_services.geodatabase.layers import read_contents
 from datadownload_services.runtime.paging import check_batch
 from datadownload_services.runtime.threads import in_thread
 
@@ -61,7 +61,7 @@ class Administration:
         try:
             async with asyncio.timeout(_OPENING_TIMEOUT):
                 path = await in_thread(partial(self._folder.path, dataset.source))
-                plan(await read_layers(self._gdal, path), dataset, codes=())
+                plan((await read_contents(self._gdal, path)).layers, dataset, codes=())
         except Misfit as error:
             raise InvalidArgument.of(error.setting, str(error)) from None
         except GeodatabaseError as error:

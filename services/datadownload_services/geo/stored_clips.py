@@ -28,7 +28,7 @@ class StoredClips:
 
     async def remove_outdated(self, dataset: v1.Dataset) -> None:
         version = await in_thread(partial(self._folder.version, dataset.source))
-        await self._remove(dataset.id, lambda unit: unit.source.revision != version)
+        await self._remove(dataset.id, lambda unit: not geo_extract.is_current(unit, version))
 
     async def _remove(self, dataset_id: str, is_useless: Callable[[v1.Unit], bool]) -> None:
         wanted = v1.DocumentFilter(kind=geo_extract.KIND.name, site=dataset_id)

@@ -2,18 +2,24 @@
 
 import asyncio
 import itertools
-from collections.abc import Callable, Mapping, Sequence
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 from datadownload import v1
 from datadownload_services.geodatabase.clip_plan import Part, plan
+from datadownload_services.geodatabase.conditions import quoted
 from datadownload_services.geodatabase.gdal import Gdal, GeodatabaseError
 from datadownload_services.geodatabase.layers import (
     AS_GEODATABASE,
+    PLAIN_DATE_TIME,
+    WITH_SYSTEM_TABLES,
+    Definition,
     Layer,
     fields_of,
-    read_id_fields,
-    read_layers,
+    read_contents,
+    read_definitions,
 )
 from datadownload_services.runtime.background import cancel_all
 
@@ -22,6 +28,8 @@ FORMATS = {"gdb": "OpenFileGDB", "gpkg": "GPKG"}
 
 # Unless told that only ArcGIS Pro 3.2 and later need to open a layer, GDAL changes these types.
 _NEWER_TYPES = {"Integer64", "Date", "Time"}
+_WITH_OFFSET = "esriFieldTypeTimestampOffset"
+_UNDEFINED = Definition({}, is_in_utc=False, precise_fields=())
 
 
 class Clip:
@@ -37,38 +45,58 @@ class Clip:
     async def make(
         self, dataset: v1.Dataset, codes: Sequence[str], on_layer: Callable[[int, int], None]
     ) -> v1.ClipContents:
-        layers = await read_layers(self._gdal, self._source)
-        parts = plan(layers, dataset, codes)
+        found = await read_contents(self._gdal, self._source)
+        parts = plan(found.layers, dataset, codes)
         counting = asyncio.create_task(self._count_in_source(parts))
         try:
-            ids = await read_id_fields(self._gdal, self._source) if self._is_geodatabase else {}
+            known = await read_definitions(self._gdal, self._source) if self._is_geodatabase else {}
             for done, part in enumerate(parts):
                 on_layer(done, len(parts))
-                await self._copy(part, ids.get(part.layer.name, {}))
+                with _naming(part.layer):
+                    await self._copy(part, known.get(part.layer.name, _UNDEFINED))
             counts = await counting
         finally:
             await cancel_all([counting])
         await self._check([part.layer for part in parts], counts)
+        left_out = [layer.name for layer in found.layers if layer.name not in counts]
         return v1.ClipContents(
             layers=[
                 v1.ClipLayer(name=name, feature_count=counts[name], shared=not part.condition)
                 for part in parts
                 for name in [part.layer.name]
             ],
-            left_out_layers=[layer.name for layer in layers if layer.name not in counts],
+            left_out_layers=[*left_out, *found.rasters],
         )
 
-    async def _copy(self, part: Part, id_fields: Mapping[str, str]) -> None:
+    async def _copy(self, part: Part, definition: Definition) -> None:
         layer = part.layer
         target = ["-update" if self._output.exists() else "-q"]
         target += ["-of", FORMATS[self._output.suffix[1:]], str(self._output)]
         if self._is_geodatabase:
-            target += _geodatabase_options(layer, id_fields)
-        if self._is_geodatabase and layer.geometry_type in ("PointM", "PointZM"):
-            await self._translate(part, *target, "-limit", "0")
+            target += _geodatabase_options(layer, definition)
+        is_measured = self._is_geodatabase and layer.geometry_type in ("PointM", "PointZM")
+        if not is_measured and not definition.precise_fields:
+            await self._translate(part, *target)
+            return
+        await self._translate(part, *target, "-limit", "0")
+        if definition.precise_fields:
+            await self._mark_precise(layer, definition.precise_fields)
+        if is_measured:
             await self._append_measured_points(part)
         else:
-            await self._translate(part, *target)
+            await self._translate(part, "-append", str(self._output))
+
+    async def _mark_precise(self, layer: Layer, fields: Sequence[str]) -> None:
+        """GDAL has no option to make such a field, but does not round in one that it finds."""
+        which = f"Name = {quoted(layer.name)} AND Definition LIKE '%<GPFieldInfoEx %'"
+        [item] = await self._gdal.rows(
+            *WITH_SYSTEM_TABLES, "-where", which, self._output, "GDB_Items"
+        )
+        names = "|".join(map(re.escape, fields))
+        place = rf"(?s)<GPFieldInfoEx [^>]*>\s*<Name>(?:{names})</Name>.*?</IsNullable>"
+        marked = re.sub(place, r"\g<0><HighPrecision>true</HighPrecision>", item["Definition"])
+        update = self._in_file(f"UPDATE GDB_Items SET Definition = {quoted(marked)} WHERE {which}")
+        await self._gdal.execute(self._output, update, *WITH_SYSTEM_TABLES, "-dialect", "sqlite")
 
     async def _translate(self, part: Part, *target: str) -> None:
         where = ("-where", self._in_file(part.condition)) if part.condition else ()
@@ -100,7 +128,8 @@ class Clip:
         for part in parts:
             where = f" WHERE {part.condition}" if part.condition else ""
             query = self._in_file(f'SELECT COUNT(*) AS n FROM "{part.layer.name}"{where}')
-            [row] = await self._gdal.rows(*AS_GEODATABASE, "-sql", query, self._source)
+            with _naming(part.layer):
+                [row] = await self._gdal.rows(*AS_GEODATABASE, "-sql", query, self._source)
             counts[part.layer.name] = row["n"]
         return counts
 
@@ -126,15 +155,33 @@ class Clip:
         return f"@{file}"
 
 
-def _geodatabase_options(layer: Layer, id_fields: Mapping[str, str]) -> list[str]:
+@contextmanager
+def _naming(layer: Layer) -> Iterator[None]:
+    try:
+        yield
+    except GeodatabaseError as error:
+        raise GeodatabaseError(f"cannot copy the layer {layer.name}: {error}") from None
+
+
+def _geodatabase_options(layer: Layer, definition: Definition) -> list[str]:
     """What ogr2ogr would not carry over by itself."""
-    is_newer = any(field.type in _NEWER_TYPES for field in layer.fields)
+    declared = definition.field_types
+    is_newer = _WITH_OFFSET in declared.values() or bool(definition.precise_fields)
+    is_newer |= any(field.type in _NEWER_TYPES for field in layer.fields)
+    # GDAL shows these as text.
+    types = {name: each for name, each in declared.items() if each.endswith(("GUID", "GlobalID"))}
+    # In a newer layer, it would give every date-time an offset.
+    for field in layer.fields:
+        if field.type == "DateTime" and declared.get(field.name) != _WITH_OFFSET:
+            types[field.name] = PLAIN_DATE_TIME
     options = {
         # They are copied like any other field, and so keep their places.
         "CREATE_SHAPE_AREA_AND_LENGTH_FIELDS": "NO",
         "LAYER_ALIAS": layer.alias,
         "FEATURE_DATASET": layer.group,
-        "COLUMN_TYPES": ",".join(f"{name}={type_}" for name, type_ in id_fields.items()),
+        "COLUMN_TYPES": ",".join(f"{name}={type_}" for name, type_ in types.items()),
+        # It would guess this from the first feature.
+        "TIME_IN_UTC": "YES" if definition.is_in_utc else "NO",
         "TARGET_ARCGIS_VERSION": "ARCGIS_PRO_3_2_OR_LATER" if is_newer else "",
     }
     return [word for key, value in options.items() if value for word in ("-lco", f"{key}={value}")]

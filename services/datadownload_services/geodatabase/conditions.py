@@ -15,17 +15,17 @@ def holding_any(field: Field, codes: Sequence[str]) -> str:
     name = f'"{field.name}"'
     if field.type == "String":
         # IN ignores the case of letters, and LIKE does not.
-        values = [_quoted(code) for code in codes if code.lower() == code.upper()]
+        values = [quoted(code) for code in codes if code.lower() == code.upper()]
         patterns = [re.sub("[!%_]", r"!\g<0>", c) for c in codes if c.lower() != c.upper()]
     else:
         values, patterns = [code for code in codes if _fits(code, field)], []
-    terms = [f"{name} LIKE {_quoted(pattern)} ESCAPE '!'" for pattern in patterns]
+    terms = [f"{name} LIKE {quoted(pattern)} ESCAPE '!'" for pattern in patterns]
     if values:
         terms.append(f"{name} IN ({', '.join(values)})")
     return _any_of(terms) if terms else "0 = 1"
 
 
-def _quoted(text: str) -> str:
+def quoted(text: str) -> str:
     return "'" + text.replace("'", "''") + "'"
 
 

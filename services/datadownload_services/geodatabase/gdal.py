@@ -24,6 +24,11 @@ _OPTIONS = {
 }
 # As by a shutdown of the whole process group, or for want of memory. A crash is not among them.
 _ENDED_FROM_OUTSIDE = (signal.SIGINT, signal.SIGTERM, signal.SIGKILL)
+# A row that cannot be read is reported, and yet leaves the exit status at 0. For a table that has
+# lost its index of rows, GDAL only warns, and guesses where they are.
+_FAILURE = re.compile(
+    r"^(?:ERROR \d+: |Warning \d+: (?=.*Trying to guess feature locations))(.+)", re.MULTILINE
+)
 
 Argument = str | Path
 
@@ -56,8 +61,8 @@ class Gdal:
     async def translate(self, *arguments: Argument) -> None:
         await _run(self._ogr2ogr, *arguments)
 
-    async def execute(self, dataset: Path, statement: str) -> None:
-        await _run(self._ogrinfo, "-q", dataset, "-sql", statement)
+    async def execute(self, dataset: Path, statement: str, *options: str) -> None:
+        await _run(self._ogrinfo, "-q", *options, dataset, "-sql", statement)
 
     async def describe(self, *arguments: Argument) -> Any:
         output = await _run(self._ogrinfo, "-json", "-ro", "-noextent", *arguments)
@@ -85,8 +90,7 @@ async def _run(program: str, *arguments: Argument) -> bytes:
         await in_thread(child.wait)
     if -child.returncode in _ENDED_FROM_OUTSIDE:
         raise Unavailable(f"GDAL was ended by {signal.Signals(-child.returncode).name}")
-    # A row that cannot be read is reported, and yet leaves the exit status at 0.
-    errors = re.findall(r"^ERROR \d+: (.+)", messages.decode(errors="replace"), re.MULTILINE)
+    errors = _FAILURE.findall(messages.decode(errors="replace"))
     if errors or child.returncode:
         cause = " ".join(errors[:2]) or f"it ended with status {child.returncode}"
         for path in (each for each in arguments if isinstance(each, Path)):

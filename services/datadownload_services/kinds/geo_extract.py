@@ -15,6 +15,9 @@ KIND = Kind(
     for_jobs=True,
 )
 
+# Raise it when clipping is mended, so that no clip with the fault is used again.
+_METHOD = "2"
+
 
 def unit_of(order: v1.ResolveExtractResponse, source_version: str) -> v1.Unit:
     """Divisions that map to the same codes share a clip."""
@@ -30,5 +33,10 @@ def unit_of(order: v1.ResolveExtractResponse, source_version: str) -> v1.Unit:
             "field": dataset.division_field.lower(),
             "codes": hashlib.sha256(codes.encode()).hexdigest(),
             "shared": json.dumps(sorted(dataset.shared_layers)),
+            "method": _METHOD,
         },
     )
+
+
+def is_current(unit: v1.Unit, source_version: str) -> bool:
+    return unit.source.revision == source_version and unit.parameters.get("method") == _METHOD

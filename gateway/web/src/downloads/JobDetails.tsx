@@ -3,7 +3,7 @@ import type { ReactNode } from "react";
 import { Link } from "react-router";
 import { isIn } from "../api/states";
 import type { Extract, Package } from "../api/types";
-import { Layers, Password } from "../extracts/Outcome";
+import { Layers, NoFeatures, Password } from "../extracts/Outcome";
 import { categoryName, divisionText, formatName } from "../extracts/words";
 import { named, useText } from "../i18n";
 import type { Text } from "../i18n/en";
@@ -22,6 +22,7 @@ export function JobDetails({ listed, onClose }: { listed: Package; onClose(): vo
   return (
     <SidePanel title={job.fileName} onClose={onClose}>
       {error && <Problem error={error} retry={() => void refetch()} />}
+      <NoFeatures job={job} />
       <Password job={job} />
       {isIn(job, "complete") && (
         <Group justify="end">

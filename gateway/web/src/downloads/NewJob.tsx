@@ -2,7 +2,7 @@ import { Button, Group, Stack, Text } from "@mantine/core";
 import { Link } from "react-router";
 import { isIn } from "../api/states";
 import type { Package } from "../api/types";
-import { Password } from "../extracts/Outcome";
+import { NoFeatures, Password } from "../extracts/Outcome";
 import { named, useText } from "../i18n";
 import { bytes } from "../i18n/format";
 import { Dialog } from "../ui/Dialog";
@@ -32,6 +32,7 @@ export function NewJob({ made, onClose }: { made: Package; onClose(): void }) {
               {isIn(job, "complete") && <span>{bytes(job.size)}</span>}
             </Group>
             {job.error && <Text className="wrap">{job.error}</Text>}
+            <NoFeatures job={job} />
             <Password job={job} />
             <Group justify="space-between">
               <Button

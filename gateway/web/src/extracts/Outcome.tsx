@@ -1,4 +1,4 @@
-import { Text } from "@mantine/core";
+import { Alert, Text } from "@mantine/core";
 import { useMe } from "../api/session";
 import { isIn } from "../api/states";
 import type { ClipContents, Package } from "../api/types";
@@ -7,6 +7,7 @@ import { count } from "../i18n/format";
 import { DataTable } from "../ui/DataTable";
 import { Section } from "../ui/Page";
 import { Secret } from "../ui/Secret";
+import { divisionText } from "./words";
 
 /** For a job from GetPackage, since a list has no passwords. */
 export function Password({ job }: { job: Package }) {
@@ -19,6 +20,16 @@ export function Password({ job }: { job: Package }) {
     password && (
       <Secret label={t.account.password} description={t.extracts.passwordHelp} value={password} />
     )
+  );
+}
+
+export function NoFeatures({ job: { extract } }: { job: Package }) {
+  const t = useText();
+  if (!extract?.emptyReason) return null;
+  return (
+    <Alert color="yellow" p="xs">
+      {t.extracts.noFeatures(divisionText(extract))}
+    </Alert>
   );
 }
 

@@ -80,6 +80,7 @@ export function Records() {
                       {extract?.dataset}
                     </Link>
                     {error && <div className="error">{error}</div>}
+                    {extract?.emptyReason && <div className="dimmed">{t.extracts.empty}</div>}
                   </>
                 ),
               },

@@ -348,11 +348,14 @@ export const en = {
     divisionHelp: "Type its code, or search by name and choose it.",
     downloads: "Downloads",
     features: "Features",
+    empty: "No features in this division",
     help: "An extract holds one division's features from a geodatabase, in a ZIP with a password.",
     holds: (features: number, layers: number) =>
       `${some(features, "feature")} in ${some(layers, "layer")}`,
     layers: "Layers",
     leftOut: (layers: string) => `Left out, since they have no division field: ${layers}`,
+    noFeatures: (division: string) =>
+      `This dataset has no features in ${division}, so the extract is empty apart from any shared layers. If you expected some, ask an admin to check the division's codes.`,
     name: "Name",
     needDivision:
       "This dataset is given only for your own division, and you have none. An admin can set it.",

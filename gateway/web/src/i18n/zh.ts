@@ -333,9 +333,12 @@ export const zh: Text = {
     downloads: "下载次数",
     features: "要素数",
     help: "从地理数据库中提取一个行政区划的要素，生成带密码的压缩包。",
+    empty: "该区划内没有要素",
     holds: (features, layers) => `${count(layers)} 个图层，共 ${count(features)} 个要素`,
     layers: "图层",
     leftOut: (layers) => `以下图层没有区划字段，未包含在内：${layers}`,
+    noFeatures: (division) =>
+      `该数据集在 ${division} 内没有任何要素，因此除公共图层外，提取结果为空。如与预期不符，请联系管理员核对区划代码。`,
     name: "名称",
     needDivision: "该数据集仅限提取你所属的区划，但你尚无所属区划。可请管理员设置。",
     noDataset: "没有已启用的数据集。请在“数据集”中添加。",

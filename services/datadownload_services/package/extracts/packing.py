@@ -25,6 +25,8 @@ from datadownload_services.runtime.threads import from_thread, in_thread
 T = TypeVar("T")
 
 REPORT_NAME = "ExtractReport.json"
+# Its name can be read without the password.
+EMPTY_NOTE_NAME = "NO_FEATURES.txt"
 
 _CANCEL_NOTICED_WITHIN = 0.5
 
@@ -83,6 +85,7 @@ class Extracting:
             await self._encrypt(clip, order, upload, password)
         features = sum(layer.feature_count for layer in layers)
         made = v1.Extract(layer_count=len(layers), feature_count=features, reused=reused)
+        made.empty_reason = _empty_reason(order, clip.contents)
         return made, clip.contents
 
     async def _encrypt(
@@ -102,7 +105,20 @@ class Extracting:
                 archive.end()
             report = _report(order, name, clip.contents)
             await archive.add(REPORT_NAME, lambda: iter([report]))
+            if reason := _empty_reason(order, clip.contents):
+                await archive.add(EMPTY_NOTE_NAME, lambda: iter([f"{reason}\n".encode()]))
             await archive.finish()
+
+
+def _empty_reason(order: v1.ResolveExtractResponse, contents: v1.ClipContents) -> str:
+    if any(layer.feature_count for layer in contents.layers if not layer.shared):
+        return ""
+    has_shared = any(layer.shared for layer in contents.layers)
+    return (
+        f"{order.dataset.name} has no features in division {order.division.code}, so this extract "
+        f"is empty{' apart from its shared layers' if has_shared else ''}. If you expected some, "
+        "ask an admin to check the division's codes."
+    )
 
 
 def _report(order: v1.ResolveExtractResponse, name: str, contents: v1.ClipContents) -> bytes:
@@ -111,6 +127,7 @@ def _report(order: v1.ResolveExtractResponse, name: str, contents: v1.ClipConten
         "divisionCode": order.division.code,
         "divisionName": order.division.name,
         "path": name,
+        "emptyReason": _empty_reason(order, contents),
         "layers": [
             {"name": layer.name, "featureCount": layer.feature_count, "shared": layer.shared}
             for layer in contents.layers
