@@ -72,7 +72,7 @@ async def running_product(
     with tempfile.TemporaryDirectory(prefix="datadownload-bench-") as scratch:
         connection_file = Path(scratch, "connection.json")
         options = ["--data-dir", scratch, "--port", str(_free_port()), "--source-url", upstream_url]
-        with _running("datadownload_services", "up", *options, **variables or {}) as up:
+        with running_module("datadownload_services", "up", *options, **variables or {}) as up:
             while not connection_file.exists():  # noqa: ASYNC240
                 assert up.poll() is None, "the local stack did not start"
                 await asyncio.sleep(0.1)
@@ -86,7 +86,7 @@ async def running_product(
 @contextmanager
 def running_upstream() -> Iterator[str]:
     port = _free_port()
-    with _running("benchmarks.upstream", str(port)) as server:
+    with running_module("benchmarks.upstream", str(port)) as server:
         while not _is_open(port):
             assert server.poll() is None, "the upstream did not start"
             time.sleep(0.1)
@@ -94,7 +94,7 @@ def running_upstream() -> Iterator[str]:
 
 
 @contextmanager
-def _running(module: str, *arguments: str, **variables: str) -> Iterator[Popen[bytes]]:
+def running_module(module: str, *arguments: str, **variables: str) -> Iterator[Popen[bytes]]:
     command = [sys.executable, "-m", module, *arguments]
     with Popen(command, env=os.environ | variables, stdout=DEVNULL, stderr=DEVNULL) as child:
         try:

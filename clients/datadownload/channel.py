@@ -1,6 +1,7 @@
 """The client's way to the server: opened on first use, and patient with passing faults."""
 
 import asyncio
+import math
 import random
 import time
 from collections.abc import AsyncGenerator, AsyncIterable, Callable
@@ -10,8 +11,8 @@ from google.protobuf.descriptor import MethodDescriptor
 from google.protobuf.message import Message
 
 from datadownload.connection import Connection
-from datadownload.errors import TRANSIENT, ApiError, Unavailable
-from datadownload.transport import Reply, Transport
+from datadownload.errors import TRANSIENT, ApiError, ResourceExhausted, Unavailable
+from datadownload.transport import TOO_MANY_BODIES, TOO_MANY_STREAMS, Reply, Transport
 
 DEFAULT_RETRY_SECONDS = 60.0
 
@@ -20,6 +21,8 @@ _FIRST_CONTACT_SECONDS = 2.0
 _FIRST_DELAY = 0.05
 _LONGEST_DELAY = 2.0
 _READS = ("Get", "BatchGet", "List", "Stat")
+# These never end, so waiting for their places to be free could last for ever.
+_ENDLESS = ("WatchDevice", "WatchDevices")
 
 
 class Backoff:
@@ -62,7 +65,7 @@ class Channel:
 
     async def call(self, method: MethodDescriptor, request: Message, reply: type[Reply]) -> Reply:
         repeatable = method.name.startswith(_READS) or bool(getattr(request, "request_id", ""))
-        backoff = self.backoff()
+        backoff, room = self.backoff(), Backoff(lambda: self._retry_seconds)
         while True:
             try:
                 answer = await self._open().call(method, request, reply)
@@ -70,6 +73,10 @@ class Channel:
                 if not repeatable:
                     raise
                 await backoff.wait(fault)
+            except ResourceExhausted as refusal:
+                if refusal.reason != TOO_MANY_BODIES:
+                    raise
+                await room.wait(refusal)
             else:
                 self._answered = True
                 return answer
@@ -77,10 +84,21 @@ class Channel:
     async def stream(
         self, method: MethodDescriptor, request: Message, reply: type[Reply]
     ) -> AsyncGenerator[Reply, None]:
-        async with aclosing(self._open().stream(method, request, reply)) as messages:
-            async for message in messages:
-                self._answered = True
-                yield message
+        """Waits its turn while the user has as many streams open as the server allows."""
+        patient = self._retry_seconds and method.name not in _ENDLESS
+        room = Backoff(lambda: math.inf if patient else self._retry_seconds)
+        while True:
+            try:
+                async with aclosing(self._open().stream(method, request, reply)) as messages:
+                    async for message in messages:
+                        self._answered = True
+                        yield message
+            except ResourceExhausted as refusal:
+                if refusal.reason not in (TOO_MANY_STREAMS, TOO_MANY_BODIES):
+                    raise
+                await room.wait(refusal)
+            else:
+                return
 
     async def upload(
         self, method: MethodDescriptor, requests: AsyncIterable[Message], reply: type[Reply]

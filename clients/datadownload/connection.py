@@ -106,7 +106,7 @@ class Connection:
             pem = self.certificates
             credentials = grpc.ssl_channel_credentials(pem.ca, pem.key, pem.certificate)
         metadata = [("authorization", f"Bearer {self.token}")] if self.token else []
-        channel = open_channel(self.address.target, credentials)
+        channel = open_channel(self.address.target, credentials, distant=True)
         return GrpcTransport(channel, lambda: metadata, verbatim=True)
 
 

@@ -3,14 +3,15 @@
 import asyncio
 import logging
 from collections.abc import AsyncGenerator, AsyncIterable, Callable, Sequence
-from typing import Any
+from typing import Any, NoReturn
 
 import grpc
+from google.protobuf import any_pb2
 from google.protobuf.descriptor import MethodDescriptor
 from google.protobuf.message import Message
 from google.rpc import error_details_pb2, status_pb2
 
-from datadownload.errors import ApiError, error_class
+from datadownload.errors import ERROR_DOMAIN, ApiError, error_class
 from datadownload.transport import CALL_DEADLINE, MAX_MESSAGE_BYTES, STREAM_DEADLINE, Reply
 
 Metadata = Sequence[tuple[str, str]]
@@ -34,6 +35,14 @@ _CHANNEL_OPTIONS = (
     ("grpc.initial_reconnect_backoff_ms", 100),
     ("grpc.max_reconnect_backoff_ms", 1_000),
 )
+# gRPC's own window grows until each stream that is not being read holds tens of megabytes.
+_FIXED_WINDOW = (
+    ("grpc.http2.bdp_probe", 0),
+    ("grpc.http2.lookahead_bytes", 1024 * 1024),
+    ("grpc.http2.max_frame_size", 1024 * 1024),
+)
+# gRPC replaces a status whose details pass about 8 kB, and the message is sent twice, encoded.
+_MAX_ERROR_BYTES = 1000
 
 # With these codes, a message that gRPC wrote itself may hold the peer's address.
 _LINK_FAULTS = {
@@ -46,13 +55,21 @@ _LINK_FAULTS = {
 
 
 def open_channel(
-    target: str, credentials: grpc.ChannelCredentials | None = None, server_name: str | None = None
+    target: str,
+    credentials: grpc.ChannelCredentials | None = None,
+    server_name: str | None = None,
+    *,
+    distant: bool = False,
 ) -> grpc.aio.Channel:
-    """Connect to a gRPC target, spreading calls over all the addresses that it resolves to."""
+    """Connect to a gRPC target, spreading calls over all the addresses that it resolves to.
+
+    A `distant` one is read as far ahead as the link needs, whatever memory that takes.
+    """
+    options = [*_CHANNEL_OPTIONS, *(() if distant else _FIXED_WINDOW)]
     if credentials:
         named = [("grpc.default_authority", server_name)] if server_name else []
-        return grpc.aio.secure_channel(target, credentials, [*_CHANNEL_OPTIONS, *named])
-    return grpc.aio.insecure_channel(target, _CHANNEL_OPTIONS)
+        return grpc.aio.secure_channel(target, credentials, [*options, *named])
+    return grpc.aio.insecure_channel(target, options)
 
 
 def method_path(method: MethodDescriptor) -> str:
@@ -65,6 +82,21 @@ def public_message(error: grpc.aio.AioRpcError, method: MethodDescriptor) -> str
         log.debug("%s failed: %s", method.full_name, error.details())
         return f"{method.containing_service.name} {_LINK_FAULTS[error.code()]}"
     return error.details() or error.code().name
+
+
+async def abort(context: grpc.aio.ServicerContext[Any, Any], error: ApiError) -> NoReturn:
+    """End a call that is being served, so that `GrpcTransport` raises the same error."""
+    message = error.message.encode(errors="replace")[:_MAX_ERROR_BYTES].decode(errors="ignore")
+    info = any_pb2.Any()
+    info.Pack(
+        error_details_pb2.ErrorInfo(
+            reason=error.reason, domain=ERROR_DOMAIN, metadata=error.metadata
+        )
+    )
+    details = status_pb2.Status(code=error.code, message=message, details=[info])
+    await context.abort(
+        grpc.StatusCode[error.status], message, ((STATUS_DETAILS_KEY, details.SerializeToString()),)
+    )
 
 
 class GrpcTransport:

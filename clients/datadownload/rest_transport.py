@@ -36,6 +36,7 @@ _BY_HTTP_STATUS: dict[int, type[errors.ApiError]] = {
     414: errors.InvalidArgument,
     416: errors.OutOfRange,
     429: errors.ResourceExhausted,
+    431: errors.ResourceExhausted,
     500: errors.Internal,
     501: errors.Unimplemented,
     504: errors.DeadlineExceeded,

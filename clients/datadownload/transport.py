@@ -13,6 +13,9 @@ CALL_DEADLINE = 60.0
 STREAM_DEADLINE = 24 * 3600.0
 # Room for a task of a million serials.
 MAX_MESSAGE_BYTES = 32 * 1024 * 1024
+# The reasons of refusals that come before a call has done anything, and pass as others end.
+TOO_MANY_BODIES = "TOO_MANY_BODIES"
+TOO_MANY_STREAMS = "TOO_MANY_STREAMS"
 
 
 class Transport(Protocol):

@@ -1,7 +1,8 @@
 """Messages to JSON bodies and back."""
 
 import asyncio
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from typing import Any
 
@@ -13,27 +14,48 @@ from starlette.requests import Request
 
 from datadownload.errors import InvalidArgument
 from datadownload.routes import object_type, printable, set_field
-from datadownload.transport import MAX_MESSAGE_BYTES
-from datadownload_gateway.refusals import BodyTooLarge
+from datadownload_gateway import limits
+from datadownload_gateway.refusals import BodyTooLarge, TooSlow
 
 # Above this size, converting would hold up the event loop for tens of milliseconds.
 _THREAD_BYTES = 128 * 1024
+# One at a time, since parsing takes several times a body's size.
+_DECODER = ThreadPoolExecutor(1, thread_name_prefix="decode")
 
 
-async def read_body(request: Request) -> bytearray:
-    if int(request.headers.get("content-length", 0)) > MAX_MESSAGE_BYTES:
-        raise BodyTooLarge
-    body = bytearray()
-    async for data in request.stream():
+async def read_body(
+    request: Request,
+    most: int = limits.SMALL_BODY_BYTES,
+    admit: Callable[[int], Awaitable[None]] | None = None,
+) -> bytearray:
+    """Before a body that is not small is read, `admit` is given its size, and may refuse it."""
+    stated = int(request.headers.get("content-length", 0))
+    if stated > most:
+        raise BodyTooLarge(most)
+    body, pieces = bytearray(), request.stream()
+    end = asyncio.get_running_loop().time() + limits.BODY_SECONDS
+    while True:
+        if admit and max(stated, len(body)) > limits.SMALL_BODY_BYTES:
+            await admit(stated or most)
+            admit = None
+        try:
+            async with asyncio.timeout_at(end), asyncio.timeout(limits.BODY_SILENCE_SECONDS):
+                data = await anext(pieces, None)
+        except TimeoutError:
+            raise TooSlow(
+                f"a body must arrive within {limits.BODY_SECONDS:g} s, "
+                f"with no pause of {limits.BODY_SILENCE_SECONDS:g} s"
+            ) from None
+        if data is None:
+            return body
         body += data
-        if len(body) > MAX_MESSAGE_BYTES:
-            raise BodyTooLarge
-    return body
+        if len(body) > most:
+            raise BodyTooLarge(most)
 
 
 async def decode(body: bytearray, message: Message) -> None:
     if len(body) > _THREAD_BYTES:
-        await asyncio.to_thread(_decode, body, message)
+        await asyncio.get_running_loop().run_in_executor(_DECODER, _decode, body, message)
     elif body.strip():
         _decode(body, message)
 
@@ -51,6 +73,8 @@ def _encode(message: Message) -> bytes:
 
 
 def _decode(body: bytearray, message: Message) -> None:
+    if sum(map(body.count, b",:[{")) > limits.MAX_BODY_VALUES:
+        raise BodyTooLarge(limits.MAX_BODY_VALUES, "commas, colons and opening brackets")
     try:
         value = orjson.loads(body)
     except orjson.JSONDecodeError as error:

@@ -36,8 +36,9 @@ async def send_file(
 
     status = 206 if "content-range" in headers else 200
     length = 0 if http.method == "HEAD" else file_headers.body_length(first.info)
-    started = False
-    async for data, more in _pieces(first, chunks, length):
+    started, pieces = False, _pieces(first, chunks, length)
+    del first
+    async for data, more in pieces:
         # Begun this late, the reply can still be an error if the service fails before any data.
         if not started:
             await _start(send, status, headers)
@@ -46,14 +47,13 @@ async def send_file(
 
 
 async def _pieces(
-    first: v1.FileChunk, chunks: AsyncIterator[v1.FileChunk], length: int
+    chunk: v1.FileChunk | None, chunks: AsyncIterator[v1.FileChunk], length: int
 ) -> AsyncIterator[tuple[bytes, bool]]:
     """Each piece of data, and whether more follows.
 
     The last piece waits for the call's status. Were it sent before, a checksum that fails at the
     end would leave the client with a download that looks whole.
     """
-    chunk: v1.FileChunk | None = first
     missing, last = length, b""
     while chunk is not None and missing >= 0:
         if data := chunk.data:

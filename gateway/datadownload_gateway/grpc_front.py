@@ -11,7 +11,10 @@ from grpc_reflection.v1alpha import reflection
 
 from datadownload.grpc_transport import method_path, public_message, start_writing
 from datadownload.transport import MAX_MESSAGE_BYTES
+from datadownload.v1 import FileChunk
 from datadownload.v1.stubs import SERVICES
+from datadownload_gateway import limits
+from datadownload_gateway.grpc_gate import Gate
 from datadownload_gateway.health import ForwardedHealth
 
 _OPTIONS = (
@@ -19,6 +22,14 @@ _OPTIONS = (
     ("grpc.max_receive_message_length", MAX_MESSAGE_BYTES),
     # Clients ping every 10 s while they wait on a quiet stream.
     ("grpc.http2.min_ping_interval_without_data_ms", 5_000),
+    # A message is taken in only as it is read, past the first 64 KiB.
+    ("grpc.http2.bdp_probe", 0),
+    ("grpc.max_concurrent_streams", 256),
+    ("grpc.server_handshake_timeout_ms", int(limits.HEAD_SECONDS * 1000)),
+    ("grpc.max_connection_idle_ms", limits.IDLE_SECONDS * 1000),
+    # Let go of the streams of a client that has vanished.
+    ("grpc.keepalive_time_ms", 30_000),
+    ("grpc.http2.max_pings_without_data", 0),
 )
 
 
@@ -26,12 +37,16 @@ def build_front(
     listen: str,
     credentials: grpc.ServerCredentials | None,
     channels: Mapping[str, grpc.aio.Channel],
+    bodies: limits.Shares,
 ) -> grpc.aio.Server:
     """A server that is bound, and not yet started."""
-    server = grpc.aio.server(options=_OPTIONS)
+    gate, streams = Gate(channels, bodies), limits.StreamShares()
+    server = grpc.aio.server(options=_OPTIONS, interceptors=[gate])
     services = [service for service in SERVICES if service.full_name in channels]
     for service in services:
-        handlers = {m.name: _handler(m, channels[service.full_name]) for m in service.methods}
+        handlers = {
+            m.name: _handler(m, channels[service.full_name], gate, streams) for m in service.methods
+        }
         server.add_generic_rpc_handlers(
             [grpc.method_handlers_generic_handler(service.full_name, handlers)]
         )
@@ -52,7 +67,7 @@ def build_front(
 
 
 def _handler(
-    method: MethodDescriptor, channel: grpc.aio.Channel
+    method: MethodDescriptor, channel: grpc.aio.Channel, gate: Gate, streams: limits.StreamShares
 ) -> "grpc.RpcMethodHandler[bytes, bytes]":
     opener, handler = {
         (False, False): (channel.unary_unary, grpc.unary_unary_rpc_method_handler),
@@ -60,7 +75,14 @@ def _handler(
         (True, False): (channel.stream_unary, grpc.stream_unary_rpc_method_handler),
         (True, True): (channel.stream_stream, grpc.stream_stream_rpc_method_handler),
     }[method.client_streaming, method.server_streaming]
-    return handler(partial(_forward, opener(method_path(method)), method))
+    forward = partial(_forward, opener(method_path(method)), method)
+
+    async def counted(request: bytes, context: grpc.aio.ServicerContext[bytes, bytes]) -> None:
+        # The service's own count misses a file that it has sent and that still waits here.
+        with streams.of(method).holding(await gate.party(context)):
+            await forward(request, context)
+
+    return handler(counted if method.output_type is FileChunk.DESCRIPTOR else forward)
 
 
 async def _forward(

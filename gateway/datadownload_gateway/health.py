@@ -37,6 +37,7 @@ class ForwardedHealth(health_pb2_grpc.HealthServicer):
 
     def __init__(self, channels: Mapping[str, grpc.aio.Channel]) -> None:
         self._channels = channels
+        self._polled: dict[str, tuple[float, asyncio.Task[HealthCheckResponse]]] = {}
 
     async def Check(self, request: HealthCheckRequest, context: _Context) -> HealthCheckResponse:
         reply = await self._state(request.service)
@@ -49,9 +50,18 @@ class ForwardedHealth(health_pb2_grpc.HealthServicer):
     ) -> AsyncIterator[HealthCheckResponse]:
         sent = None
         while True:
-            if (reply := await self._state(request.service)) != sent:
+            if (reply := await self._recent_state(request.service)) != sent:
                 yield (sent := reply)
             await asyncio.sleep(_WATCH_INTERVAL)
+
+    async def _recent_state(self, service: str) -> HealthCheckResponse:
+        """Watching needs no token, so all who watch share one poll."""
+        if service and service not in self._channels:
+            return await self._state(service)
+        now = asyncio.get_running_loop().time()
+        if service not in self._polled or now - self._polled[service][0] >= _WATCH_INTERVAL:
+            self._polled[service] = now, asyncio.create_task(self._state(service))
+        return await asyncio.shield(self._polled[service][1])
 
     async def _state(self, service: str) -> HealthCheckResponse:
         asked = {name: c for name, c in self._channels.items() if service in ("", name)}

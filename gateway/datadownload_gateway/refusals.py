@@ -8,13 +8,14 @@ from starlette.responses import Response
 from datadownload.errors import (
     ERROR_DOMAIN,
     ApiError,
+    DeadlineExceeded,
     OutOfRange,
     ResourceExhausted,
     Unauthenticated,
     Unimplemented,
 )
 from datadownload.file_headers import ERROR_HEADER
-from datadownload.transport import MAX_MESSAGE_BYTES
+from datadownload_gateway.limits import MAX_HEAD_BYTES, MAX_HEADERS
 
 ERROR_INFO_TYPE = "type.googleapis.com/google.rpc.ErrorInfo"
 
@@ -22,8 +23,22 @@ ERROR_INFO_TYPE = "type.googleapis.com/google.rpc.ErrorInfo"
 class BodyTooLarge(ResourceExhausted):
     http_status = 413
 
+    def __init__(self, most: int, unit: str = "bytes") -> None:
+        super().__init__(f"the body has more than {most:,} {unit}")
+
+
+class HeadTooLarge(ResourceExhausted):
+    http_status = 431
+
     def __init__(self) -> None:
-        super().__init__(f"the body is larger than {MAX_MESSAGE_BYTES:,} bytes")
+        super().__init__(
+            f"a request may have {MAX_HEADERS} headers, "
+            f"and {MAX_HEAD_BYTES:,} bytes in them and its URL together"
+        )
+
+
+class TooSlow(DeadlineExceeded):
+    http_status = 408
 
 
 class VerbNotAllowed(Unimplemented):
@@ -56,6 +71,8 @@ def error_response(error: ApiError, verb: str) -> Response:
     headers = {ERROR_HEADER: body} if verb == "HEAD" else {}
     if isinstance(error, Unauthenticated):
         headers["www-authenticate"] = "Bearer"
+    elif isinstance(error, TooSlow):
+        headers["connection"] = "close"
     elif isinstance(error, VerbNotAllowed):
         headers["allow"] = error.allow
     elif isinstance(error, OutOfRange) and "size" in error.metadata:

@@ -11,13 +11,14 @@ import uvicorn
 from starlette.types import ASGIApp
 
 from datadownload_gateway.app import build_app
+from datadownload_gateway.connections import Crowd
 from datadownload_gateway.grpc_front import build_front
+from datadownload_gateway.limits import IDLE_SECONDS
 from datadownload_gateway.mcp import McpEndpoint
 from datadownload_gateway.transcoder import Transcoder
 
-# Longer than clients and load balancers keep an idle connection, so that they close it, and no
-# request is sent on a connection that the gateway has just closed.
-_IDLE_SECONDS = 75
+# The kernel would take megabytes, and a slow reader would then seem to have stopped.
+_UNSENT_BYTES = 128 * 1024
 
 log = structlog.get_logger()
 
@@ -38,10 +39,12 @@ async def serve(
     if an address cannot be bound. Cancelling this stops the gateway without a drain.
     """
     transcoder = Transcoder(channels, stop)
-    tools = McpEndpoint(transcoder.agents)
+    tools = McpEndpoint(transcoder.agents, transcoder.body_shares)
     http = _HttpServer(build_app(channels, transcoder, tools, download_origin))
     with _bind(listen) as listener:
-        front = build_front(grpc_listen, grpc_credentials, channels) if grpc_listen else None
+        front = None
+        if grpc_listen:
+            front = build_front(grpc_listen, grpc_credentials, channels, transcoder.body_shares)
         async with tools.running(), http.running(listener) as serving:
             try:
                 if front:
@@ -62,7 +65,7 @@ class _HttpServer(uvicorn.Server):
     def __init__(self, app: ASGIApp) -> None:
         config = uvicorn.Config(
             app,
-            http="httptools",
+            http=Crowd().protocol(),
             ws="none",
             lifespan="off",
             log_config=None,
@@ -70,7 +73,7 @@ class _HttpServer(uvicorn.Server):
             access_log=False,
             proxy_headers=False,
             server_header=False,
-            timeout_keep_alive=_IDLE_SECONDS,
+            timeout_keep_alive=IDLE_SECONDS,
         )
         super().__init__(config)
 
@@ -107,4 +110,6 @@ def _bind(listen: str) -> socket.socket:
     # Connections inherit this. asyncio sets it only for listeners of its own making, and without
     # it a reply's body waits 40 ms behind its headers.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    if hasattr(socket, "TCP_NOTSENT_LOWAT"):
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NOTSENT_LOWAT, _UNSENT_BYTES)
     return listener

@@ -3,7 +3,7 @@
 import asyncio
 import re
 from collections.abc import Awaitable, Mapping
-from contextlib import aclosing, suppress
+from contextlib import ExitStack, aclosing, suppress
 
 import grpc
 from google.protobuf.descriptor import ServiceDescriptor
@@ -23,12 +23,15 @@ from datadownload.errors import (
 )
 from datadownload.grpc_transport import GrpcTransport
 from datadownload.routes import ReplyShape, Route
+from datadownload.transport import MAX_MESSAGE_BYTES
 from datadownload.v1 import access_pb2, stubs
-from datadownload_gateway import bodies, cookie
+from datadownload_gateway import bodies, cookie, limits
 from datadownload_gateway.envelope import REQUEST_ID_HEADER
 from datadownload_gateway.events import send_events
 from datadownload_gateway.files import send_file
+from datadownload_gateway.recent_refusals import RecentRefusals
 from datadownload_gateway.refusals import BodyTooLarge, VerbNotAllowed
+from datadownload_gateway.senders import sender
 
 _NEEDS = {
     "TelemetryService": "telemetry needs an MQTT broker",
@@ -50,8 +53,14 @@ class Transcoder:
     def __init__(self, channels: Mapping[str, grpc.aio.Channel], stop: asyncio.Event) -> None:
         self._channels = channels
         self._stop = stop
+        self._refusals = RecentRefusals()
+        self.body_shares = limits.body_shares()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        with ExitStack() as held:
+            await self._answer(scope, receive, send, held)
+
+    async def _answer(self, scope: Scope, receive: Receive, send: Send, held: ExitStack) -> None:
         http = Request(scope, receive)
         # In the decoded path, an escaped "/" or ":" looks like a real one.
         path = scope["raw_path"].decode()
@@ -61,10 +70,18 @@ class Transcoder:
         signature = _take(parameters, routes.SIGNATURE_PARAMETER) if is_file else None
         token = _credential(http) if signature is None else signature
 
+        party = None
+
+        async def admit(size: int) -> None:
+            nonlocal party
+            party = await sender(self.accounts(http, _required(token)))
+            held.enter_context(self.body_shares.holding(party, size))
+
         request = route.new_request()
         try:
             if route.has_body:
-                await bodies.decode(await bodies.read_body(http), request)
+                most = limits.SMALL_BODY_BYTES if is_public(route) else MAX_MESSAGE_BYTES
+                await bodies.decode(await bodies.read_body(http, most, admit), request)
             inline = is_file and _inline(_take(parameters, routes.INLINE_PARAMETER))
             route.bind(request, path, parameters)
             if is_file:
@@ -72,13 +89,14 @@ class Transcoder:
                 getattr(request, routes.READ_FIELD).CopyFrom(read)
         except (InvalidArgument, BodyTooLarge):
             # A signature opens one file, so no other call can test it.
-            if signature is None and not is_public(route):
+            if party is None and signature is None and not is_public(route):
                 await self._refuse_bad_token(http, token)
             raise
         except ClientDisconnect:
             return
 
         transport = self._transport(route.method.containing_service, http, token)
+        held.enter_context(self._refusals.asking((token, route.method)))
         await _while_connected(receive, self._relay(route, request, transport, http, send, inline))
 
     async def _relay(
@@ -122,11 +140,9 @@ class Transcoder:
 
     async def _refuse_bad_token(self, http: Request, token: str) -> None:
         """A request that does not parse never reaches the service that would have refused it."""
-        if not _TOKEN.fullmatch(token):
-            raise Unauthenticated("send a token as `Authorization: Bearer TOKEN`")
         try:
             async with asyncio.timeout(_TOKEN_CHECK_TIMEOUT):
-                await self.accounts(http, token).get_user(v1.GetUserRequest(name="me"))
+                await sender(self.accounts(http, _required(token)))
         except (ApiError, TimeoutError) as error:
             if isinstance(error, Unauthenticated):
                 raise
@@ -144,6 +160,12 @@ def _find_route(verb: str, path: str) -> Route:
 def _credential(http: Request) -> str:
     scheme, _, token = http.headers.get("authorization", "").partition(" ")
     return token.strip() if scheme.lower() == "bearer" else cookie.read(http).token
+
+
+def _required(token: str) -> str:
+    if not _TOKEN.fullmatch(token):
+        raise Unauthenticated("send a token as `Authorization: Bearer TOKEN`")
+    return token
 
 
 def _take(parameters: list[tuple[str, str]], name: str) -> str | None:

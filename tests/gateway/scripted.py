@@ -11,11 +11,10 @@ from functools import partial
 import grpc
 from google.protobuf.message import Message
 from google.protobuf.message_factory import GetMessageClass
-from google.rpc import error_details_pb2, status_pb2
 from grpc_health.v1 import health, health_pb2_grpc
 
 from datadownload import errors, v1
-from datadownload.grpc_transport import STATUS_DETAILS_KEY
+from datadownload.grpc_transport import abort
 from datadownload.transport import MAX_MESSAGE_BYTES
 from datadownload.v1.stubs import SERVICES
 from datadownload_gateway.server import serve
@@ -88,7 +87,7 @@ class Backend:
             steps = steps(request) if callable(steps) else steps
             for step in await steps if inspect.isawaitable(steps) else steps:
                 if isinstance(step, errors.ApiError):
-                    await _abort(context, step)
+                    await abort(context, step)
                 elif isinstance(step, asyncio.Event):
                     await step.wait()
                 elif method.server_streaming:
@@ -98,14 +97,6 @@ class Backend:
         finally:
             call.ended.set()
         return None if method.server_streaming else reply
-
-
-async def _abort(context, error):
-    status = status_pb2.Status(code=error.code, message=error.message)
-    info = error_details_pb2.ErrorInfo(reason=error.reason, metadata=error.metadata)
-    status.details.add().Pack(info)
-    trailers = ((STATUS_DETAILS_KEY, status.SerializeToString()),)
-    await context.abort(grpc.StatusCode[error.status], error.message, trailers)
 
 
 def stored_file(data, **fields):

@@ -25,7 +25,7 @@ async def channel(gateway, backend):
 
 @pytest.fixture
 def front(channel):
-    return GrpcTransport(channel, lambda: ())
+    return GrpcTransport(channel, lambda: [("authorization", "Bearer t")])
 
 
 async def parts(count):

@@ -8,6 +8,8 @@ from pathlib import Path
 import pytest
 from playwright.async_api import expect
 
+from datadownload.errors import ResourceExhausted
+from datadownload_gateway.refusals import error_json
 from tests.integration.package.zips import DAY, EMS_LOG, ended_package, ended_task, put_log
 from tests.support.waiting import eventually
 from tests.web.steps import button, saved_by
@@ -141,6 +143,21 @@ async def test_a_short_part_and_a_dropped_one_are_fetched_again(visit, small):
     _, path = await saved_by(page, button(page, "Download"))
 
     assert (sha256_of(path), tries) == (package.sha256, {0: 2, 1: 2})
+
+
+async def test_a_part_waits_while_the_users_other_downloads_hold_every_place(visit, small):
+    user, package = small
+    page, tries = await visit("/downloads", who=user), Counter()
+    refusal = error_json(ResourceExhausted("no room", reason="TOO_MANY_STREAMS"))
+
+    async def refuse_more_often_than_a_part_may_fail(route):
+        tries[index := index_of(route)] += 1
+        await (route.continue_() if tries[index] > 6 else route.fulfill(status=429, body=refusal))
+
+    await page.route(FILE, refuse_more_often_than_a_part_may_fail)
+    _, path = await saved_by(page, button(page, "Download"))
+
+    assert sha256_of(path) == package.sha256
 
 
 async def test_a_file_with_the_wrong_hash_is_not_saved(visit, small):

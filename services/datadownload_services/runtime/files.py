@@ -55,6 +55,7 @@ async def send_file(info: v1.FileInfo, read: v1.ReadOptions, reader: RangeReader
     async with aclosing(reader(offset, length)) as chunks:
         first.data = await anext(chunks, b"")
         yield first
+        del first
         async for data in chunks:
             yield v1.FileChunk(data=data)
 

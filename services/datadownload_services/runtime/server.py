@@ -6,20 +6,20 @@ import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import aclosing, asynccontextmanager, nullcontext, suppress
 from dataclasses import dataclass
-from typing import Any, NoReturn
+from typing import Any
 
 import grpc
 import structlog
-from google.protobuf import any_pb2, message_factory
+from google.protobuf import message_factory
 from google.protobuf.descriptor import MethodDescriptor, ServiceDescriptor
 from google.protobuf.message import Message
-from google.rpc import error_details_pb2, status_pb2
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 
-from datadownload.errors import ERROR_DOMAIN, TRANSIENT, ApiError, Internal, Unavailable
-from datadownload.grpc_transport import STATUS_DETAILS_KEY
+from datadownload.errors import TRANSIENT, ApiError, Internal, Unavailable
+from datadownload.grpc_transport import abort
 from datadownload.transport import MAX_MESSAGE_BYTES
+from datadownload_gateway import limits
 from datadownload_services.runtime import metrics, tracing
 from datadownload_services.runtime.access import Caller, Gatekeeper
 from datadownload_services.runtime.background import every, running
@@ -47,8 +47,6 @@ _OPTIONS = (
     ("grpc.keepalive_time_ms", 30_000),
     ("grpc.http2.max_pings_without_data", 0),
 )
-# gRPC replaces a status whose details pass about 8 kB, and the message is sent twice, encoded.
-_MAX_ERROR_BYTES = 1000
 # A Watch stream may last for days, so its caller is checked again after this long.
 _RIGHTS_STAND = 1.0
 # One that has nothing to send is checked too, since a new grant may give it something.
@@ -96,7 +94,14 @@ class _Watches:
 
 
 class _Method:
-    def __init__(self, service: Service, method: MethodDescriptor, watches: _Watches) -> None:
+    def __init__(
+        self,
+        service: Service,
+        method: MethodDescriptor,
+        watches: _Watches,
+        streams: limits.StreamShares,
+    ) -> None:
+        self._places = streams.of(method)
         self._method = method
         self._name = f"{method.containing_service.name}/{method.name}"
         self._watches = watches if method.name.startswith("Watch") else None
@@ -126,6 +131,12 @@ class _Method:
             else nullcontext(),
             aclosing(self._handle(request, caller)) as replies,
         ):
+            patience = None
+            if caller.user.id and not caller.service:
+                # A stream that is ended while stalled still holds a chunk, until its client leaves.
+                give_back = self._places.take(caller.user.id)
+                context.add_done_callback(lambda _: give_back())  # type: ignore[arg-type]
+                patience = limits.CHUNK_STALL_SECONDS
             checked = time.monotonic()
             async for reply in replies:
                 if self._rechecks(caller) and time.monotonic() - checked > _RIGHTS_STAND:
@@ -133,7 +144,10 @@ class _Method:
                         raise Unavailable(_RIGHTS_CHANGED)
                     checked = time.monotonic()
                 try:
-                    await context.write(reply)
+                    async with asyncio.timeout(patience):
+                        await context.write(reply)
+                except TimeoutError:
+                    raise Unavailable("the stream was not being read; open it again") from None
                 except grpc.aio.InternalError:
                     # The client left in the middle of the write.
                     return
@@ -188,7 +202,7 @@ class _Method:
         except Exception as error:
             failure = _public(error)
             status = failure.status
-            await _abort(context, failure)
+            await abort(context, failure)
         finally:
             seconds = time.monotonic() - began
             metrics.RPC_SECONDS.labels(self._name, status).observe(seconds)
@@ -212,20 +226,6 @@ def _public(error: Exception) -> ApiError:
     log.error("call failed", exc_info=error)
     request_id = structlog.contextvars.get_contextvars()["request_id"]
     return Internal(f"internal error; the server's log has it under request {request_id}")
-
-
-async def _abort(context: Context, error: ApiError) -> NoReturn:
-    message = error.message.encode(errors="replace")[:_MAX_ERROR_BYTES].decode(errors="ignore")
-    info = any_pb2.Any()
-    info.Pack(
-        error_details_pb2.ErrorInfo(
-            reason=error.reason, domain=ERROR_DOMAIN, metadata=error.metadata
-        )
-    )
-    details = status_pb2.Status(code=error.code, message=message, details=[info])
-    await context.abort(
-        grpc.StatusCode[error.status], message, ((STATUS_DETAILS_KEY, details.SerializeToString()),)
-    )
 
 
 class _Health:
@@ -262,9 +262,10 @@ async def serving(
     if settings.max_connection_age:
         options.append(("grpc.max_connection_age_ms", int(settings.max_connection_age * 1000)))
     server, status, watches = grpc.aio.server(options=options), _Health(services), _Watches()
+    streams = limits.StreamShares()
     for service in services:
         handlers = {
-            method.name: _Method(service, method, watches).handler()
+            method.name: _Method(service, method, watches, streams).handler()
             for method in service.descriptor.methods
         }
         server.add_generic_rpc_handlers(

@@ -1,6 +1,7 @@
 """Hints between processes that something has changed. Any may be lost, so listeners also poll."""
 
 import asyncio
+from collections import Counter
 from collections.abc import AsyncGenerator, Awaitable, Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import TypeVar
@@ -8,12 +9,14 @@ from typing import TypeVar
 from redis.asyncio import Redis
 
 from datadownload_services.runtime.background import attempt
+from datadownload_services.runtime.peers import acting_for
 from datadownload_services.runtime.redis import PREFIX
 
 T = TypeVar("T")
 
 _CHANNEL = f"{PREFIX}signals"
 _POLL_INTERVAL = 1.0
+# Between the reads of all of a user's watches, so that many cost no more than one busy one.
 _LEAST_INTERVAL = 0.03
 
 
@@ -40,6 +43,7 @@ class Signals:
     def __init__(self, redis: Redis) -> None:
         self._redis = redis
         self._listeners: dict[str, set[Listener]] = {}
+        self._watches = Counter[str]()
 
     async def send(self, topic: str, detail: str = "") -> None:
         await attempt(lambda: self._redis.publish(_CHANNEL, f"{topic} {detail}"))
@@ -59,17 +63,21 @@ class Signals:
         self, topic: str, read: Callable[[], Awaitable[T]], is_last: Callable[[T], bool]
     ) -> AsyncGenerator[T, None]:
         """Give a value now, and again whenever it has changed."""
-        previous = None
-        with self.listen(topic) as listener:
-            while True:
-                value = await read()
-                if value != previous:
-                    yield value
-                if is_last(value):
-                    return
-                previous = value
-                await asyncio.sleep(_LEAST_INTERVAL)
-                await listener.wait()
+        previous, user = None, acting_for.get()
+        self._watches[user] += 1
+        try:
+            with self.listen(topic) as listener:
+                while True:
+                    value = await read()
+                    if value != previous:
+                        yield value
+                    if is_last(value):
+                        return
+                    previous = value
+                    await asyncio.sleep(_LEAST_INTERVAL * self._watches[user])
+                    await listener.wait()
+        finally:
+            self._watches -= Counter([user])
 
     async def receive(self) -> None:
         """Hand signals to this process's listeners, until the connection breaks."""

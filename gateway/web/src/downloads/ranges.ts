@@ -8,6 +8,7 @@ const PART_BYTES = 10_000_000;
 const AT_ONCE = 6;
 const ATTEMPTS = 6;
 const FIRST_WAIT_MS = 250;
+const ROOM_WAIT_MS = 1000;
 // A dead connection may never be reset.
 const SILENCE_MS = 60_000;
 
@@ -38,6 +39,12 @@ export async function fetchParts(
         });
       } catch (error) {
         signal.throwIfAborted();
+        if (error instanceof ApiError && error.reason === "TOO_MANY_STREAMS") {
+          // The user's other downloads hold every place, and waiting for one is no failure.
+          attempt--;
+          await new Promise((wake) => setTimeout(wake, ROOM_WAIT_MS));
+          continue;
+        }
         // An object store's "expired" may look like any other failure, so each renews the link.
         if (link === used) link = undefined;
         const refused = !linked && !(error instanceof ApiError && error.isTransient);
