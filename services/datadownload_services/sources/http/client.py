@@ -16,7 +16,7 @@ from yarl import URL
 
 from datadownload_services.runtime import metrics, tracing
 from datadownload_services.runtime.s3 import CHUNK_SIZE
-from datadownload_services.sources.http import links, replies
+from datadownload_services.sources.http import faults, links, replies
 from datadownload_services.sources.http.codings import FileDecoder, is_gzip_file
 from datadownload_services.sources.http.credentials import Credentials
 from datadownload_services.sources.http.replies import Envelope, Unauthorised
@@ -109,7 +109,7 @@ class HttpClient:
         async with self._answered(call) as response:
             if response is None:
                 return None
-            body = await _read(response, MAX_JSON_BYTES + 1)
+            body = await self._read(response, MAX_JSON_BYTES + 1)
         if len(body) > MAX_JSON_BYTES:
             raise Invalid(f"one reply is larger than {MAX_JSON_BYTES >> 20} MiB")
         value = await asyncio.to_thread(replies.parsed, body, response.charset)
@@ -124,7 +124,7 @@ class HttpClient:
             if response is None:
                 return
             name = replies.attachment_name(response.headers.get("Content-Disposition", ""))
-            chunk = await _read(response, CHUNK_SIZE)
+            chunk = await self._read(response, CHUNK_SIZE)
             urls = (call.request.url, response.url)
             is_gzip = is_gzip_file((listed_name, name), urls, response.content_type)
             decoder = FileDecoder(response, chunk, is_gzip_file=is_gzip)
@@ -142,7 +142,7 @@ class HttpClient:
             while chunk:
                 for piece in decoder.decode(chunk):
                     yield piece
-                chunk = await _read(response, CHUNK_SIZE)
+                chunk = await self._read(response, CHUNK_SIZE)
             decoder.finish()
 
     @asynccontextmanager
@@ -189,11 +189,28 @@ class HttpClient:
         except aiohttp.ClientPayloadError:
             outcome = "cut_off"
             raise SourceError("the upstream's reply was cut off") from None
+        except aiohttp.ClientResponseError as error:
+            outcome = "unreachable"
+            raise faults.of_head(error) from None
         except aiohttp.ClientError as error:
             outcome = "unreachable"
             raise SourceError(f"the upstream cannot be reached ({type(error).__name__})") from None
         finally:
             metrics.UPSTREAM_REQUESTS.labels(self.name, outcome).inc()
+
+    async def _read(self, response: aiohttp.ClientResponse, size: int) -> bytearray:
+        body = bytearray()
+        try:
+            while len(body) < size:
+                # After a chunk or a trailer that it cannot parse, aiohttp would wait for ever.
+                async with asyncio.timeout(self.settings.timeout):
+                    if not (data := await response.content.read(size - len(body))):
+                        break
+                body += data
+        except TimeoutError:
+            faults.check_parsed(response)
+            raise
+        return body
 
     async def _send(self, request: Request, call: _Call) -> aiohttp.ClientResponse:
         headers = {"Content-Type": request.media_type} if request.body else {}
@@ -228,14 +245,10 @@ def new_session(timeout: float) -> aiohttp.ClientSession:
         cookie_jar=aiohttp.DummyCookieJar(),
         timeout=aiohttp.ClientTimeout(connect=timeout, sock_read=timeout),
         read_bufsize=512 * 1024,
+        max_line_size=faults.MAX_HEADER_BYTES,
+        max_field_size=faults.MAX_HEADER_BYTES,
+        max_headers=faults.MAX_HEADERS,
     )
-
-
-async def _read(response: aiohttp.ClientResponse, size: int) -> bytearray:
-    body = bytearray()
-    while len(body) < size and (data := await response.content.read(size - len(body))):
-        body += data
-    return body
 
 
 def _redirected(request: Request, response: aiohttp.ClientResponse, count: int) -> Request:
