@@ -12,7 +12,11 @@ from datadownload import AsyncClient, v1
 
 async def measure(upstream: str) -> AsyncIterator[Result]:
     huge = Work.new(200, 500)
-    async with running_product(upstream) as product, await product.another_user() as other:
+    all_at_once = {"DATADOWNLOAD_TASKS__MAX_PLANNED_PER_USER": str(huge.item_count)}
+    async with (
+        running_product(upstream, all_at_once) as product,
+        await product.another_user() as other,
+    ):
         alone = median([await _small(product, other) for _ in range(5)])
         task, planning, fetching = await product.create(huge), list[float](), list[float]()
         while len(fetching) < 10:

@@ -16,7 +16,8 @@ _FETCHING_SECONDS = 120
 
 async def million_items(upstream: str) -> AsyncIterator[Result]:
     work = Work.new(1000, 500)
-    async with running_product(upstream) as product:
+    all_at_once = {"DATADOWNLOAD_TASKS__MAX_PLANNED_PER_USER": str(work.item_count)}
+    async with running_product(upstream, all_at_once) as product:
         with measuring(product) as usage:
             async with probing(product) as latencies:
                 began, task = time.perf_counter(), await product.create(work)

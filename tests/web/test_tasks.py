@@ -195,3 +195,16 @@ async def test_the_list_polls_only_while_a_task_is_active_and_the_tab_shows(visi
     await show("visible")
     await expect(rows(page)).to_contain_text(["Complete"])
     assert await polls_in_ten_seconds() == 0
+
+
+async def test_a_retry_at_the_limit_on_unfinished_tasks_says_so(visit, new_stack, site, upstream):
+    async with new_stack(tasks={"max_unfinished_per_user": 1}) as stack:
+        user = await stack.user()
+        failed = await user.tasks.create(upstream.new_serial(), kinds="update-log")
+        await user.tasks.wait(failed.id)
+        with site.gate():
+            await started_task(user, site)
+            page = await visit(f"/tasks/{failed.id}", who=user, url=stack.url)
+            await button(page, "Retry failures").click()
+            await expect(page.get_by_text("too many unfinished tasks")).to_be_visible()
+            await page.close()

@@ -184,6 +184,8 @@ class WorkSettings(Section):
 
 class TaskSettings(Section):
     max_unfinished_per_user: PositiveInt = 64
+    # Items that wait to be fetched. Planning pauses there.
+    max_planned_per_user: PositiveInt = 100_000
     plans_per_worker: PositiveInt = 4
     fetches_per_worker: PositiveInt = 32
     max_attempts: PositiveInt = 4

@@ -47,6 +47,8 @@ class Step:
     fields: Record = field(default_factory=dict)
     # The worker leaves, and the job is due again after this long.
     pause: float = 0
+    # The worker leaves, and the job is not due until Pacing resumes it.
+    waits_for_room: bool = False
     # A final state for the task, whatever its items' states.
     end_as: str = ""
 
@@ -72,6 +74,11 @@ class Jobs:
 
     async def run(self, task: Record) -> None:
         structlog.contextvars.bind_contextvars(task_id=task["_id"], request_id=task["request_id"])
+        await self._run_slice(task)
+        # For this job, or for one that was kept out of the worker's last place.
+        await self._queue.wake()
+
+    async def _run_slice(self, task: Record) -> None:
         if is_exhausted(task) and Job(**task["job"]).is_planning:
             error = f"planning failed: {WORKER_LOST}"
             task = await self._commit(task, Step(Job("abandon"), fields={"error": error}))
@@ -86,17 +93,16 @@ class Jobs:
             if step is None:
                 return
             task, pause = await self._commit(task, step), step.pause
-            if step.next is None:
+            if step.next is None or step.waits_for_room:
                 return
         await self._claims.release(task, pause)
-        if not pause:
-            await self._queue.wake()
 
     async def _commit(self, task: Record, step: Step) -> Record:
         fields = {"state": "running"} if task["state"] == "pending" else {}
         if step.next:
             job = dataclasses.asdict(step.next)
-            update = {"$set": fields | step.fields | {"job": job}, "$unset": {"lost_claims": ""}}
+            unset = FINISHED if step.waits_for_room else {"lost_claims": ""}
+            update = {"$set": fields | step.fields | {"job": job}, "$unset": unset}
         else:
             update = {"$set": fields | step.fields, "$unset": {"job": "", **FINISHED}}
         task = await self._committer.commit(held(task), update, step.changes, step.end_as)

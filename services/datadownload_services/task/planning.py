@@ -22,7 +22,8 @@ from datadownload_services.task.listed_files import ListedFiles
 from datadownload_services.task.naming import item_path
 from datadownload_services.task.orders import Orders
 from datadownload_services.task.owners import Owners, refusal
-from datadownload_services.task.site_lists import read_chunk, valid_sites
+from datadownload_services.task.pacing import Pacing
+from datadownload_services.task.site_lists import CHUNK_SIZE, read_chunk, valid_sites
 from datadownload_services.task.states import refresh_of
 from datadownload_services.trust.settling import is_reused
 
@@ -40,6 +41,7 @@ class Planning:
         documents: stubs.DocumentService,
         site_lists: Collection,
         reservations: Reservations,
+        pacing: Pacing,
         clock: Clock,
     ) -> None:
         self._orders = orders
@@ -47,9 +49,12 @@ class Planning:
         self._documents = documents
         self._site_lists = site_lists
         self._reservations = reservations
+        self._pacing = pacing
         self._clock = clock
 
     async def step(self, task: Record, job: Job) -> Step:
+        if not await self._pacing.may_plan(task):
+            return Step(job, waits_for_room=True)
         order, with_days = self._orders.of_task(task), "error" not in task
         kinds = {choice.kind.name: choice.kind for choice in order.choices}
         sites = valid_sites(await read_chunk(self._site_lists, task["_id"], job.chunk))
@@ -73,9 +78,14 @@ class Planning:
 
         await asyncio.to_thread(plan)
         if page.next_page_token:
-            return Step(replace(job, cursor=page.next_page_token), planner.changes)
-        more = job.chunk + 1 < task["chunk_count"]
-        return Step(replace(job, chunk=job.chunk + 1, cursor="") if more else None, planner.changes)
+            # The page is taken to end in the middle of its last site.
+            position = [site.serial for site in sites].index(page.documents[-1].unit.site) + 0.5
+            rest, of_chunk = replace(job, cursor=page.next_page_token), position / len(sites)
+        elif job.chunk + 1 < task["chunk_count"]:
+            rest, of_chunk = replace(job, chunk=job.chunk + 1, cursor=""), 1
+        else:
+            return Step(None, planner.changes, {"planned_share": 0})
+        return Step(rest, planner.changes, {"planned_share": _share(task, job, of_chunk)})
 
     async def _entries(self, documents: Sequence[v1.Document]) -> Entries:
         request, room = v1.BatchListEntriesRequest(), _MAX_LISTED_FILES
@@ -91,6 +101,15 @@ class Planning:
                     for entry in reply.entries:
                         entries[entry.document_id].append(entry)
         return entries
+
+
+def _share(task: Record, job: Job, of_chunk: float) -> float:
+    """Roughly how much of the task has been planned. 0 in a retry, which plans only some sites."""
+    if job.first_chunk:
+        return 0
+    site_count: int = task["site_count"]
+    before = job.chunk * CHUNK_SIZE
+    return (before + of_chunk * min(CHUNK_SIZE, site_count - before)) / site_count
 
 
 class _Planner:

@@ -55,8 +55,10 @@ def task_message(task: Record) -> v1.Task:
         finish_time=timestamp(task.get("finished_at")),
         estimate=task.get("estimate"),
     )
-    if task["state"] == "running" and not message.planning and (run := task.get("run")):
-        remaining = message.total_count - message.done_count
+    # A huge task is still being planned for most of its life, so its size is extrapolated.
+    share = task.get("planned_share") if message.planning else 1
+    if task["state"] == "running" and share and (run := task.get("run")):
+        remaining = round(message.total_count / share) - message.done_count
         if left := time_left(remaining, run.get("done", 0), run["last_at"] - run["began_at"]):
             message.time_left.FromTimedelta(left)
     return message
@@ -81,7 +83,7 @@ class Progress:
         now = self._clock()
         if "run" in task and now - task["run"]["last_at"] < _RECENT:
             return None
-        if "job" in task:
+        if "due_at" in task:
             if task["due_at"] <= now:
                 return _waiting("queued")
             return None if "claim" in task else _waiting("retry", task["due_at"])

@@ -1,4 +1,4 @@
-"""Which items a fetch worker takes next, and when those that wait fall due."""
+"""What the workers take next, and when the items that wait fall due."""
 
 import itertools
 from collections import Counter
@@ -10,7 +10,7 @@ from datadownload_services.runtime.claims import Claims, held
 from datadownload_services.runtime.clock import Clock
 from datadownload_services.runtime.mongo import EXISTS, Collection, Record
 from datadownload_services.runtime.queue import Queue
-from datadownload_services.task.states import done_count
+from datadownload_services.task.states import remaining_count
 from datadownload_services.task.tasks import Tasks
 
 
@@ -35,10 +35,18 @@ def finishing(places: int, tasks: Mapping[str, Record]) -> Counter[str]:
     """Give places to the tasks that they would see to their end."""
     shares = Counter[str]()
     for task_id, task in tasks.items():
-        remaining = task["counts"]["total"] - done_count(task["counts"])
+        remaining = remaining_count(task["counts"])
         if remaining <= places - shares.total():
             shares[task_id] = remaining
     return shares
+
+
+async def take_jobs(claims: Claims, capacity: Capacity, places: int) -> list[Record]:
+    """A plan worker keeps its last place for an owner who has none, since a step can be long."""
+    if places > 1 or capacity.size == 1:
+        return await claims.take_fairly(max(places - 1, 1))
+    busy = await claims.in_flight("owner_id")
+    return await claims.take({"owner_id": {"$nin": list(busy)}}, 1)
 
 
 class Scheduler:

@@ -54,10 +54,14 @@ def done_count(counts: Mapping[str, int]) -> int:
     return sum(counts.get(state, 0) for state in ("success", "partial", "failed", "skipped"))
 
 
+def remaining_count(counts: Mapping[str, int]) -> int:
+    return counts["total"] - done_count(counts)
+
+
 def state_if_done(task: Record) -> str:
     """The final state of a running task that has nothing left to plan or fetch. Otherwise empty."""
     counts = task["counts"]
-    if task["state"] != "running" or "job" in task or done_count(counts) < counts["total"]:
+    if task["state"] != "running" or "job" in task or remaining_count(counts) > 0:
         return ""
     if task.get("error"):
         return "error"

@@ -47,13 +47,14 @@ from datadownload_services.task.list_fetching import ListFetching
 from datadownload_services.task.mappings import served_kinds
 from datadownload_services.task.orders import Orders
 from datadownload_services.task.owners import Owners
+from datadownload_services.task.pacing import Pacing
 from datadownload_services.task.planning import Planning
 from datadownload_services.task.progress import Progress
 from datadownload_services.task.releases import Releases
 from datadownload_services.task.remarks import Remarks
 from datadownload_services.task.results import Results
 from datadownload_services.task.rpc import TaskRpc
-from datadownload_services.task.scheduling import Scheduler
+from datadownload_services.task.scheduling import Scheduler, take_jobs
 from datadownload_services.task.schema import Schema
 from datadownload_services.task.sites import Sites
 from datadownload_services.task.subjects import Subjects
@@ -195,12 +196,14 @@ async def plan_worker(process: Process) -> AsyncIterator[Worker]:
         settings.tasks,
         clock,
     )
+    pacing = Pacing(schema.tasks, settings.tasks.max_planned_per_user, queue, clock)
     planning = Planning(
         shared.orders,
         Owners(peers.accounts),
         peers.documents,
         schema.site_lists,
         Reservations(schema.reservations),
+        pacing,
         clock,
     )
     stages: dict[str, Stage] = {
@@ -213,9 +216,10 @@ async def plan_worker(process: Process) -> AsyncIterator[Worker]:
         "delete": housekeeping.delete,
     }
     jobs = Jobs(stages, shared.committer, claims, queue, await process.queue("fetches"))
-    process.sweeps.append(partial(wake_if_due, claims, queue))
+    process.sweeps += [partial(wake_if_due, claims, queue), pacing.resume]
     capacity = Capacity(settings.tasks.plans_per_worker)
-    async with Worker(queue, claims, capacity, claims.take_fairly, jobs.run).working() as worker:
+    take = partial(take_jobs, claims, capacity)
+    async with Worker(queue, claims, capacity, take, jobs.run).working() as worker:
         yield worker
 
 

@@ -150,6 +150,8 @@ export const en = {
       "Too many jobs are waiting on the server, so this one was not started. Try again shortly.",
     TOO_MANY_JOBS:
       "There are too many unfinished jobs for one user. Wait for one to end, or cancel one under Downloads.",
+    TOO_MANY_TASKS:
+      "There are too many unfinished tasks for one user. Wait for one to end, or cancel one under Tasks.",
     WRONG_CHECKSUM: "The download did not match its SHA-256, so it was not saved.",
     WRONG_PART_SIZE: "A part keeps arriving with the wrong size.",
     WRONG_PASSWORD: "The name or the password is wrong.",

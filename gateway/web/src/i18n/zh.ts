@@ -145,6 +145,7 @@ export const zh: Text = {
     PACKAGE_EXPIRED: "该文件已过期，请重新生成。",
     QUEUE_FULL: "服务器上排队的作业过多，本次未能提交，请稍后重试。",
     TOO_MANY_JOBS: "该用户未完成的作业已达上限。请等待作业结束，或在下载中心取消一个。",
+    TOO_MANY_TASKS: "该用户未完成的任务已达上限。请等待任务结束，或在任务页面取消一个。",
     WRONG_CHECKSUM: "下载内容与 SHA-256 不符，未保存。",
     WRONG_PART_SIZE: "有分片多次返回错误的大小。",
     WRONG_PASSWORD: "用户名或密码错误。",
