@@ -112,7 +112,7 @@ class Day:
         standing = compare(fetch.revising(current.standing, changed, is_frozen=is_frozen))
         vanished, held = self._vanished(fetch), compare(current.standing)
         number = self.first.last_revision + 1
-        if not (vanished.reason or (self._is_taken and settling.is_worse(standing, held))):
+        if not (vanished.reason or (self.is_taken and settling.is_worse(standing, held))):
             self._add(number, content, standing)
             self._switch_to(number)
             return True
@@ -159,14 +159,18 @@ class Day:
         self.change(1, fence=self.first.fence + 1)
 
     @property
-    def _is_taken(self) -> bool:
+    def is_taken(self) -> bool:
         """A stored body that today's rules would refuse always gives way."""
         return all(doubt.reason != doubts.REFUSED for doubt in self.current.standing.facts.doubts)
 
     def _vanished(self, fetch: Fetch) -> v1.Doubt:
-        if not self._is_taken:
+        if not self.is_taken:
             return v1.Doubt()
-        return doubts.vanished(self.target.kind, self.current.standing.facts, fetch.facts)
+        held = self.current.standing.facts
+        vanished = doubts.vanished(self.target.kind, held, fetch.facts)
+        # One that is not final may lack the day's end, so it must not freeze for staying current.
+        is_decided = vanished.reason or self.current.is_sealed
+        return vanished if is_decided else doubts.spoiled(held, fetch.facts)
 
     def _checked(self, standing: v1.Standing) -> None:
         current, target = self.current, self.target

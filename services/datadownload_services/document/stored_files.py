@@ -20,7 +20,7 @@ from datadownload_services.kinds.registry import Kinds
 from datadownload_services.runtime.checksums import Checksums
 from datadownload_services.runtime.clock import Clock
 from datadownload_services.runtime.ledger import Ledger
-from datadownload_services.runtime.mongo import Mongo, Session
+from datadownload_services.runtime.mongo import Mongo, Record, Session
 from datadownload_services.runtime.outbox import Outbox
 from datadownload_services.runtime.s3 import CHUNK_SIZE, ObjectMissing
 from datadownload_services.runtime.spool import BodyDigest
@@ -44,6 +44,13 @@ class _Upload:
     checksums: Checksums
     is_damaged: bool
     is_hollow: bool
+
+    def spoils(self, entry: Record) -> bool:
+        """Whether it is broken or empty, while the stored file is whole and holds something."""
+        size = self.checksums.size
+        if entry.get("damaged") or not entry["size"]:
+            return False
+        return self.is_damaged or ((self.is_hollow or not size) and size < entry["size"])
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -188,6 +195,7 @@ class StoredFiles:
             await self.entries.relist(held.id, files, session, all_again=is_outdated)
             standing = settling.copied(held.standing)
             standing.checked_mapping = header.unit.source.mapping
+            standing.ClearField("spoiled_entries")
             day.change(held.revision, standing=standing)
         await self._sum_up(header, day, session)
 
@@ -200,9 +208,16 @@ class StoredFiles:
             raise InvalidArgument.of("part", "a day's listing must come before its files")
         document_id = day.next_id if held.is_sealed else held.id
         old = await self.entries.get(document_id, entry_id_of(document_id, upload.file), session)
+        stays = False
         if old and "object" in old:
-            await self.objects.retire({"_id": old["object"]}, session)
-        await self._point(day, document_id, upload, session)
+            if not held.is_sealed and day.is_guarded(day.fetch(header.rules, v1.Facts())):
+                stays = day.is_taken and upload.spoils(old)
+                _note_spoiled(day, old["_id"], is_spoiled=stays and not old["final"])
+            if stays:
+                await self.objects.publish(upload.key, session, subject=document_id)
+            await self.objects.retire({"_id": upload.key if stays else old["object"]}, session)
+        if not stays:
+            await self._point(day, document_id, upload, session)
         await self._sum_up(header, day, session)
 
     async def _sum_up(self, header: v1.PutHeader, day: Day, session: Session) -> None:
@@ -212,7 +227,8 @@ class StoredFiles:
         content = Content(file_count=tally.stored, size=tally.size, partial=tally.never_fetched > 0)
         fetch = day.fetch(header.rules, file_facts(tally.stored, tally.damaged))
         # Files that are all final say nothing of others that a later listing would show.
-        is_whole = day.first.listed_round == header.round_id and not tally.not_current
+        awaited = tally.not_current - len(held.standing.spoiled_entries)
+        is_whole = day.first.listed_round == header.round_id and not awaited
         if not held.is_sealed:
             day.overwrite(content, _standing_of_list(fetch, held, tally) if is_whole else None)
         elif is_whole:
@@ -298,10 +314,22 @@ class StoredFiles:
         await self.objects.retire({"subject": document_id}, session)
 
 
+def _note_spoiled(day: Day, entry_id: str, *, is_spoiled: bool) -> None:
+    standing = settling.copied(day.current.standing)
+    others = [each for each in standing.spoiled_entries if each != entry_id]
+    standing.spoiled_entries[:] = others + [entry_id] * is_spoiled
+    day.change(day.current.revision, standing=standing)
+
+
 def _standing_of_list(fetch: settling.Fetch, held: Stored, tally: Tally) -> v1.Standing:
-    """Files that the upstream no longer lists stay."""
+    """Files that the upstream no longer lists, or no longer has whole, stay."""
     standing = fetch.stored_over(held.standing, is_same=held.standing.facts == fetch.facts)
-    if fetch.is_late:
+    if spoiled := len(held.standing.spoiled_entries):
+        whole = tally.listed - spoiled
+        standing.vanished.CopyFrom(
+            v1.Doubt(reason="vanished", rows=whole, expected_rows=tally.stored)
+        )
+    elif fetch.is_late:
         listed = v1.Facts(count=tally.listed)
         standing.vanished.CopyFrom(doubts.vanished(fetch.kind, fetch.facts, listed))
     return standing

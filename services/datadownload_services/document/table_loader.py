@@ -9,6 +9,7 @@ import orjson
 from datadownload import v1
 from datadownload_services.kinds.batches import column_values
 from datadownload_services.kinds.tables import Table
+from datadownload_services.kinds.timeline import with_offset
 from datadownload_services.trust.rows import Judged
 
 
@@ -28,7 +29,9 @@ class TableLoader:
             name, values = field.name, column_values(holder)
             if field.is_time:
                 placed = self._judged.times[field.label]
-                columns |= {f"{name}_raw": values, f"{name}_utc": placed.utc[rows].to_pylist()}
+                instants = placed.utc[rows].to_pylist()
+                columns[f"{name}_raw"] = list(map(with_offset, values, instants))
+                columns[f"{name}_utc"] = instants
                 if field.type == v1.COLUMN_TYPE_LOCAL_TIME:
                     columns[f"{name}_local"] = placed.local[rows].to_pylist()
             elif name in self.table.payloads:

@@ -4,14 +4,14 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta, tzinfo
+from datetime import UTC, datetime, timedelta, timezone, tzinfo
 from itertools import groupby, pairwise
 from typing import Any, TypeAlias
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from datadownload_services.kinds.times import PERIOD, YEARS, parse_time
+from datadownload_services.kinds.times import PERIOD, YEARS, iso_text, parse_time
 
 # An Arrow array.
 Column: TypeAlias = Any
@@ -33,6 +33,19 @@ def micros(moment: datetime) -> int:
 
 def wall_clock(count: int) -> datetime:
     return _EPOCH + count * _TICK
+
+
+def moment_at(instant: int, zone: tzinfo) -> datetime:
+    return wall_clock(instant).replace(tzinfo=UTC).astimezone(zone)
+
+
+def with_offset(raw: bytes | None, instant: int | None) -> bytes | None:
+    """A time that `iso_text` left open, now that it is placed. Any other stays as it is."""
+    if raw and raw.endswith(b"]") and instant is not None:
+        moment = parse_time(text := raw.decode(errors="replace"), UTC)
+        if moment and moment.tzinfo and iso_text(moment) == text:
+            return moment_at(instant, moment.tzinfo).isoformat().encode()
+    return raw
 
 
 @dataclass(frozen=True)
@@ -86,6 +99,15 @@ class Times:
             early[row] = late[row]
         return pa.array(early, pa.int64())
 
+    def clock(self, instants: Column, zone: tzinfo) -> Column:
+        """`local` once it is placed. An hour that another zone repeats is two hours in `zone`."""
+        if instants is self.early:
+            return self.local
+        is_late = pc.not_equal(instants, self.early).fill_null(False)
+        late = (moment_at(instant, zone) for instant in instants.filter(is_late).to_pylist())
+        clocks = pa.array([micros(moment.replace(tzinfo=None)) for moment in late], pa.int64())
+        return pc.replace_with_mask(self.local, is_late, clocks)
+
 
 def _read_at_once(texts: Column, zone: tzinfo) -> Times | None:
     """The usual batch: in ISO form, with offsets throughout or nowhere, and no clock change."""
@@ -115,9 +137,12 @@ def _reading(moment: datetime | None, zone: tzinfo) -> _Reading:
     if moment is None:
         return None, None, None
     if moment.tzinfo:
-        return micros(moment.astimezone(zone).replace(tzinfo=None)), micros(moment), micros(moment)
-    local, offsets = micros(moment), (zone.utcoffset(moment.replace(fold=f)) for f in (0, 1))
-    early, late = (local - (offset or timedelta()) // _TICK for offset in offsets)
+        local = micros(moment.astimezone(zone).replace(tzinfo=None))
+        early = micros(moment)
+        late = early if isinstance(moment.tzinfo, timezone) else micros(moment.replace(fold=1))
+    else:
+        local, offsets = micros(moment), (zone.utcoffset(moment.replace(fold=f)) for f in (0, 1))
+        early, late = (local - (offset or timedelta()) // _TICK for offset in offsets)
     return (local, early, late) if early <= late else (local, None, None)
 
 
@@ -141,12 +166,24 @@ def _second_pass(
         if turn := next(back, 0):
             yield from run[turn:]
         elif distinct:
-            is_start = run[0] == rows[0] and run[-1] != rows[-1]
-            yield from _second_pass_of_sorted(run, early, is_start=is_start)
+            is_start, is_end = run[0] == rows[0], run[-1] == rows[-1]
+            # Where rows are further apart than the hour is long, as daily totals are, the next
+            # one does not show that a pass has been missed.
+            if is_start and not is_end and len(run) == 1:
+                is_start = early[rows[1]] - late[run[0]] <= late[run[0]] - early[run[0]]
+            yield from _second_pass_of_sorted(
+                run, early, is_start=is_start and not is_end, is_end=is_end and not is_start
+            )
 
 
-def _second_pass_of_sorted(run: list[int], early: Sequence[int], *, is_start: bool) -> list[int]:
-    """The clock never steps back: the rows are sorted by it, or lack part of a pass."""
+def _second_pass_of_sorted(
+    run: list[int], early: Sequence[int], *, is_start: bool, is_end: bool
+) -> list[int]:
+    """The clock never steps back: the rows are sorted by it, or lack part of a pass.
+
+    Rows that start within the hour lack the first pass's beginning, and rows that end within it
+    the second's end.
+    """
     counts, seen = Counter(early[row] for row in run), Counter[int]()
     repeats = [time for time, count in counts.items() if count > 1]
     if not repeats:
@@ -154,6 +191,7 @@ def _second_pass_of_sorted(run: list[int], early: Sequence[int], *, is_start: bo
     second = []
     for row in run:
         seen[time := early[row]] += 1
-        if time > repeats[-1] or seen[time] > (counts[time] + 1) // 2:
+        is_only = (time < repeats[0] and is_start) or (time > repeats[-1] and not is_end)
+        if is_only or seen[time] > (counts[time] + 1) // 2:
             second.append(row)
     return second

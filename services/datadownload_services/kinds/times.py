@@ -5,6 +5,9 @@ import re
 from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta, timezone, tzinfo
 
+from datadownload.errors import InvalidArgument
+from datadownload_services.kinds.days import tzinfo_of
+
 # Far from the ends of the calendar, where zone arithmetic overflows.
 YEARS = range(2, 9999)
 
@@ -13,7 +16,16 @@ _LONGEST = 80
 PERIOD = r":\d\d ?-(1[3-9]|2\d):\d\d$"
 _PERIOD = re.compile(PERIOD)
 # A zone's name after its offset, as JavaScript and Java write it.
-_REMARK = re.compile(r"([-+]\d\d:?\d\d|Z) ?(?:\([A-Za-z ]+\)|\[[\w/+-]+\])$", re.A)
+_REMARK = re.compile(
+    r"([-+]\d\d:?\d\d|Z)(?: ?\([A-Za-z ]+\)| ?\[[\w/+-]+\]| [A-Z][a-z]+/[A-Z][\w/+-]+)$", re.A
+)
+_ZONE_NAME = re.compile(
+    r" ?[\[(]([A-Z]\w+/[\w/+-]+)[\])]$|\[([\w+-]+)\]$| ([A-Z]\w+/[A-Z][\w/+-]+)$"
+)
+# As XML Schema writes a date. With a minus it may be a date and a clock, so only a plus is sure.
+_DATE_WITH_OFFSET = re.compile(r"^(\d{4}-\d\d-\d\d|\d{8}) ?(\+\d\d(?::?\d\d)?|Z)$", re.A)
+# As cameras write it.
+_DATE_WITH_COLONS = re.compile(r"^(\d{4}):(\d\d):(\d\d)(?!\d)", re.A)
 _ZONE_AT_END = re.compile(r"(?<=\d)(?: ?\(([A-Z]{2,5}[-+:\d]*)\)| ?(z|utc|gmt))$", re.A)
 _MONTHS = (
     *("january", "february", "march", "april", "may", "june", "july", "august"),
@@ -81,13 +93,25 @@ def parse_time(text: str, zone: tzinfo) -> datetime | None:
     if _PERIOD.search(text):
         return None
     # fromisoformat alone would read some epoch counts as dates, and 13.05 as a fraction of 13:00.
-    if len(text) >= 16 and text[4] == "-" and text[13] == ":":
+    if len(text) >= 16 and text[4] == "-" and text[13] == ":" and text[10] != "+":
         with suppress(ValueError):
             moment = datetime.fromisoformat(text)
     if moment is None and len(text) <= _LONGEST:
-        with suppress(ValueError, OverflowError):
+        with suppress(ValueError, OverflowError, InvalidArgument):
             moment = _spelled(text, zone)
     return moment if moment and moment.year in YEARS else None
+
+
+def is_in_clock_change(moment: datetime) -> bool:
+    """Whether its zone's clock shows it twice, or never."""
+    return moment.replace(fold=0).utcoffset() != moment.replace(fold=1).utcoffset()
+
+
+def iso_text(moment: datetime) -> str:
+    """Where one row cannot tell the offset, it names the zone, and the whole reply decides."""
+    if is_in_clock_change(moment):
+        return f"{moment.replace(tzinfo=None).isoformat()}[{moment.tzinfo}]"
+    return moment.isoformat()
 
 
 def zone_called(name: str, moment: datetime, zone: tzinfo) -> tzinfo | None:
@@ -109,7 +133,13 @@ def first_moment(day: date, zone: tzinfo) -> datetime:
 
 
 def _spelled(text: str, zone: tzinfo) -> datetime:
-    text = _ZONE_AT_END.sub(lambda m: f" {m[1] or m[2].upper()}", _REMARK.sub(r"\1", text))
+    text = _REMARK.sub(r"\1", text)
+    if place := _ZONE_NAME.search(text):
+        zone = tzinfo_of(place[1] or place[2] or place[3])
+        moment = _spelled(text[: place.start()], zone)
+        return moment if moment.tzinfo else moment.replace(tzinfo=zone)
+    text = _DATE_WITH_OFFSET.sub(r"\1 00:00\2", _DATE_WITH_COLONS.sub(r"\1-\2-\3", text))
+    text = _ZONE_AT_END.sub(lambda m: f" {m[1] or m[2].upper()}", text)
     if not (clock := _CLOCK.search(text)) or not clock.start():
         for pattern in _WITHOUT_COLONS:
             text = pattern.sub(lambda m: f"{m[1]} {m[2]}:{m[3] or 0}:{m[4] or 0}", text)

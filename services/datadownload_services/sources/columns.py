@@ -56,9 +56,9 @@ class Column:
     def reader(self, unit: v1.Unit) -> TimeReader:
         return TimeReader(self.field, self.time_format, self.time_zone, unit)
 
-    def converted(self, values: Sequence[Any], unit: v1.Unit, *, distinct: bool) -> Sequence[Any]:
+    def converted(self, values: Sequence[Any], unit: v1.Unit) -> Sequence[Any]:
         if self.field.is_time and (self.time_format != "iso" or self.time_zone):
-            return self.reader(unit).in_iso(values, distinct=distinct)
+            return self.reader(unit).in_iso(values)
         if self.scale is not None:
             numbers = (as_number(value, float, self.field.label) for value in values)
             # In decimal, so that 5007.8 W is 5.0078 kW and not 5.0078000000000005.
@@ -82,7 +82,7 @@ class TableMapping:
         """`columns` go by the kind's names. One that is missing is absent."""
         try:
             converted = {
-                label: column.converted(columns[label], unit, distinct=self.table.is_series)
+                label: column.converted(columns[label], unit)
                 for column in self.columns
                 if (label := column.field.label) in columns
             }

@@ -14,8 +14,8 @@ from datadownload import v1
 from datadownload_services.kinds.batches import as_text
 from datadownload_services.kinds.days import tzinfo_of
 from datadownload_services.kinds.tables import Field
-from datadownload_services.kinds.timeline import SECOND, Times, wall_clock
-from datadownload_services.kinds.times import YEARS, first_moment, parse_time, zone_called
+from datadownload_services.kinds.timeline import SECOND
+from datadownload_services.kinds.times import YEARS, first_moment, iso_text, parse_time, zone_called
 from datadownload_services.sources.templates import EPOCHS
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -70,22 +70,14 @@ class TimeReader:
         # The store would read this too, but not in the mapping's zone.
         return parse_time(text, self.zone)
 
-    def in_iso(self, values: Sequence[Any], *, distinct: bool) -> Sequence[Any]:
+    def in_iso(self, values: Sequence[Any]) -> Sequence[Any]:
         """A value that does not parse stays as it is."""
         moments = list(map(self.moment, values))
         if self._day and len(moments) > 1:
             self._close_the_day(moments)
         if self.zone is not self._own_zone:
-            instants = Times.of(moments, self.zone).instants(distinct=distinct).to_pylist()
-            moments = [self._in_zone(*pair) for pair in zip(moments, instants, strict=True)]
-        return [m.isoformat() if m else raw for m, raw in zip(moments, values, strict=True)]
-
-    def _in_zone(self, moment: datetime | None, instant: int | None) -> datetime | None:
-        if moment is None or moment.tzinfo:
-            return moment
-        if instant is None:
-            return moment.replace(tzinfo=self.zone)
-        return wall_clock(instant).replace(tzinfo=UTC).astimezone(self.zone)
+            moments = [m and m.replace(tzinfo=m.tzinfo or self.zone) for m in moments]
+        return [iso_text(m) if m else raw for m, raw in zip(moments, values, strict=True)]
 
     def _close_the_day(self, moments: list[datetime | None]) -> None:
         """Without a date, 00:00 after a run up to the evening can only be the day's end."""

@@ -28,7 +28,9 @@ class Columns:
         self.absent = {field.label for field in table.fields}
         # By label: the first time that does not parse.
         self.odd_times: dict[str, str] = {}
-        self._zone = zone
+        self.zones = {
+            f.label: zone if f.type == v1.COLUMN_TYPE_LOCAL_TIME else UTC for f in table.fields
+        }
         self._times: dict[str, list[Times]] = {f.label: [] for f in table.fields if f.is_time}
         self._kept: dict[str, list[Column]] = {
             field.label: [] for field in table.fields if table.is_series or field.label in key
@@ -46,8 +48,8 @@ class Columns:
             if field.label in self._kept:
                 self._kept[field.label].append(_array(field, values))
             if field.is_time:
-                zone = self._zone if field.type == v1.COLUMN_TYPE_LOCAL_TIME else UTC
-                self._times[field.label].append(times := Times.read(values, zone))
+                times = Times.read(values, self.zones[field.label])
+                self._times[field.label].append(times)
                 if times.local.null_count and not self.odd_times.get(field.label):
                     unparsed = compress(values, times.local.is_null().to_pylist())
                     odd = next(filter(None, unparsed), b"")[:_SHOWN_BYTES]

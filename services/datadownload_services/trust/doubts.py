@@ -69,7 +69,14 @@ def missing_column(standing: v1.Standing, previous: v1.Standing | None) -> v1.Do
 def vanished(kind: Kind, held: v1.Facts, fetched: v1.Facts) -> v1.Doubt:
     """Vendors prune and roll up old data."""
     least = kind.min_coverage
-    is_nothing = held.count and not fetched.count
+    is_nothing = (held.count and not fetched.count) or (held.values and not fetched.values)
     if is_nothing or fetched.count < least * held.count or fetched.values < least * held.values:
         return v1.Doubt(reason="vanished", rows=fetched.count, expected_rows=held.count)
+    return v1.Doubt()
+
+
+def spoiled(held: v1.Facts, fetched: v1.Facts) -> v1.Doubt:
+    """A sound body has vanished too if what comes in its place is broken, or of another day."""
+    if held.values and fetched.doubts and not held.doubts:
+        return v1.Doubt(reason="vanished", rows=0, expected_rows=held.count)
     return v1.Doubt()

@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
+from datetime import tzinfo
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -26,6 +27,10 @@ class Placed:
     local: Column
     utc: Column
 
+    @classmethod
+    def of(cls, times: Times, instants: Column, zone: tzinfo) -> "Placed":
+        return cls(times.clock(instants, zone), instants)
+
 
 @dataclass(frozen=True)
 class Judged:
@@ -41,7 +46,7 @@ class Judged:
 
 def placed(columns: Columns) -> Judged:
     """For a table that is not judged: it has no day, or is details about another."""
-    times = {label: Placed(t.local, t.instants()) for label, t in columns.times().items()}
+    times = {n: Placed.of(t, t.instants(), columns.zones[n]) for n, t in columns.times().items()}
     return Judged(times, facts=v1.Facts(count=columns.count))
 
 
@@ -63,6 +68,8 @@ def judge(columns: Columns, kind: Kind, day: LocalDay, rules: v1.DayRules) -> Ju
         rows.keep_last_of_each_key()
     elif columns.table.is_series and columns.table.declared:
         rows.keep_one_for_each_instant()
+    if columns.table.is_series and (rules.key or columns.table.declared):
+        rows.keep_one_of_identical_untimed()
     kept = None if rows.kept.false_count == 0 else rows.kept
     return Judged(rows.times, kept, rows.facts(kind), rows.stamps)
 
@@ -92,7 +99,8 @@ class _Rows:
         is_ambiguous = times.early is not times.late
         devices = [name for name in key if name != label] if distinct and is_ambiguous else []
         groups = list(zip(*(self._columns.values(n).to_pylist() for n in devices), strict=True))
-        return Placed(times.local, times.instants(distinct=distinct, groups=groups))
+        instants = times.instants(distinct=distinct, groups=groups)
+        return Placed.of(times, instants, self._columns.zones[label])
 
     def settle_midnight(self) -> None:
         rules, table = self._rules, self._table
@@ -128,7 +136,8 @@ class _Rows:
         if policy == "drop":
             self.kept = pc.and_not(self.kept, outside)
         untimed = pc.and_not(self.kept, near)
-        if untimed.true_count > _MOST_UNTIMED * self.kept.true_count:
+        # A day cut from a long file is lent such a row by its neighbours, however few it has.
+        if untimed.true_count > max(_MOST_UNTIMED * self.kept.true_count, int(self._rules.cut)):
             raise Refusal(
                 f"{untimed.true_count:,} of {self.kept.true_count:,} rows have a time that does "
                 f"not parse or lies far off, such as {self._shown(untimed)}; "
@@ -197,6 +206,15 @@ class _Rows:
             kept[row] = instant not in first
             first[instant] = values
         self.kept = pa.array(kept)
+
+    def keep_one_of_identical_untimed(self) -> None:
+        untimed = pc.and_(self.kept, self.times[self._leading].utc.is_null())
+        if untimed.true_count > 1:
+            cells = (self._columns.values(f.label).filter(untimed) for f in self._table.fields)
+            first: dict[Hashable, int] = {}
+            rows = enumerate(zip(*(column.to_pylist() for column in cells), strict=True))
+            is_first = pa.array([first.setdefault(row, n) == n for n, row in rows])
+            self.kept = pc.replace_with_mask(self.kept, untimed, is_first)
 
     def facts(self, kind: Kind) -> v1.Facts:
         columns, count = self._columns, self.kept.true_count

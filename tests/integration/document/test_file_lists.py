@@ -57,6 +57,19 @@ async def test_a_listed_archive_of_no_bytes_is_doubted_and_not_refused(core, sit
     assert (document.file_count, [doubt.reason for doubt in document.doubts]) == (3, ["damaged"])
 
 
+async def test_a_file_that_comes_emptied_after_the_freeze_time_stays(core, site, unit):
+    core.during()
+    first, *rest = old = served(site)
+    await core.fetch(unit)
+    core.clock.reset()
+    serve(site, [replace(first, data=b""), *rest])
+
+    document = await core.fetch(unit)
+
+    assert await readable(core, document) == [file.data for file in old]
+    assert [(doubt.reason, doubt.rows) for doubt in document.doubts] == [("vanished", 2)]
+
+
 async def test_a_file_is_readable_while_the_round_goes_on(core, site, unit):
     lease, [listing] = await core.lease(unit), await core.parts(unit)
     listed = await core.commit(lease, unit, [listing], keep_lease=True)

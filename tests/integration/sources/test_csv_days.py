@@ -92,6 +92,46 @@ async def test_a_row_of_a_clock_that_was_reset_stays_with_its_neighbours(share):
     assert await values(source, NEXT_DAY) == list(range(24, 48))
 
 
+async def test_overlapping_exports_give_a_row_without_a_time_once(share):
+    text = HEADER + hourly(0, 23).replace(f"{DAY} 05:00", "1970-01-01 00:02")
+
+    assert await values(await share({"a.csv": text, "b.csv": text})) == list(range(24))
+
+
+@pytest.mark.parametrize("order", [1, -1])
+@pytest.mark.parametrize("bad", [28, 29, 30, 31])
+async def test_a_daily_total_without_a_time_refuses_only_its_own_day(share, bad, order):
+    lines = [f"{'bad' if n == bad else f'2025-03-{n}'},{n},\n" for n in range(28, 32)]
+    source = await share({"all.csv": HEADER + "".join(lines[::order])})
+
+    for n in {28, 29, 30, 31} - {bad}:
+        assert await values(source, f"2025-03-{n}", zone="Europe/Rome") == [n]
+    with pytest.raises(Refusal, match="no time parses, such as 'bad'"):
+        await values(source, f"2025-03-{bad}", zone="Europe/Rome")
+
+
+async def test_one_row_without_a_time_does_not_refuse_a_day_of_few_rows(share):
+    source = await share({"all.csv": f"{HEADER}{DAY},1,\nbad,0,\n{NEXT_DAY},2,\n"})
+
+    assert (await values(source), await values(source, NEXT_DAY)) == ([1, 0], [2])
+
+
+@pytest.mark.parametrize(
+    "total",
+    [
+        "Daily total,276,",
+        "March 2025 total,276,",
+        "Tagessumme,276,",
+        "日合计,276,",
+        ",276,Day total",
+    ],
+)
+async def test_a_total_may_say_what_it_is_of(share, total):
+    source = await share({"all.csv": f"{HEADER}{hourly(0, 23)}{total}\n"})
+
+    assert await values(source) == list(range(24))
+
+
 async def test_a_column_that_the_file_lacks_is_named_and_the_day_is_kept(share):
     rows, facts = await (await share({"all.csv": f"at,kw\n{DAY} 01:00,1\n"})).day("k")
 

@@ -1,6 +1,7 @@
 """Refreshes, revisions and days that settle, through whole tasks."""
 
 import json
+import random
 from dataclasses import replace
 
 import pytest
@@ -311,6 +312,47 @@ async def test_a_damaged_recording_is_fetched_again_and_the_others_are_not(stack
 
     assert (doubts, damaged.final) == ([("damaged", "trip.tar.gz")], False)
     assert (reasons(item), item.final, len(site.requests(ids=bool))) == ([], True, 4)
+
+
+@pytest.mark.parametrize("kind", [EMS_LOG, RECORDINGS])
+@pytest.mark.parametrize("heals", [True, False])
+async def test_a_whole_archive_stays_when_a_broken_one_comes_after_the_freeze_time(
+    stack, site, get, kind, heals
+):
+    device = site.device(0)
+    *others, last = site.content("fault-record", DAY, device=device)
+    early, late = (tar_gz({"a": random.Random(0).randbytes(size)}) for size in (9000, 9900))
+
+    async def fetched(data, days):
+        recording = replace(last, name="trip.tar.gz", data=data)
+        site.put("fault-record", DAY, [*others, recording], device=device)
+        site.put("ems-log", DAY, File("trip.tar.gz", data), sub_type="EmsRunLog")
+        stack.clock.set(f"{DAY}T12:00Z")
+        stack.clock.advance(days=days)
+        task, item = await get(kind)
+        files = (await packed(stack, task)).files
+        [stored] = (files[name] for name in files if name.endswith(".tar.gz"))
+        return stored, reasons(item), item.final
+
+    assert await fetched(early, 1) == (early, [], False)
+    assert await fetched(late[:900], 5) == (early, ["vanished"], False)
+    if heals:
+        assert await fetched(late, 9) == (late, [], True)
+    else:
+        assert await fetched(late[:900], 40) == (early, ["vanished"], True)
+
+
+async def test_values_stay_when_only_nulls_come_after_the_freeze_time(stack, site, get):
+    stack.clock.set("2025-03-11T09:00Z")
+    await get()
+    content = cut(site.content(FLOW, DAY), 288)
+    nulls = {name: [None] * 288 for name in content if "time" not in name.lower()}
+    site.put(FLOW, DAY, content | nulls)
+    stack.clock.advance(days=5)
+
+    _, item = await get()
+
+    assert (item.outcome, item.revision, reasons(item)) == ("kept", 1, ["vanished"])
 
 
 async def test_a_reply_that_is_refused_stores_nothing_and_is_not_asked_for_again(stack, site, get):

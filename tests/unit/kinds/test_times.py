@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from datadownload import v1
 from datadownload_services.kinds.days import LocalDay, tzinfo_of
 from datadownload_services.kinds.tables import Field
-from datadownload_services.kinds.timeline import Times, micros
+from datadownload_services.kinds.timeline import Times, micros, with_offset
 from datadownload_services.kinds.times import parse_time
 from datadownload_services.sources.time_formats import TimeReader
 from tests.unit.kinds.test_days import CHANGES, days
@@ -70,6 +70,13 @@ def placed(instants, zone, batch_size=2000, **how):
         ("June 1, 2026 1 PM", "2026-06-01T13:00:00"),
         ("2026-06-01 11pm", "2026-06-01T23:00:00"),
         ("01-JUN-26 01.05.07.250000 PM", "2026-06-01T13:05:07.250000"),
+        ("2026-06-01+02:00", "2026-06-01T00:00:00+02:00"),
+        ("2026-06-01 +0530", "2026-06-01T00:00:00+05:30"),
+        ("2026-06-01Z", "2026-06-01T00:00:00+00:00"),
+        ("2026:06:01 12:00:00", "2026-06-01T12:00:00"),
+        ("2026-06-01 12:00:00 Europe/London", "2026-06-01T12:00:00+01:00"),
+        ("2026-01-01T12:00[America/Port-au-Prince]", "2026-01-01T12:00:00-05:00"),
+        ("2026-10-25 01:30+00:00 Europe/London", "2026-10-25T01:30:00+00:00"),
         ("2026-06-30 24:00", "2026-07-01T00:00:00"),
         ("2026-06-30T24:00:00+02:00", "2026-07-01T00:00:00+02:00"),
     ],
@@ -84,6 +91,7 @@ def test_a_time_that_begins_with_the_year_or_names_the_month_is_read(text, meant
     [
         *("01/06/2026 13:05", "13.06.2026 13:05", "1780319100", "1780319100000", "13:05", "June"),
         *("2026-06-01 24:30", "2026-06-31", "2026-06-01 13:05 IST", "2026-06-01 13:05 PM"),
+        "2026-06-01 13:05 Europe/Atlantis",
         *("2026-06-01 13:05 or so", "9999-12-31 23:59:59", "", "²⁰²⁶-06-01"),
     ],
 )
@@ -108,7 +116,7 @@ def converted(values, time_format, time_zone=None, day="2026-10-25"):
     unit = v1.Unit(date=day, zone=v1.Zone(name="Europe/Rome"))
     field = Field("at", "at", v1.COLUMN_TYPE_LOCAL_TIME)
     zone = time_zone and ZoneInfo(time_zone)
-    return TimeReader(field, time_format, zone, unit).in_iso(values, distinct=True)
+    return TimeReader(field, time_format, zone, unit).in_iso(values)
 
 
 @pytest.mark.parametrize(
@@ -151,9 +159,18 @@ def test_a_clock_without_a_date_that_runs_up_to_midnight_ends_on_the_next_day():
 def test_the_repeated_hour_of_another_zone_than_the_sites_has_both_passes():
     clock = [f"2026-10-25 {hour}:00" for hour in ("00", "01", "01", "02")]
 
-    read = converted(clock, "iso", "Europe/London")
+    pages = [converted([text], "iso", "Europe/London") for text in clock]
+    raws = [text.encode() for [text] in pages]
+    instants = Times.read(raws, ROME).instants(distinct=True).to_pylist()
 
-    assert [text[11:] for text in read[1:3]] == ["01:00:00+01:00", "01:00:00+00:00"]
+    stored = list(map(with_offset, raws, instants))
+    assert [text[11:] for text in stored[1:3]] == [b"01:00:00+01:00", b"01:00:00+00:00"]
+
+
+def test_a_time_that_another_zone_skips_has_no_instant():
+    [text] = converted(["2026-03-29 01:30"], "iso", "Europe/London")
+
+    assert Times.read([text.encode()], ROME).instants().to_pylist() == [None]
 
 
 @quick

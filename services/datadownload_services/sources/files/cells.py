@@ -12,11 +12,16 @@ from datadownload_services.sources.files.settings import FilesKindSettings
 # Joins the headers of a date and a time that stand in two columns.
 _AND = " + "
 _MAX_UNIT_ROWS = _MAX_TOTAL_ROWS = 5
+_LONGEST_LABEL = 80
 _TOTAL = re.compile(
-    r"\W*((sub|grand)[ -]?)?(totals?|totale|totaal|sum|summe|somme|suma|gesamt\w*|average|avg|mean"
-    r"|min(imum)?|max(imum)?|[合总總小][计計]|平均值?)(?![a-z])",
+    r"\W*((sub|grand)[ -]?)?(totals?|totale|totaal|sum|[a-z]*summe|somme|suma"
+    r"|gesamt\w*|average|avg|mean|min(imum)?|max(imum)?|[^\W\d]{0,2}([合总總小][计計]|平均值?))(?![a-z])",
     re.IGNORECASE,
 )
+# In place of a time, as in "Daily average".
+_TOTAL_OF = re.compile(rf"\W*([^\W\d]+['’ -]){{0,3}}{_TOTAL.pattern}", re.IGNORECASE)
+# As in "June 2026 total".
+_ENDS_IN_TOTAL = re.compile(r" (sub)?totals?\W*$", re.IGNORECASE)
 _NUMBERS = (v1.COLUMN_TYPE_NUMBER, v1.COLUMN_TYPE_INTEGER)
 
 
@@ -77,8 +82,10 @@ class Cells:
         closing: list[Row] = []
         for row in rows:
             time = text_of(leading, row)
+            if not time[-1:].isdecimal() and _ENDS_IN_TOTAL.search(time):
+                continue
             if not time[:1].isdecimal():
-                if _TOTAL.match(time):
+                if _TOTAL_OF.match(time[:_LONGEST_LABEL]):
                     continue
                 if units_left and self._holds_units(row, time, columns):
                     units_left -= 1
@@ -109,4 +116,5 @@ class Cells:
 
 def _has_no_text(row: Row, columns: Sequence[Column]) -> bool:
     texts = (text_of(c, row).strip() for c in columns if c.field.type == v1.COLUMN_TYPE_TEXT)
-    return all(not text or _TOTAL.fullmatch(text.rstrip(":：")) for text in texts)
+    labels = (text.rstrip(":：") for text in texts if text)
+    return all(_TOTAL.fullmatch(label) or _ENDS_IN_TOTAL.search(label) for label in labels)

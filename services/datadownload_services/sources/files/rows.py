@@ -1,15 +1,15 @@
 """The rows that CSV files have for one site and day."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
-from datetime import UTC
 from typing import IO, Any
 
 from datadownload import v1
 from datadownload_services.kinds.batches import BATCH_ROWS, BadValue
 from datadownload_services.kinds.days import LocalDay
-from datadownload_services.kinds.timeline import Times, micros, wall_clock
+from datadownload_services.kinds.timeline import Times, micros, moment_at, wall_clock
+from datadownload_services.kinds.times import is_in_clock_change
 from datadownload_services.runtime.csv_reader import CsvReader, Row
 from datadownload_services.runtime.settings import bad_setting
 from datadownload_services.runtime.spreadsheet_cells import bare, problem_with_serial
@@ -77,11 +77,20 @@ class CsvDay:
         self._mapping, self._settings, self._unit = mapping, mapping.settings, unit
         self._leading = mapping.table.leading
         self._times = self._leading.reader(unit)
-        self._cut = Cut(LocalDay.of(unit)) if mapping.many_days else None
+        key, label = self._settings.key, self._leading.field.label
+        keyed = (column for column in mapping.table.columns if column.field.label in key)
+        self._devices = [column for column in keyed if column is not self._leading]
+        self._cut = None
+        if mapping.many_days:
+            distinct = label in key if key else mapping.table.table.is_series
+            self._cut = Cut(LocalDay.of(unit), self._device_of, distinct=distinct)
         # Exports may overlap, so each has to show by itself which pass of an hour it has.
         is_one_series = mapping.table.table.is_series and len(self._settings.key) <= 1
         self._places_times = of_several_files and is_one_series
         self._pieces: list[tuple[_File, list[v1.BodyPart] | TimedRow]] = []
+
+    def _device_of(self, row: Row) -> Hashable:
+        return tuple([text_of(column, row) for column in self._devices])
 
     def read(self, stream: IO[bytes], path: str) -> None:
         mapping, cut = self._mapping, self._cut
@@ -93,13 +102,13 @@ class CsvDay:
             batch: list[TimedRow] = []
             size = 0
             for timed in cut.of_the_day(rows) if cut else rows:
-                is_midnight = cut and cut.is_at_midnight(timed)
+                is_held = cut and cut.is_undecided(timed)
                 is_full = len(batch) >= BATCH_ROWS or size > _BATCH_CHARACTERS
                 # The order within a repeated hour is read from one batch.
-                if is_midnight or (is_full and not (timed.is_repeated or batch[-1].is_repeated)):
+                if is_held or (is_full and not (timed.is_repeated or batch[-1].is_repeated)):
                     self._pieces.append((file, list(self._encoded(file, batch))))
                     batch, size = [], 0
-                if is_midnight:
+                if is_held:
                     self._pieces.append((file, timed))
                 else:
                     batch.append(timed)
@@ -113,12 +122,12 @@ class CsvDay:
                 f"every time lies far off, such as {wall_clock(instant):%Y-%m-%d}; "
                 f"check {self._mapping.key}.time_format"
             )
-        is_series = self._mapping.table.table.is_series
-        own = self._cut and self._cut.own_midnight(self._settings.stamps, is_series=is_series)
+        cut, is_series = self._cut, self._mapping.table.table.is_series
+        own = cut.own_midnight(self._settings.stamps, is_series=is_series) if cut else 0
         for file, piece in self._pieces:
             if not isinstance(piece, TimedRow):
                 yield file.path, piece
-            elif piece.instant == own:
+            elif cut and cut.has(piece, own):
                 yield file.path, self._encoded(file, [piece])
 
     def _timed(self, file: _File) -> Iterator[TimedRow]:
@@ -146,11 +155,11 @@ class CsvDay:
         is_unfinished = row.is_cut_off and not row.unfinished.isdisjoint(headers_of(self._leading))
         if is_unfinished or not (moment := self._times.moment(text)):
             return TimedRow(row, text, None)
-        if moment.tzinfo:
-            return TimedRow(row, text, micros(moment))
-        moment = moment.replace(tzinfo=self._times.zone)
-        is_repeated = moment.utcoffset() != moment.replace(fold=1).utcoffset()
-        return TimedRow(row, text, micros(moment), is_repeated)
+        moment = moment.replace(tzinfo=moment.tzinfo or self._times.zone)
+        timed = TimedRow(row, text, micros(moment), is_in_clock_change(moment))
+        if timed.is_repeated and self._cut and self._cut.splits_the_hour_of(moment):
+            timed.second_pass = moment.replace(fold=1)
+        return timed
 
     def _of_site(self, file: _File) -> Iterator[Row]:
         name, site = self._settings.site_column, self._unit.site
@@ -177,13 +186,17 @@ class CsvDay:
     def _encoded(self, file: _File, batch: Sequence[TimedRow]) -> Iterator[v1.BodyPart]:
         rows = [self._values(file, timed.row) for timed in batch]
         columns = {c.field.label: [row[n] for row in rows] for n, c in enumerate(file.columns)}
+        label = self._leading.field.label
+        for n, timed in enumerate(batch):
+            if timed.second_pass and timed.instant is not None:
+                zone = timed.second_pass.tzinfo or self._times.zone
+                columns[label][n] = moment_at(timed.instant, zone).isoformat()
         repeated = [n for n, timed in enumerate(batch) if timed.is_repeated]
         if self._places_times and 0 < len(repeated) < len(batch):
             moments = [self._times.moment(timed.text) for timed in batch]
             instants = Times.of(moments, self._times.zone).instants(distinct=True).to_pylist()
             for n in (n for n in repeated if instants[n] is not None):
-                moment = wall_clock(instants[n]).replace(tzinfo=UTC).astimezone(self._times.zone)
-                columns[self._leading.field.label][n] = moment.isoformat()
+                columns[label][n] = moment_at(instants[n], self._times.zone).isoformat()
         yield from self._mapping.table.parts(columns, len(rows), self._unit)
 
     def _values(self, file: _File, row: Row) -> list[Any]:
