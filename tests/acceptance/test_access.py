@@ -70,6 +70,7 @@ RPCS = {
     "DocumentService.Find": ADMINS,
     "DocumentService.BatchFind": ADMINS,
     "DocumentService.Survey": INTERNAL,
+    "DocumentService.ListDeletions": INTERNAL,
     "DocumentService.QueryRows": INTERNAL,
     "DocumentService.SummariseRows": INTERNAL,
     "DocumentService.BeginRounds": INTERNAL,

@@ -183,7 +183,7 @@ async def test_an_export_whose_worker_is_killed_is_made_once_by_the_next(
     assert await checker.problems() == []
 
 
-async def test_a_package_whose_deletion_crashed_can_be_deleted_again(checker, user, site, crash):
+async def test_a_package_whose_deletion_crashed_leaves_nothing(checker, user, site, crash):
     task = await user.get(Order((site,), ("ems-log",), past_day()))
     package = await user.packed(await user.pack([task.id]))
 

@@ -10,8 +10,9 @@ from contextlib import suppress
 from datetime import UTC, datetime
 
 import datadownload
-from datadownload import v1
+from datadownload import JobFailed, v1
 from datadownload.errors import TRANSIENT, Aborted, FailedPrecondition, NotFound, ResourceExhausted
+from datadownload.states import enum_word
 from datadownload_services.package.jobs import FAULT_LASTED
 from tests.chaos.task_rules import WORKER_LOST, task_problems
 from tests.chaos.upstream import Unit
@@ -164,7 +165,15 @@ class User:
 
     async def _unpack(self, package):
         path, ended = self._new_path(), time.time()
-        await self.client.packages.save(package.id, output=path)
+        try:
+            await self.client.packages.save(package.id, output=path)
+        except (FailedPrecondition, JobFailed):
+            held = await self._held_by(package.task_ids)
+            is_expired = enum_word(await self.client.packages.get(package.id)) == "expired"
+            if not (is_expired and any(map(self._history.was_deleted, held))):
+                raise
+            self._checker.counts["ZIPs withdrawn"] += 1
+            return
         report = datadownload.verify(path)
         with zipfile.ZipFile(path) as archive:
             for file in report.files:

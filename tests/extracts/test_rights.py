@@ -6,7 +6,7 @@ import structlog
 
 from datadownload import ApiError, InvalidArgument, NotFound, PermissionDenied, v1
 from datadownload_services.package.extracts.packing import Extracting
-from datadownload_services.package.extracts.passwords import PasswordSafe
+from datadownload_services.package.extracts.passwords import OtherSecret, PasswordSafe
 from datadownload_services.runtime.division_codes import contains
 from tests.extracts.extracts import HARBOUR, LAKE, NORTH, SOUTH, extracted, submit
 from tests.integration.package.exports import exported
@@ -149,7 +149,29 @@ def test_a_sealed_password_opens_only_for_its_job_and_secret():
     safe = PasswordSafe("one secret")
     sealed = safe.seal("a password", "job")
     assert safe.open(sealed, "job") == "a password"
-    assert safe.open(sealed, "other") == PasswordSafe("another").open(sealed, "job") == ""
+    for opener, job in ((safe, "other"), (PasswordSafe("another"), "job")):
+        with pytest.raises(OtherSecret, match="`secret` has been changed"):
+            opener.open(sealed, job)
+
+
+@pytest.mark.parametrize("ending", ["grant", "disabled", "deleted", "division"])
+async def test_a_finished_extract_and_its_password_end_with_the_right_to_it(stack, user, ending):
+    await move(stack, user, NORTH)
+    dataset = await stack.dataset(granted_users=[user.name], category=v1.DATASET_CATEGORY_CORE_OLD)
+    job = await user.packages.wait((await user.extracts.create(dataset.id, NORTH)).id)
+    link, datasets = await user.packages.link(job.id), stack.admin.datasets
+    assert job.extract.password
+
+    await {
+        "grant": lambda: datasets.update(dataset.id, remove_granted_users=[user.name]),
+        "disabled": lambda: datasets.update(dataset.id, disabled=True),
+        "deleted": lambda: datasets.delete(dataset.id),
+        "division": lambda: move(stack, user, SOUTH),
+    }[ending]()
+
+    extract = (await user.packages.get(job.id)).extract
+    assert (extract.password, bool(extract.password_problem)) == ("", True)
+    assert (await stack.http().get(link.url)).status_code == 403
 
 
 async def test_a_users_division_is_checked_and_audited(stack, user):

@@ -1,3 +1,5 @@
+from datetime import timedelta
+
 import pytest
 from playwright.async_api import expect
 
@@ -43,10 +45,14 @@ async def test_a_user_signs_in_sees_only_their_own_and_signs_out(visit, stack, u
     assert not [token async for token in person.tokens.list() if token.sign_in]
 
 
-async def test_a_user_makes_and_revokes_a_token_and_sets_a_password(visit, stack, user):
-    page = await visit("/account")
+async def test_a_user_makes_and_revokes_a_token_and_sets_a_password(visit, stack):
+    user, old = await stack.user(password="the first password"), "the first password"
+    brief = stack.client((await user.tokens.create(ttl=timedelta(hours=1))).token)
+    page = await visit("/account", who=brief)
 
     await field(page, "Label").fill("nightly report")
+    await button(page, "Create token").click()
+    await page.get_by_role("textbox", name="Password", exact=True).fill(old)
     await button(page, "Create token").click()
     script = stack.client(await page.get_by_label("Copy the token now").input_value())
     assert (await script.users.get()).id == user.id
@@ -55,9 +61,10 @@ async def test_a_user_makes_and_revokes_a_token_and_sets_a_password(visit, stack
     with pytest.raises(Unauthenticated):
         await script.users.get()
 
+    await page.get_by_role("textbox", name="Current password").fill(old)
     await page.get_by_role("textbox", name="New password").fill(PASSWORD)
     await button(page, "Set password").click()
-    await expect(page.get_by_role("textbox", name="Current password")).to_be_visible()
+    await expect(page.get_by_text("The password is set.")).to_be_visible()
     assert (await user.users.sign_in(user.name, password=PASSWORD)).token
 
 

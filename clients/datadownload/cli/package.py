@@ -51,6 +51,7 @@ _FIELDS: Columns[v1.Package] = {
     "Empty": lambda job: job.extract.empty_reason,
     "Left out": lambda job: shlex.join(job.extract.contents.left_out_layers),
     "Password": lambda job: job.extract.password,
+    "No password": lambda job: job.extract.password_problem,
     "File": lambda job: job.file_name,
     "Size": lambda job: filesize.decimal(job.size) if job.size else "",
     "SHA-256": lambda job: job.sha256,

@@ -8,23 +8,28 @@ from datadownload.errors import (
     FailedPrecondition,
     InvalidArgument,
     NotFound,
+    PermissionDenied,
     Unauthenticated,
 )
 from datadownload_services.account import rules
 from datadownload_services.account.events import SIGN_IN, SIGN_IN_FAILED, AuditLog
 from datadownload_services.account.passwords import Passwords
 from datadownload_services.account.sign_in_codes import SignInCodes
-from datadownload_services.account.tokens import Tokens
+from datadownload_services.account.tokens import Tokens, digest, token_message
 from datadownload_services.account.users import Users, user_message
 from datadownload_services.runtime.access import AGENT_USER
+from datadownload_services.runtime.clock import Clock
 from datadownload_services.runtime.mongo import Mongo, Session
 from datadownload_services.runtime.settings import DAY
 
 _FIRST_ADMIN = "admin"
 _OPERATOR = v1.User(name="(operator)")
 _WRONG = partial(Unauthenticated, "the name or the password is wrong", reason="WRONG_PASSWORD")
+_DEAD = partial(Unauthenticated, "the token is not valid: it is unknown, expired or revoked")
+_SIGN_IN_AGAIN = partial(PermissionDenied, reason="SIGN_IN_AGAIN")
 _BY_CODE = "by a one-time code"
 _MAX_LABEL = 200
+_MAX_MAKERS = 1000
 _MAX_TTL_DAYS = 36_500
 
 
@@ -37,6 +42,7 @@ class Credentials:
         codes: SignInCodes,
         passwords: Passwords,
         audit: AuditLog,
+        clock: Clock,
         sign_in_ttl: float,
     ) -> None:
         self._mongo = mongo
@@ -45,18 +51,25 @@ class Credentials:
         self._codes = codes
         self._passwords = passwords
         self._audit = audit
+        self._clock = clock
         self._sign_in_ttl = timedelta(seconds=sign_in_ttl)
 
     async def authenticate(self, request: v1.AuthenticateRequest) -> v1.User:
+        users, token = self._users.records, None
         if request.user_id:
-            record = await self._users.records.find_one({"_id": request.user_id})
+            record = await users.find_one({"_id": request.user_id})
         else:
-            record = await self._tokens.holder(request.token, self._users.records)
-        if record is None:
-            raise Unauthenticated("the token is not valid: it is unknown, expired or revoked")
+            by = {"_id": request.token_id} if request.token_id else {"hash": digest(request.token)}
+            token = await self._tokens.with_holder(by, users)
+            record = token and token["user"]
+        if not record:
+            raise _DEAD()
         if record["disabled"]:
             raise Unauthenticated(f"the user {record['name']} is disabled", reason="USER_DISABLED")
-        return user_message(record)
+        user = user_message(record)
+        if token:
+            user.credential.CopyFrom(token_message(token))
+        return user
 
     async def sign_in(self, name: str, password: str) -> v1.IssuedToken:
         name = name.strip()[:65]
@@ -99,15 +112,25 @@ class Credentials:
         if user["name"] == AGENT_USER:
             raise FailedPrecondition(f"{AGENT_USER} uses tokens only")
         rules.check_password(request.password)
-        if user["_id"] == caller.id and "password" in user:
+        is_own = user["_id"] == caller.id
+        if is_own and "password" in user:
             check = partial(self._passwords.matches, user["name_key"], request.current_password)
             if not await check(user["password"]):
                 raise InvalidArgument.of("currentPassword", "is wrong")
+        elif is_own and not self._may_set_first_password(caller.credential):
+            raise _SIGN_IN_AGAIN(
+                "a first password is set by another admin, with the operator's current token, or "
+                "right after signing in by a link"
+            )
         change = {"$set": {"password": await self._passwords.hash(request.password)}}
 
         async def steps(session: Session) -> None:
             await self._users.records.update_one({"_id": user["_id"]}, change, session=session)
-            await self._tokens.end_within(user["_id"], "sign_in", timedelta(), session)
+            await self._line_of(caller, session)
+            if is_own:
+                await self._tokens.revoke(user["_id"], session, origin="sign_in")
+            else:
+                await self._users.end_credentials(user["_id"], session)
             await self._audit.note(caller, "user.set_password", user["name"], session=session)
 
         await self._mongo.transaction(steps)
@@ -119,10 +142,24 @@ class Credentials:
             raise InvalidArgument.of("label", f"has more than {_MAX_LABEL} characters")
         if request.HasField("ttl") and not 1 <= request.ttl.seconds <= _MAX_TTL_DAYS * DAY:
             raise InvalidArgument.of("ttl", f"must be from 1 second to {_MAX_TTL_DAYS:,} days")
-        ttl = request.ttl.ToTimedelta()
+        if user["disabled"]:
+            raise FailedPrecondition(f"the user {user['name']} is disabled; enable them first")
+        ttl, maker = request.ttl.ToTimedelta(), caller.credential
+        is_bound = user["_id"] == caller.id and not rules.has_just_signed_in(maker, self._clock())
+        if is_bound and rules.outlasts(ttl, maker, self._clock()):
+            raise _SIGN_IN_AGAIN(
+                "ttl: a token cannot outlast the one that makes it, which expires at "
+                f"{maker.expire_time.ToDatetime():%Y-%m-%d %H:%M:%S} UTC; give a shorter ttl, or "
+                "sign in again first"
+            )
 
         async def steps(session: Session) -> v1.IssuedToken:
-            token = await self._tokens.issue(user["_id"], "api", request.label, ttl, session)
+            line = await self._line_of(caller, session)
+            if len(line) > _MAX_MAKERS:
+                raise _SIGN_IN_AGAIN(f"this token ends a line of {_MAX_MAKERS:,}; sign in again")
+            token = await self._tokens.issue(
+                user["_id"], "api", request.label, ttl, session, line if is_bound else ()
+            )
             await self._audit.note(caller, "token.create", user["name"], token.id, session)
             return token
 
@@ -132,14 +169,14 @@ class Credentials:
         user = await self._users.named(request.name, caller)
 
         async def steps(session: Session) -> None:
-            if not await self._tokens.revoke(user["_id"], request.id, session):
+            if not await self._tokens.revoke(user["_id"], session, _id=request.id):
                 raise NotFound(f"{user['name']} has no token {request.id[:64]!r}")
             await self._audit.note(caller, "token.revoke", user["name"], request.id, session)
 
         await self._mongo.transaction(steps)
 
     async def issue_admin_token(self) -> v1.IssuedToken:
-        admin = await self._users.ensure(_FIRST_ADMIN, admin=True, disabled=False)
+        admin = await self._users.enabled_admin(_FIRST_ADMIN)
 
         async def steps(session: Session) -> v1.IssuedToken:
             await self._tokens.end_within(admin["_id"], "operator", timedelta(days=1), session)
@@ -150,10 +187,20 @@ class Credentials:
         return await self._mongo.transaction(steps)
 
     async def issue_sign_in_code(self) -> v1.SignInCode:
-        admin = await self._users.ensure(_FIRST_ADMIN, admin=True, disabled=False)
+        admin = await self._users.enabled_admin(_FIRST_ADMIN)
 
         async def steps(session: Session) -> v1.SignInCode:
             await self._audit.note(_OPERATOR, "sign_in_code.create", admin["name"], session=session)
             return await self._codes.issue(admin["_id"], session)
 
         return await self._mongo.transaction(steps)
+
+    def _may_set_first_password(self, credential: v1.Token) -> bool:
+        is_operators = credential.operator and not credential.HasField("expire_time")
+        return is_operators or rules.has_just_signed_in(credential, self._clock())
+
+    async def _line_of(self, caller: v1.User, session: Session) -> list[str]:
+        """Raises if the caller's token has ended since the call began."""
+        if line := await self._tokens.line_of(caller.credential.id, session):
+            return line
+        raise _DEAD()

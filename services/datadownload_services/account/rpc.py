@@ -52,7 +52,8 @@ class AccountRpc:
         return user_message(await self._users.create(request, caller.user))
 
     async def get_user(self, request: v1.GetUserRequest, caller: Caller) -> v1.User:
-        return user_message(await self._users.named(request.name, caller.user))
+        user = user_message(await self._users.named(request.name, caller.user))
+        return caller.user if user.id == caller.user.id else user
 
     async def list_users(self, request: v1.ListUsersRequest, _: Caller) -> v1.ListUsersResponse:
         return await self._users.page(request)
@@ -90,7 +91,7 @@ class AccountRpc:
             method = None
         if method is None or not sends_file(method):
             raise InvalidArgument.of("url", "is not the route of a file")
-        return self._signer.link(caller.user.id, file_request)
+        return self._signer.link(caller.user, file_request)
 
     async def record_events(
         self, request: v1.RecordEventsRequest, _: Caller

@@ -32,3 +32,6 @@ class SignInCodes:
         live = {"hash": digest(code), "expires_at": {"$gt": self._clock()}}
         record = await self._codes.find_one_and_delete(live, session=session)
         return record["_id"] if record else None
+
+    async def withdraw(self, user_id: str, session: Session) -> None:
+        await self._codes.delete_one({"_id": user_id}, session=session)

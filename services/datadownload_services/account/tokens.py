@@ -2,6 +2,7 @@
 
 import hashlib
 import secrets
+from collections.abc import Sequence
 from datetime import timedelta
 from typing import Literal
 
@@ -11,6 +12,7 @@ from datadownload_services.runtime.ids import new_id
 from datadownload_services.runtime.mongo import (
     Collection,
     Mongo,
+    Query,
     Record,
     Session,
     aggregate,
@@ -39,8 +41,15 @@ class Tokens:
         return cls(tokens, clock)
 
     async def issue(
-        self, user_id: str, origin: Origin, label: str, ttl: timedelta | None, session: Session
+        self,
+        user_id: str,
+        origin: Origin,
+        label: str,
+        ttl: timedelta | None,
+        session: Session,
+        makers: Sequence[str] = (),
     ) -> v1.IssuedToken:
+        """It ends when any of its `makers` is revoked."""
         now, secret = self._clock(), USER_TOKEN_PREFIX + secrets.token_urlsafe(32)
         record: Record = {
             "_id": new_id(now),
@@ -48,6 +57,7 @@ class Tokens:
             "user_id": user_id,
             "origin": origin,
             "label": label,
+            "makers": makers,
             "created_at": now,
         }
         if ttl:
@@ -56,26 +66,40 @@ class Tokens:
         expires = timestamp(record.get("expires_at"))
         return v1.IssuedToken(token=secret, id=record["_id"], expire_time=expires)
 
-    async def holder(self, secret: str, users: Collection) -> Record | None:
-        """The user of a live token, in one round trip since every call needs it."""
-        join = {"from": users.name, "localField": "user_id", "foreignField": "_id", "as": "users"}
-        match = {"hash": digest(secret), **self._live()}
-        found = await aggregate(self._tokens, {"$match": match}, {"$lookup": join})
-        return next((user for token in found for user in token["users"]), None)
+    async def with_holder(self, query: Query, users: Collection) -> Record | None:
+        """A live token with its `user`, in one round trip since every call needs both."""
+        join = {"from": users.name, "localField": "user_id", "foreignField": "_id", "as": "user"}
+        match = {**query, **self._live()}
+        found = await aggregate(
+            self._tokens, {"$match": match}, {"$lookup": join}, {"$unwind": "$user"}
+        )
+        return next(iter(found), None)
+
+    async def line_of(self, token_id: str, session: Session) -> list[str] | None:
+        """A live token's id and its makers'. It writes, so a revocation comes before or after."""
+        record = await self._tokens.find_one_and_update(
+            {"_id": token_id, **self._live()}, {"$inc": {"made": 1}}, session=session
+        )
+        return [*record.get("makers", ()), token_id] if record else None
 
     async def page(self, user_id: str, page: Page) -> v1.ListTokensResponse:
         query = {"user_id": user_id, "_id": {"$lt": page.cursor or "g"}, **self._live()}
         found = await find(self._tokens, query, sort="-_id", limit=page.probe)
         records, token = page.cut(found, lambda record: record["_id"])
-        return v1.ListTokensResponse(tokens=map(_message, records), next_page_token=token)
+        return v1.ListTokensResponse(tokens=map(token_message, records), next_page_token=token)
 
-    async def revoke(self, user_id: str, token_id: str, session: Session) -> bool:
-        query = {"_id": token_id, "user_id": user_id}
-        return bool((await self._tokens.delete_one(query, session=session)).deleted_count)
+    async def revoke(self, user_id: str, session: Session, **which: str) -> bool:
+        """All of the user's, or those that match and the ones that they made."""
+        own = {"user_id": user_id}
+        ids = await self._tokens.distinct("_id", own | which, session=session)
+        ended = {"$or": [{"_id": {"$in": ids}}, {"makers": {"$in": ids}}]}
+        await self._tokens.delete_many(own | ended, session=session)
+        return bool(ids)
 
     async def end_within(
         self, user_id: str, origin: Origin, left: timedelta, session: Session
     ) -> None:
+        """For a rotation, which leaves the tokens that they made."""
         await self._tokens.update_many(
             {"user_id": user_id, "origin": origin},
             {"$min": {"expires_at": self._clock() + left}},
@@ -91,11 +115,12 @@ def digest(secret: str) -> str:
     return hashlib.sha256(secret.encode()).hexdigest()
 
 
-def _message(record: Record) -> v1.Token:
+def token_message(record: Record) -> v1.Token:
     return v1.Token(
         id=record["_id"],
         label=record["label"],
         sign_in=record["origin"] == "sign_in",
+        operator=record["origin"] == "operator",
         create_time=timestamp(record["created_at"]),
         expire_time=timestamp(record.get("expires_at")),
     )

@@ -7,6 +7,8 @@ from datadownload.errors import AlreadyExists, FailedPrecondition, NotFound, Per
 from datadownload_services.account import rules
 from datadownload_services.account.events import AuditLog
 from datadownload_services.account.passwords import Passwords
+from datadownload_services.account.sign_in_codes import SignInCodes
+from datadownload_services.account.tokens import Tokens
 from datadownload_services.kinds.registry import Kinds
 from datadownload_services.runtime import division_codes
 from datadownload_services.runtime.access import AGENT_USER
@@ -33,6 +35,8 @@ class Users:
         records: Collection,
         kinds: Kinds,
         passwords: Passwords,
+        tokens: Tokens,
+        codes: SignInCodes,
         audit: AuditLog,
         clock: Clock,
     ) -> None:
@@ -40,6 +44,8 @@ class Users:
         self._mongo = mongo
         self._kinds = kinds
         self._passwords = passwords
+        self._tokens = tokens
+        self._codes = codes
         self._audit = audit
         self._clock = clock
 
@@ -58,17 +64,29 @@ class Users:
     async def ensure(self, name: str, **fields: object) -> Record:
         """A built-in user, with these fields."""
         fresh = {key: value for key, value in self._new(name).items() if key not in fields}
-        record: Record = await self.records.find_one_and_update(
-            {"name_key": name.lower()},
-            {"$set": fields, "$setOnInsert": fresh},
-            upsert=True,
-            return_document=True,
+        before: Record | None = await self.records.find_one_and_update(
+            {"name_key": name.lower()}, {"$set": fields, "$setOnInsert": fresh}, upsert=True
         )
-        return record
+        return (before or fresh) | fields
+
+    async def enabled_admin(self, name: str) -> Record:
+        admin = await self.ensure(name, admin=True)
+
+        async def enable(session: Session) -> None:
+            disabled, change = {"_id": admin["_id"], "disabled": True}, {"disabled": False}
+            if await self.records.find_one_and_update(disabled, {"$set": change}, session=session):
+                await self.end_credentials(admin["_id"], session)
+
+        await self._mongo.transaction(enable)
+        return admin
+
+    async def end_credentials(self, user_id: str, session: Session) -> None:
+        await self._tokens.revoke(user_id, session)
+        await self._codes.withdraw(user_id, session)
 
     async def create(self, request: v1.CreateUserRequest, caller: v1.User) -> Record:
         rules.check_name(request.name)
-        grants = rules.checked_grants(request.grants, self._kinds, "grants")
+        grants = rules.within_limit(rules.read_grants(request.grants, self._kinds, "grants"))
         record = {**self._new(request.name), "admin": request.admin, "grants": grants}
         record["division"] = _checked_division(request.division)
         if request.password:
@@ -98,14 +116,19 @@ class Users:
 
         async def steps(session: Session) -> Record:
             before = await self.named(request.name, caller, session)
-            grants = {*before["grants"], *request.add_grants} - {*request.remove_grants}
-            fields = {**flags, "grants": rules.checked_grants(grants, self._kinds, "addGrants")}
+            held, removed = set(before["grants"]), set(request.remove_grants)
+            removed |= rules.read_grants(removed - held, self._kinds, "removeGrants")
+            added = rules.read_grants(set(request.add_grants) - held, self._kinds, "addGrants")
+            fields = {**flags, "grants": rules.within_limit((held | added) - removed, "addGrants")}
             after = {**before, **fields}
             if after["_id"] == caller.id and (after["disabled"] or not after["admin"]):
                 raise FailedPrecondition("admins cannot disable or demote themselves")
             if after["name"] == AGENT_USER and after["admin"]:
                 raise FailedPrecondition(f"{AGENT_USER} cannot be an admin")
             await self.records.update_one({"_id": after["_id"]}, {"$set": fields}, session=session)
+            # Until now, its tokens could tell their holders that the user is disabled.
+            if before["disabled"] and not after["disabled"]:
+                await self.end_credentials(after["_id"], session)
             await self._audit.note(caller, "user.update", after["name"], " ".join(changes), session)
             return after
 

@@ -19,10 +19,10 @@ async def service(process: Process) -> Service:
     audit, notifications = await AuditLog.open(mongo, clock), await Notifications.open(mongo)
     passwords, tokens = await Passwords.open(mongo, clock), await Tokens.open(mongo, clock)
     records = await mongo.collection("User", USER_INDEX)
-    users = Users(mongo, records, load_kinds(settings), passwords, audit, clock)
-    await users.ensure(AGENT_USER, admin=False)
     codes, sign_in_ttl = await SignInCodes.open(mongo, clock), settings.accounts.sign_in_ttl
-    credentials = Credentials(mongo, users, tokens, codes, passwords, audit, sign_in_ttl)
+    users = Users(mongo, records, load_kinds(settings), passwords, tokens, codes, audit, clock)
+    await users.ensure(AGENT_USER, admin=False)
+    credentials = Credentials(mongo, users, tokens, codes, passwords, audit, clock, sign_in_ttl)
     return Service(
         stubs.AccountService.DESCRIPTOR,
         AccountRpc(users, tokens, credentials, audit, notifications, process.signer),

@@ -6,6 +6,7 @@ from datadownload import v1
 from datadownload.errors import FailedPrecondition
 from datadownload_services.document.bodies import Bodies
 from datadownload_services.document.catalogue import Catalogue
+from datadownload_services.document.deletions import Deletions
 from datadownload_services.document.records import Stored, Target, existing
 from datadownload_services.document.stored_files import StoredFiles
 from datadownload_services.document.stored_rows import StoredRows
@@ -26,6 +27,7 @@ class Documents:
         catalogue: Catalogue,
         rows: StoredRows,
         files: StoredFiles,
+        deletions: Deletions,
         clock: Clock,
     ) -> None:
         self._kinds = kinds
@@ -33,6 +35,7 @@ class Documents:
         self._catalogue = catalogue
         self._rows = rows
         self._files = files
+        self.deletions = deletions
         self._clock = clock
         self._find_by_id = Batcher(self._find_by_ids)
 
@@ -92,7 +95,8 @@ class Documents:
     async def delete(self, document_id: str, user: v1.User) -> None:
         target, record = await self._stored(document_id)
         event = self._audited(user, "document.delete", target, record)
-        await self.writer(target).delete(target, record, event)
+        async with self.deletions.recording(record.id):
+            await self.writer(target).delete(target, record, event)
 
     def writer(self, target: Target) -> StoredRows | StoredFiles:
         return self._rows if target.has_rows else self._files

@@ -99,6 +99,11 @@ class DocumentRpc:
         await self._documents.delete(request.document_id, caller.user)
         return v1.DeleteResponse()
 
+    async def list_deletions(
+        self, request: v1.ListDeletionsRequest, _: Caller
+    ) -> v1.ListDeletionsResponse:
+        return await self._documents.deletions.page(request)
+
     async def check(self, request: v1.CheckRequest, _: Caller) -> v1.CheckResult:
         return await self._checking.page(request)
 

@@ -9,6 +9,7 @@ from datadownload_services.document.bodies import Bodies
 from datadownload_services.document.catalogue import Catalogue
 from datadownload_services.document.checking import Checking
 from datadownload_services.document.declared_kinds import with_earlier_versions
+from datadownload_services.document.deletions import Deletions
 from datadownload_services.document.documents import Documents
 from datadownload_services.document.entries import Entries
 from datadownload_services.document.mirror import Mirror
@@ -62,7 +63,8 @@ async def service(process: Process) -> Service:
         clock=clock,
         most_bytes=settings.archive_max_bytes,
     )
-    documents = Documents(kinds, bodies, catalogue, StoredRows(bodies, mirror), files, clock)
+    rows, deletions = StoredRows(bodies, mirror), await Deletions.open(mongo, clock, lease_ttl)
+    documents = Documents(kinds, bodies, catalogue, rows, files, deletions, clock)
     render_leases = ExclusiveLeases(redis, "render", lease_ttl)
     rendering = Rendering(bodies, artifacts, render_leases, await process.signals())
     reading = Reading(kinds, documents, entries, objects, artifacts, rendering)

@@ -1,6 +1,6 @@
 """What goes into a package, read from its tasks before packing begins and kept on disk."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import AsyncIterator, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -29,6 +29,17 @@ def file_parts(file: v1.TaskDocument, format_name: str) -> list[str]:
     return [*folders, f"{name.rpartition('.')[0]}.{format_name}" if format_name else name]
 
 
+async def pages_of(
+    tasks: stubs.TaskService, task_id: str, paths: Sequence[str]
+) -> AsyncIterator[v1.ListTaskContentsResponse]:
+    request = v1.ListTaskContentsRequest(id=task_id, paths=paths, page_size=PAGE_SIZE)
+    while True:
+        yield (page := await tasks.list_task_contents(request))
+        if not page.next_page_token:
+            return
+        request.page_token = page.next_page_token
+
+
 @dataclass(frozen=True)
 class Batch:
     task_id: str
@@ -47,19 +58,15 @@ class Contents:
         # Whose page each is.
         self._task_ids: list[str] = []
 
-    async def gather(self, task_ids: Sequence[str], paths: Sequence[str]) -> None:
+    async def gather(self, task_ids: Sequence[str], paths: Sequence[str]) -> Sequence[v1.Task]:
         before = await self._get(task_ids)
         for task_id in task_ids:
-            request = v1.ListTaskContentsRequest(id=task_id, paths=paths, page_size=PAGE_SIZE)
-            while True:
-                page = await self._tasks.list_task_contents(request)
+            async for page in pages_of(self._tasks, task_id, paths):
                 await in_thread(partial(self._keep, task_id, page))
-                if not page.next_page_token:
-                    break
-                request.page_token = page.next_page_token
         for earlier, task in zip(before, await self._get(task_ids), strict=True):
             # A task that ended while it was being listed may have more files than were seen.
             self._report.add_task(earlier, settled=task.finish_time == earlier.finish_time)
+        return before
 
     def batches(self) -> Iterator[Batch]:
         pages = self._pages.messages(v1.ListTaskContentsResponse)

@@ -1,14 +1,15 @@
 """A complete package's file: reading it, linking to it, and its expiry."""
 
 from contextlib import aclosing
-from datetime import timedelta
+from datetime import UTC, timedelta
 from functools import partial
 
 from datadownload import v1
 from datadownload.errors import DataLoss, FailedPrecondition
 from datadownload.file_headers import disposition
 from datadownload_services.package.packages import Packages
-from datadownload_services.runtime.clock import Clock
+from datadownload_services.package.rights import Rights
+from datadownload_services.runtime.clock import Clock, utc_now
 from datadownload_services.runtime.files import FileStream, send_file
 from datadownload_services.runtime.leases import BeingDeleted
 from datadownload_services.runtime.ledger import Ledger
@@ -19,12 +20,14 @@ from datadownload_services.runtime.settings import PackageSettings
 from datadownload_services.runtime.tokens import Signer
 
 _EXPIRED = "the package has expired; create another"
+_WITHDRAWN = "an admin has deleted a document that this package holds; create another"
 
 
 class PackageFiles:
     def __init__(
         self,
         packages: Packages,
+        rights: Rights,
         objects: Ledger,
         store: ObjectStore,
         signer: Signer,
@@ -33,6 +36,7 @@ class PackageFiles:
         clock: Clock,
     ) -> None:
         self._packages = packages
+        self._rights = rights
         self._objects = objects
         self._store = store
         self._signer = signer
@@ -62,9 +66,10 @@ class PackageFiles:
 
     async def link(self, package_id: str, user: v1.User) -> v1.Link:
         package = await self._downloadable(package_id, user)
-        link = self._signer.link(user.id, v1.OpenPackageRequest(id=package_id))
+        link = self._signer.link(user, v1.OpenPackageRequest(id=package_id))
         if self._settings.presigned_links:
-            name, ttl = package["file_name"], self._signer.link_ttl.total_seconds()
+            name = package["file_name"]
+            ttl = (link.expire_time.ToDatetime(UTC) - utc_now()).total_seconds()
             link.url = self._store.presigned_url(
                 package["object"], ttl, disposition(name, inline=False)
             )
@@ -73,12 +78,9 @@ class PackageFiles:
         return link
 
     async def sweep(self) -> None:
-        async def retire(package: Record, session: Session) -> None:
-            await self._objects.retire({"_id": package["object"]}, session)
-
         due = {"state": "complete", "expires_at": {"$lte": self._clock()}}
         while await self._packages.records.find_one(due, ["_id"]):
-            await self._packages.change(due, {"$set": {"state": "expired"}}, retire)
+            await self._packages.change(due, {"$set": {"state": "expired"}}, self._retire)
         oldest = self._clock() - timedelta(seconds=self._settings.record_ttl)
         await self._packages.records.delete_many(
             {"state": "expired", "expires_at": {"$lte": oldest}}
@@ -86,8 +88,22 @@ class PackageFiles:
 
     async def _downloadable(self, package_id: str, user: v1.User) -> Record:
         package = await self._packages.get(package_id, user)
+        if package["state"] == "expired" and "error" in package:
+            raise _withdrawn()
         if "expires_at" in package and package["expires_at"] <= self._clock():
             raise FailedPrecondition(_EXPIRED, reason="PACKAGE_EXPIRED")
         if package["state"] != "complete":
             raise FailedPrecondition(f"the package is {package['state']}, so it has no file")
+        await self._rights.require(package, user)
+        if await self._rights.holds_deleted(package):
+            ended = {"state": "expired", "expires_at": self._clock(), "error": _WITHDRAWN}
+            await self._packages.change({"_id": package_id}, {"$set": ended}, self._retire)
+            raise _withdrawn()
         return package
+
+    async def _retire(self, package: Record, session: Session) -> None:
+        await self._objects.retire({"_id": package["object"]}, session)
+
+
+def _withdrawn() -> FailedPrecondition:
+    return FailedPrecondition(_WITHDRAWN, reason="PACKAGE_WITHDRAWN")

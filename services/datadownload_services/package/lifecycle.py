@@ -1,6 +1,7 @@
 """What users do to a job of any type: cancel, retry, delete."""
 
 from contextlib import suppress
+from functools import partial
 
 from datadownload import v1
 from datadownload.errors import Aborted, FailedPrecondition
@@ -9,6 +10,7 @@ from datadownload_services.package.endings import Endings
 from datadownload_services.package.messages import package_message
 from datadownload_services.package.packages import ACTIVE, Also, Packages
 from datadownload_services.runtime.access import visible_to
+from datadownload_services.runtime.background import attempt
 from datadownload_services.runtime.claims import FINISHED
 from datadownload_services.runtime.clock import Clock
 from datadownload_services.runtime.ledger import Ledger
@@ -66,11 +68,17 @@ class Lifecycle:
             package = await self._packages.get(package_id, user)
         if package["state"] in ACTIVE:
             raise FailedPrecondition(f"the package is {package['state']}; cancel it first")
-        if "object" in package:
-            await self._objects.remove_now(package["object"])
-        if not await self._packages.remove(package, self._audit(user, "delete")):
+
+        async def also(removed: Record, session: Session) -> None:
+            await self._audit(user, "delete")(removed, session)
+            await self._objects.retire({"_id": removed.get("object")}, session)
+
+        if not await self._packages.remove(package, also):
             await self._packages.get(package_id, user)
             raise Aborted("the package changed meanwhile; look at it again")
+        if "object" in package:
+            # Otherwise the sweep removes it.
+            await attempt(partial(self._objects.remove_unless_read, package["object"]))
 
     def _audit(self, user: v1.User, verb: str) -> Also:
         return lambda package, session: self._outbox.audit(

@@ -16,6 +16,7 @@ from datadownload_services.formats.typed_table import Field, TableWriter
 from datadownload_services.formats.zip_names import MemberNames
 from datadownload_services.package.archive import Archive
 from datadownload_services.package.contents import PAGE_SIZE, file_parts
+from datadownload_services.package.holdings import NotePacked
 from datadownload_services.package.merge_plan import Page, PlannedTable
 from datadownload_services.package.merged_table import Layout, Tally, count_rows, is_final
 from datadownload_services.package.producer import Unproducible, blaming
@@ -53,12 +54,14 @@ class Merging:
         report: Report,
         names: MemberNames,
         advance: Callable[[int], Awaitable[None]],
+        note_packed: NotePacked,
     ) -> None:
         self._documents = documents
         self._archive = archive
         self._report = report
         self._names = names
         self._advance = advance
+        self._note_packed = note_packed
 
     async def add(self, table: PlannedTable, format_name: str) -> None:
         name = f"{table.name}.{format_name}"
@@ -99,7 +102,7 @@ class Merging:
     async def _read(self, page: Page, tally: Tally) -> AsyncGenerator[Replies, None]:
         request = v1.BatchOpenRowsRequest(document_ids=[file.document_id for _, file in page])
         gathered: Replies = []
-        size = 0
+        size, packed = 0, []
         async with aclosing(self._documents.batch_open_rows(request)) as replies:
             for task_id, file in page:
                 rows = 0
@@ -117,7 +120,9 @@ class Merging:
                     await self._advance(int(reply.last))
                     if reply.last:
                         self._note(task_id, file, reply.document, rows, tally)
+                        packed += [file] * bool(rows)
                         break
+        await self._note_packed(packed)
         if gathered:
             yield gathered
 

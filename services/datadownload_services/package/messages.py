@@ -1,8 +1,10 @@
 """Package records as messages."""
 
 from datadownload import v1
-from datadownload_services.package.extracts.passwords import PasswordSafe
+from datadownload.errors import PermissionDenied
+from datadownload_services.package.extracts.passwords import OtherSecret, PasswordSafe
 from datadownload_services.package.packages import PACKAGE_STATES, PACKAGE_TYPES
+from datadownload_services.package.rights import Rights
 from datadownload_services.runtime.clock import timestamp
 from datadownload_services.runtime.mongo import Record
 
@@ -37,13 +39,19 @@ def package_message(package: Record) -> v1.Package:
     )
 
 
-def detailed_message(package: Record, user: v1.User, safe: PasswordSafe) -> v1.Package:
+async def detailed_message(
+    package: Record, user: v1.User, safe: PasswordSafe, rights: Rights
+) -> v1.Package:
     """With what no list holds."""
     message = package_message(package)
     if package["type"] == "extract" and package["state"] in _MADE:
-        message.extract.contents.ParseFromString(package["contents"])
-        if user.id == package["owner_id"]:
-            message.extract.password = safe.open(package["password"], package["_id"])
+        try:
+            await rights.require_extract(package, user)
+            message.extract.contents.ParseFromString(package["contents"])
+            if user.id == package["owner_id"]:
+                message.extract.password = safe.open(package["password"], package["_id"])
+        except (PermissionDenied, OtherSecret) as error:
+            message.extract.password_problem = str(error)
     return message
 
 

@@ -42,6 +42,12 @@ def topic(package_id: str) -> str:
     return f"package:{package_id}"
 
 
+def made_as(user: v1.User) -> Record:
+    """The field with the rights that a package's file was made with, and that its reader needs."""
+    rights = v1.User(admin=user.admin, grants=user.grants, division=user.division)
+    return {"made_as": rights.SerializeToString()}
+
+
 class Packages:
     def __init__(self, mongo: Mongo, records: Collection, signals: Signals) -> None:
         self.records = records

@@ -3,6 +3,7 @@
 from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import aclosing, closing, nullcontext
 from dataclasses import dataclass
+from functools import partial
 
 from datadownload import v1
 from datadownload.errors import DataLoss
@@ -17,9 +18,11 @@ from datadownload_services.package.contents import (
     chosen_format,
     file_parts,
 )
+from datadownload_services.package.holdings import Holdings, NotePacked
 from datadownload_services.package.kind_versions import with_earlier_versions
 from datadownload_services.package.merge_plan import MergePlan
 from datadownload_services.package.merging import Merging
+from datadownload_services.package.packages import made_as
 from datadownload_services.package.producer import Progress, blaming
 from datadownload_services.package.report import Report, new_report
 from datadownload_services.runtime.clock import Clock
@@ -31,11 +34,17 @@ from datadownload_services.runtime.threads import from_thread, in_thread
 
 class Packing:
     def __init__(
-        self, kinds: Kinds, tasks: stubs.TaskService, documents: stubs.DocumentService, clock: Clock
+        self,
+        kinds: Kinds,
+        tasks: stubs.TaskService,
+        documents: stubs.DocumentService,
+        holdings: Holdings,
+        clock: Clock,
     ) -> None:
         self._kinds = kinds
         self._tasks = tasks
         self._documents = documents
+        self._holdings = holdings
         self._clock = clock
 
     async def pack(self, package: Record, upload: ObjectWriter, progress: Progress) -> int:
@@ -48,7 +57,9 @@ class Packing:
             closing(MergePlan(kinds)) if package["merge"] else nullcontext() as plan,
         ):
             contents = Contents(self._tasks, pages, report, plan)
-            await contents.gather(package["task_ids"], package["paths"])
+            note, listed_at = partial(self._holdings.add, upload.key), self._clock()
+            tasks = await contents.gather(package["task_ids"], package["paths"])
+            needed = v1.User(admin=any(task.owner_id != package["owner_id"] for task in tasks))
             members = _Members(archive, report, MemberNames([REPORT_NAME]), package)
             tables = await in_thread(plan.tables) if plan else []
             done, total = 0, contents.file_count + sum(table.document_count for table in tables)
@@ -58,12 +69,12 @@ class Packing:
                 done += count
                 await progress(done, total)
 
-            await advance(0)
-            merging = Merging(self._documents, archive, report, members.names, advance)
+            await progress(0, total, now=True, also={"listed_at": listed_at, **made_as(needed)})
+            merging = Merging(self._documents, archive, report, members.names, advance, note)
             for table in tables:
                 await merging.add(table, package["merge"])
             async for batch in from_thread(contents.batches()):
-                async with aclosing(self._pack_batch(batch, members, kinds)) as packed:
+                async with aclosing(self._pack_batch(batch, members, kinds, note)) as packed:
                     async for _ in packed:
                         await advance(1)
             await archive.add(REPORT_NAME, report.pieces)
@@ -71,9 +82,9 @@ class Packing:
         return done
 
     async def _pack_batch(
-        self, batch: Batch, members: "_Members", kinds: Kinds
+        self, batch: Batch, members: "_Members", kinds: Kinds, note: NotePacked
     ) -> AsyncGenerator[None, None]:
-        request = v1.BatchOpenRequest()
+        request, packed = v1.BatchOpenRequest(), []
         for file in batch.files:
             format_name = chosen_format(kinds.of(file), members.package["format"])
             request.files.add(
@@ -83,8 +94,10 @@ class Packing:
             for file, opened in zip(batch.files, request.files, strict=True):
                 parts = file_parts(file, opened.format)
                 with blaming("/".join(parts)):
-                    await members.add(batch.task_id, file, parts, chunks)
+                    if await members.add(batch.task_id, file, parts, chunks):
+                        packed.append(file)
                 yield
+        await note(packed)
 
 
 @dataclass(frozen=True)
@@ -100,8 +113,8 @@ class _Members:
         file: v1.TaskDocument,
         parts: list[str],
         chunks: AsyncIterator[v1.FileChunk],
-    ) -> None:
-        """Take the next file from `chunks`."""
+    ) -> bool:
+        """Take the next file from `chunks`. False if it has nothing to pack."""
         chunk = await _next(chunks)
         info, path = chunk.info, ""
         if info.deleted:
@@ -126,6 +139,7 @@ class _Members:
             chunk = await _next(chunks)
         if path:
             self.archive.end()
+        return bool(path)
 
 
 async def _next(chunks: AsyncIterator[v1.FileChunk]) -> v1.FileChunk:

@@ -12,6 +12,7 @@ from datadownload_services.package.files import PackageFiles
 from datadownload_services.package.lifecycle import Lifecycle
 from datadownload_services.package.messages import detailed_message, package_message
 from datadownload_services.package.packages import Packages, topic
+from datadownload_services.package.rights import Rights
 from datadownload_services.package.zip_requests import ZipRequests
 from datadownload_services.runtime.access import Caller
 from datadownload_services.runtime.files import FileStream
@@ -25,6 +26,7 @@ class PackageRpc:
     exports: Exports
     extracts: Extracts
     passwords: PasswordSafe
+    rights: Rights
     lifecycle: Lifecycle
     packages: Packages
     files: PackageFiles
@@ -60,7 +62,7 @@ class PackageRpc:
 
     async def get_package(self, request: v1.GetPackageRequest, caller: Caller) -> v1.Package:
         package = await self.packages.get(request.id, caller.user)
-        return detailed_message(package, caller.user, self.passwords)
+        return await detailed_message(package, caller.user, self.passwords, self.rights)
 
     def watch_package(
         self, request: v1.WatchPackageRequest, caller: Caller

@@ -19,11 +19,13 @@ from datadownload_services.package.extracts.packing import Extracting
 from datadownload_services.package.extracts.passwords import PasswordSafe
 from datadownload_services.package.extracts.requests import QUEUES, Extracts
 from datadownload_services.package.files import PackageFiles
+from datadownload_services.package.holdings import Holdings
 from datadownload_services.package.jobs import Jobs
 from datadownload_services.package.lifecycle import Lifecycle
 from datadownload_services.package.packages import MAIN_QUEUE, Packages
 from datadownload_services.package.packing import Packing
 from datadownload_services.package.producer import Producer
+from datadownload_services.package.rights import Rights
 from datadownload_services.package.rpc import PackageRpc
 from datadownload_services.package.zip_requests import ZipRequests
 from datadownload_services.runtime.capacity import Capacity
@@ -82,15 +84,20 @@ async def service(process: Process) -> Service:
         settings=settings.packages,
         clock=clock,
     )
-    files = PackageFiles(packages, objects, store, process.signer, outbox, settings.packages, clock)
-    process.sweeps += [files.sweep, objects.sweep, outbox.deliver]
+    kinds = load_kinds(settings)
+    rights = Rights(packages, await Holdings.open(mongo, settings.packages), kinds, peers)
+    files = PackageFiles(
+        packages, rights, objects, store, process.signer, outbox, settings.packages, clock
+    )
+    process.sweeps += [rights.migrate, files.sweep, objects.sweep, outbox.deliver]
     if settings.geo.folder:
         process.sweeps.append(endings.extract_records.deliver)
     rpc = PackageRpc(
-        zips=ZipRequests(admission, load_kinds(settings), peers.tasks, peers.documents, clock),
+        zips=ZipRequests(admission, kinds, peers.tasks, peers.documents, clock),
         exports=Exports(await _modules(process), admission, mongo, singles, outbox, clock),
         extracts=Extracts(peers.geo if settings.geo.folder else None, admission, clock),
         passwords=_passwords(process),
+        rights=rights,
         lifecycle=Lifecycle(packages, admission, objects, outbox, endings, clock),
         packages=packages,
         files=files,
@@ -107,7 +114,8 @@ async def service(process: Process) -> Service:
 @asynccontextmanager
 async def worker(process: Process) -> AsyncIterator[Worker]:
     settings, clock, peers = process.settings, process.clock, process.peers("package")
-    packing = Packing(load_kinds(settings), peers.tasks, peers.documents, clock)
+    holdings = await Holdings.open(await process.mongo(), settings.packages)
+    packing = Packing(load_kinds(settings), peers.tasks, peers.documents, holdings, clock)
     exporting = Exporting(await _modules(process), peers.accounts, settings.exports)
     producers = {
         "tasks": Producer(lambda *job: packing.pack(*job), settings.packages.file_ttl),

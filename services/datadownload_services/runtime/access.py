@@ -31,6 +31,14 @@ def listed_for(user: v1.User, all_users: bool) -> dict[str, str]:
     return {} if all_users else {"owner_id": user.id}
 
 
+def has_lost_rights(before: v1.User, now: v1.User) -> bool:
+    if now.admin or before.admin:
+        return not now.admin
+    held = set(now.grants)
+    lost = (g for g in before.grants if not {g, f"{g.partition(':')[0]}:*"} & held)
+    return any(lost) or before.division not in ("", now.division)
+
+
 def access_rule(method: MethodDescriptor) -> v1.Access:
     rule: v1.Access = method.GetOptions().Extensions[access_pb2.access]
     return rule
@@ -71,6 +79,11 @@ class Gatekeeper:
             raise PermissionDenied(_refusal(rule, caller, method))
         return caller
 
+    async def again(self, caller: Caller) -> Caller:
+        """A user as they are now. A link that opened their stream may have expired meanwhile."""
+        asked = v1.AuthenticateRequest(token_id=caller.user.credential.id)
+        return Caller(await self._accounts.authenticate(asked))
+
     async def _identify(
         self, method: MethodDescriptor, request: Message, authorization: str
     ) -> Caller:
@@ -80,8 +93,11 @@ class Gatekeeper:
         if token.startswith(USER_TOKEN_PREFIX):
             return Caller(await self._accounts.authenticate(v1.AuthenticateRequest(token=token)))
         signed = self._signer.verify(token)
-        if not signed.service and not _is_linked(signed.url, method, request):
-            raise Unauthenticated("the link is for another file")
+        if not signed.service:
+            if not _is_linked(signed.url, method, request):
+                raise Unauthenticated("the link is for another file")
+            asked = v1.AuthenticateRequest(token_id=signed.token_id)
+            return Caller(await self._accounts.authenticate(asked))
         if not signed.user_id:
             return Caller(service=signed.service)
         user = await self._accounts.authenticate(v1.AuthenticateRequest(user_id=signed.user_id))

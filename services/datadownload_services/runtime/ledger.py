@@ -120,6 +120,11 @@ class Ledger:
             async for chunk in chunks:
                 yield chunk
 
+    async def remove_unless_read(self, key: str) -> None:
+        """Of an object that has been retired."""
+        if not await self._readers.exclude(key, self._grace.total_seconds()):
+            await self.remove_now(key)
+
     async def remove_now(self, key: str) -> None:
         await self._store.remove(key)
         await self._records.delete_one({"_id": key})

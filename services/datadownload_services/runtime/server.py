@@ -21,7 +21,7 @@ from datadownload.grpc_transport import abort
 from datadownload.transport import MAX_MESSAGE_BYTES
 from datadownload_gateway import limits
 from datadownload_services.runtime import metrics, tracing
-from datadownload_services.runtime.access import Caller, Gatekeeper
+from datadownload_services.runtime.access import Caller, Gatekeeper, has_lost_rights
 from datadownload_services.runtime.background import every, running
 from datadownload_services.runtime.ids import new_token
 from datadownload_services.runtime.outages import is_outage
@@ -47,11 +47,11 @@ _OPTIONS = (
     ("grpc.keepalive_time_ms", 30_000),
     ("grpc.http2.max_pings_without_data", 0),
 )
-# A Watch stream may last for days, so its caller is checked again after this long.
+# A stream may last for days, so its caller is checked again after this long.
 _RIGHTS_STAND = 1.0
 # One that has nothing to send is checked too, since a new grant may give it something.
 _QUIET_CHECK_INTERVAL = 2.0
-_RIGHTS_CHANGED = "the caller's rights have changed; watch again"
+_RIGHTS_CHANGED = "the caller's rights have changed; ask again"
 _PROBE_INTERVAL = 2.0
 _PROBE_TIMEOUT = 5.0
 
@@ -126,8 +126,8 @@ class _Method:
         async with (
             self._admitted(request, context) as caller,
             self._watches.until_drain() if self._watches else nullcontext(),
-            self._until_rights_change(request, context, caller)
-            if self._rechecks(caller)
+            self._until_rights_change(caller)
+            if self._watches and not caller.service
             else nullcontext(),
             aclosing(self._handle(request, caller)) as replies,
         ):
@@ -139,9 +139,9 @@ class _Method:
                 patience = limits.CHUNK_STALL_SECONDS
             checked = time.monotonic()
             async for reply in replies:
-                if self._rechecks(caller) and time.monotonic() - checked > _RIGHTS_STAND:
-                    if await self._identified(request, context) != caller:
-                        raise Unavailable(_RIGHTS_CHANGED)
+                # A service's rights never change.
+                if not caller.service and time.monotonic() - checked > _RIGHTS_STAND:
+                    await self._check_again(caller)
                     checked = time.monotonic()
                 try:
                     async with asyncio.timeout(patience):
@@ -152,14 +152,14 @@ class _Method:
                     # The client left in the middle of the write.
                     return
 
-    def _rechecks(self, caller: Caller) -> bool:
-        """A service's rights never change, and its token lasts only long enough to begin a call."""
-        return bool(self._watches) and not caller.service
+    async def _check_again(self, caller: Caller) -> None:
+        """Any change may alter what a watch shows, but only a loss ends a download."""
+        now = await self._gatekeeper.again(caller)
+        if now != caller if self._watches else has_lost_rights(caller.user, now.user):
+            raise Unavailable(_RIGHTS_CHANGED)
 
     @asynccontextmanager
-    async def _until_rights_change(
-        self, request: Any, context: Context, caller: Caller
-    ) -> AsyncIterator[None]:
+    async def _until_rights_change(self, caller: Caller) -> AsyncIterator[None]:
         async def check() -> None:
             # A caller who is refused now is told why when they watch again.
             with suppress(ApiError):
@@ -167,7 +167,7 @@ class _Method:
                 while found == caller:
                     await asyncio.sleep(_QUIET_CHECK_INTERVAL)
                     with suppress(*TRANSIENT):
-                        found = await self._identified(request, context)
+                        found = await self._gatekeeper.again(caller)
             limit.reschedule(0)
 
         limit = asyncio.timeout(None)

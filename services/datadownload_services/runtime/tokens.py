@@ -1,7 +1,7 @@
 """Signed, short-lived tokens: for calls between services, and for download links."""
 
 from dataclasses import dataclass
-from datetime import timedelta
+from datetime import UTC, timedelta
 
 import jwt
 from google.protobuf.message import Message
@@ -15,30 +15,40 @@ USER_TOKEN_PREFIX = "dd_"
 
 _ALGORITHM = "HS256"
 _SERVICE_TOKEN_TTL = timedelta(minutes=2)
+_OTHER_SECRET = (
+    "the signature is not valid here: the link was altered, or the setting `secret` has been "
+    "changed or differs between the servers"
+)
 
 
 @dataclass(frozen=True)
 class Signed:
-    """What a signed token says. It has a service or a URL."""
+    """What a signed token says. It is a service's or a link's."""
 
     service: str
+    # The user whom the service acts for, if any.
     user_id: str
     url: str
+    # The token that made the link.
+    token_id: str
 
 
 class Signer:
     def __init__(self, secret: str, link_ttl: float) -> None:
         self._secret = secret
-        self.link_ttl = timedelta(seconds=link_ttl)
+        self._link_ttl = timedelta(seconds=link_ttl)
 
     def service_token(self, service: str, user_id: str) -> str:
         claims = {"service": service, "sub": user_id, "exp": utc_now() + _SERVICE_TOKEN_TTL}
         return jwt.encode(claims, self._secret, _ALGORITHM)
 
-    def link(self, user_id: str, request: Message) -> v1.Link:
-        """A link that makes exactly this request, in any range, as this user."""
-        url, expires = routes.url_for(request), (utc_now() + self.link_ttl).replace(microsecond=0)
-        token = jwt.encode({"url": url, "sub": user_id, "exp": expires}, self._secret, _ALGORITHM)
+    def link(self, user: v1.User, request: Message) -> v1.Link:
+        """A link that makes exactly this request, in any range, while the user's token lives."""
+        url, expires = routes.url_for(request), (utc_now() + self._link_ttl).replace(microsecond=0)
+        if user.credential.HasField("expire_time"):
+            expires = min(expires, user.credential.expire_time.ToDatetime(UTC))
+        claims = {"url": url, "token": user.credential.id, "exp": expires}
+        token = jwt.encode(claims, self._secret, _ALGORITHM)
         return v1.Link(
             url=f"{url}{'&' if '?' in url else '?'}signature={token}",
             expire_time=timestamp(expires),
@@ -49,6 +59,8 @@ class Signer:
             claims = jwt.decode(token, self._secret, [_ALGORITHM], options={"require": ["exp"]})
         except jwt.ExpiredSignatureError:
             raise Unauthenticated("the link or token has expired", reason="EXPIRED") from None
+        except jwt.InvalidSignatureError:
+            raise Unauthenticated(_OTHER_SECRET, reason="OTHER_SECRET") from None
         except jwt.InvalidTokenError:
             raise Unauthenticated("the token is not valid") from None
-        return Signed(claims.get("service", ""), claims.get("sub", ""), claims.get("url", ""))
+        return Signed(*(claims.get(name, "") for name in ("service", "sub", "url", "token")))

@@ -1,4 +1,4 @@
-"""Whether the owner of a task may have a restricted kind's data."""
+"""What the owner of a task may have now."""
 
 from collections.abc import Iterable
 
@@ -21,6 +21,13 @@ class Owners:
             return await self._accounts.authenticate(v1.AuthenticateRequest(user_id=owner_id))
         except Unauthenticated:
             return v1.User()
+
+    async def is_disabled(self, owner_id: str) -> bool:
+        try:
+            await self._accounts.authenticate(v1.AuthenticateRequest(user_id=owner_id))
+        except Unauthenticated as error:
+            return error.reason == "USER_DISABLED"
+        return False
 
 
 def refusal(kind: Kind, user: v1.User, unit: v1.Unit) -> Problem | None:

@@ -35,6 +35,7 @@ from datadownload_services.task.catalogue import Catalogue
 from datadownload_services.task.changes import Committer
 from datadownload_services.task.contents import Contents
 from datadownload_services.task.coverage import Coverage
+from datadownload_services.task.disabled_owners import cancel_tasks_of_disabled
 from datadownload_services.task.downloads import Downloads
 from datadownload_services.task.endings import Endings
 from datadownload_services.task.estimates import Estimates
@@ -151,7 +152,11 @@ async def service(process: Process) -> Service:
         ),
         signals=signals,
     )
-    process.sweeps.append(shared.outbox.deliver)
+    owners = Owners(shared.peers.accounts)
+    process.sweeps += [
+        shared.outbox.deliver,
+        partial(cancel_tasks_of_disabled, shared.schema.tasks, owners, rpc.lifecycle),
+    ]
     probes = await _probes(process)
     return Service(stubs.TaskService.DESCRIPTOR, rpc, process.gatekeeper("task"), probes)
 

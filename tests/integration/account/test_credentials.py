@@ -3,7 +3,13 @@ from datetime import timedelta
 
 import pytest
 
-from datadownload.errors import InvalidArgument, NotFound, ResourceExhausted, Unauthenticated
+from datadownload.errors import (
+    InvalidArgument,
+    NotFound,
+    PermissionDenied,
+    ResourceExhausted,
+    Unauthenticated,
+)
 from datadownload_services.account import passwords
 from datadownload_services.account.passwords import Passwords
 from tests.support.pauses import paused
@@ -90,6 +96,46 @@ async def test_an_admin_resets_a_password_without_the_old_one(core, user):
     await core.stack.admin.users.set_password(user.name, password=ANOTHER)
 
     assert await is_accepted(await signed_in(core, user.name, ANOTHER))
+    assert not await is_accepted(user)
+
+
+async def test_a_token_cannot_set_its_users_first_password(core):
+    for client in (await core.stack.user(), await core.stack.user(admin=True)):
+        with pytest.raises(PermissionDenied, match="first password"):
+            await client.users.set_password(password=PASSWORD)
+
+
+@pytest.mark.parametrize("is_admin", [False, True])
+async def test_a_token_makes_none_that_outlasts_it(core, is_admin):
+    user = await core.stack.user(admin=is_admin)
+    brief = core.stack.client((await user.tokens.create(ttl=timedelta(minutes=1))).token)
+
+    for ttl in (None, timedelta(minutes=2)):
+        with pytest.raises(PermissionDenied, match="cannot outlast"):
+            await brief.tokens.create(ttl=ttl)
+    assert await brief.tokens.create(ttl=timedelta(seconds=30))
+
+
+async def test_revoking_a_token_ends_the_line_that_it_made(core, user):
+    line = [user]
+    for _ in range(3):
+        line.append(core.stack.client((await line[-1].tokens.create()).token))
+
+    await user.tokens.revoke((await line[1].users.get()).credential.id)
+
+    assert [await is_accepted(client) for client in line] == [True, False, False, False]
+
+
+async def test_only_a_recent_sign_in_makes_a_token_that_outlasts_it(core, user):
+    session = await signed_in(core, user.name, PASSWORD)
+    lasting = core.stack.client((await session.tokens.create()).token)
+
+    core.clock.advance(minutes=15)
+
+    with pytest.raises(PermissionDenied, match="sign in again"):
+        await session.tokens.create()
+    await session.tokens.revoke((await session.users.get()).credential.id)
+    assert await is_accepted(lasting)
 
 
 async def test_a_sign_in_that_a_password_reset_overtakes_gets_no_token(core, user):

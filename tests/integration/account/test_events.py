@@ -30,9 +30,9 @@ def ended(core, user, minutes_ago, **subject):
 
 
 async def test_every_change_to_an_account_is_audited_newest_first(core):
-    user = await core.stack.user()
+    user = await core.stack.user(password=PASSWORD)
     await core.stack.admin.users.update(user.name, add_grants=["ems-log:*"])
-    await user.users.set_password(password=PASSWORD)
+    await user.users.set_password(password=PASSWORD, current_password=PASSWORD)
     [token] = await collect(user.tokens.list())
     await user.tokens.revoke(token.id)
 

@@ -56,9 +56,10 @@ async def test_a_link_that_has_expired_or_has_another_signer_is_refused(core, do
     secret = core.stack.settings.secret.get_secret_value()
     signers = Signer(secret, 60), Signer(secret, -1), Signer("another secret " * 3, 60)
 
-    replies = [await anonymous.get(signer.link(admin.id, request).url) for signer in signers]
+    replies = [await anonymous.get(signer.link(admin, request).url) for signer in signers]
 
     assert [reply.status_code for reply in replies] == [200, 401, 401]
+    assert "`secret` has been changed" in replies[2].text
 
 
 @pytest.mark.parametrize("route", ["/api/dataDownload/users", "/nowhere", "", "http://[", "\0"])

@@ -90,7 +90,7 @@ async def test_admins_cannot_lock_themselves_out(admin, change):
         await admin.users.update("me", **change)
 
 
-async def test_disabling_ends_all_access_until_it_is_undone(core, admin):
+async def test_disabling_ends_all_access_and_enabling_revives_no_token(core, admin):
     client = await core.stack.user(password="a long password")
 
     await admin.users.update(client.name, disabled=True)
@@ -101,7 +101,28 @@ async def test_disabling_ends_all_access_until_it_is_undone(core, admin):
     with pytest.raises(Unauthenticated):
         await admin.users.sign_in(client.name, password="a long password")
     await admin.users.update(client.name, disabled=False)
-    assert (await client.users.get()).id == client.id
+    with pytest.raises(Unauthenticated, match="revoked"):
+        await client.users.get()
+    assert await admin.users.sign_in(client.name, password="a long password")
+
+
+@pytest.mark.parametrize(
+    "subject", [" A", "A ", "A B", "A,B", "A；B", "SITE-*", "* ", "A\u00a0", "A\u200b", '" A"']
+)
+async def test_a_grant_that_would_match_nothing_is_refused(core, admin, subject):
+    client, grants = await core.stack.user(), [f"ems-log:{subject}"]
+
+    for change in ({"add_grants": grants}, {"remove_grants": grants}):
+        with pytest.raises(InvalidArgument, match="would match nothing"):
+            await admin.users.update(client.name, **change)
+
+
+@pytest.mark.parametrize("removed", ['ems-log:"Barn, east"', "ems-log:Barn, east"])
+async def test_a_serial_in_quotes_is_granted_whole(core, admin, removed):
+    client = await core.stack.user(grants=['ems-log:"Barn, east"'])
+
+    assert (await client.users.get()).grants == ["ems-log:Barn, east"]
+    assert (await admin.users.update(client.name, remove_grants=[removed])).grants == []
 
 
 async def test_users_are_listed_by_name_with_filters_and_in_pages(core, admin):
@@ -142,8 +163,13 @@ async def test_the_operator_gets_a_locked_out_admin_back_and_older_tokens_run_ou
 
         fresh = stack.client((await accounts.issue_admin_token(v1.IssueAdminTokenRequest())).token)
 
-        assert (await stack.admin.users.get()).admin
-        core.clock.advance(days=1)
         assert (await fresh.users.get()).admin
         with pytest.raises(Unauthenticated):
             await stack.admin.users.get()
+        made = stack.client((await fresh.tokens.create()).token)
+        await accounts.issue_admin_token(v1.IssueAdminTokenRequest())
+        assert (await fresh.users.get()).admin
+        core.clock.advance(days=1)
+        assert (await made.users.get()).admin
+        with pytest.raises(Unauthenticated):
+            await fresh.users.get()

@@ -11,19 +11,22 @@ from datadownload import (
     FailedPrecondition,
     NotFound,
     PermissionDenied,
-    Unavailable,
     v1,
 )
 from datadownload_services.package.packing import Packing, _Members
 from tests.integration.package.zips import (
     API,
     DAY,
+    EMS_LOG,
     NEXT_DAY,
     ended_package,
     ended_task,
     is_in,
+    more_than_a_part,
     objects_of,
+    put_log,
     saved,
+    sha256,
 )
 from tests.support.pauses import paused
 from tests.support.waiting import collect, eventually
@@ -138,7 +141,7 @@ async def relay_to(url):
         cut()
 
 
-async def test_a_delete_that_the_store_fails_keeps_the_record(own_stack, site):
+async def test_a_delete_that_the_store_fails_is_finished_by_the_sweep(own_stack, site):
     user = await own_stack.user()
     package = await ended_package(user, await ended_task(user, site))
     async with (
@@ -146,9 +149,27 @@ async def test_a_delete_that_the_store_fails_keeps_the_record(own_stack, site):
         own_stack.replica(["package"], s3={"url": url}) as replica,
     ):
         cut()
-        with pytest.raises(Unavailable, match="object store"):
-            await replica.client(user.token).packages.delete(package.id)
-    assert len((await saved(user, package)).files) == 1
+        await replica.client(user.token).packages.delete(package.id)
+
+    def objects_later():
+        own_stack.clock.advance(minutes=5)
+        return objects_of(own_stack, package)
+
+    await eventually(objects_later, equals=[])
+
+
+async def test_a_download_that_is_under_way_outlasts_the_deletion(own_stack, site):
+    user = await own_stack.user(url=own_stack.grpc)
+    put_log(site, DAY, more_than_a_part() * 2)
+    package = await ended_package(user, await ended_task(user, site, kinds=EMS_LOG))
+
+    chunks = user.packages._service.open_package(v1.OpenPackageRequest(id=package.id))
+    first = await anext(chunks)
+    await user.packages.delete(package.id)
+
+    assert await objects_of(own_stack, package)
+    data = b"".join(chunk.data for chunk in [first, *await collect(chunks)])
+    assert sha256(data) == package.sha256
 
 
 async def test_a_zip_lasts_7_days_and_its_record_30_more(own_stack, site):

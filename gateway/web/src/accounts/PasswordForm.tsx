@@ -40,7 +40,7 @@ export function PasswordForm({ user: { id, name, hasPassword } }: { user: User }
       <PasswordInput
         name="new"
         label={t.account.newPassword}
-        description={t.account.passwordRule(MIN_PASSWORD_LENGTH)}
+        description={`${t.account.passwordRule(MIN_PASSWORD_LENGTH)} ${own ? "" : t.account.resetHelp}`}
         autoComplete="new-password"
         minLength={MIN_PASSWORD_LENGTH}
         required

@@ -15,7 +15,8 @@ export function Password({ job }: { job: Package }) {
   const me = useMe();
   if (!job.extract || !isIn(job, "complete")) return null;
   if (job.ownerId !== me.id) return <Text c="dimmed">{t.extracts.ownersOnly(job.owner)}</Text>;
-  const { password } = job.extract;
+  const { password, passwordProblem } = job.extract;
+  if (passwordProblem) return <Text c="dimmed">{t.extracts.noPassword(passwordProblem)}</Text>;
   return (
     password && (
       <Secret label={t.account.password} description={t.extracts.passwordHelp} value={password} />

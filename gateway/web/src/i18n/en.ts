@@ -146,8 +146,10 @@ export const en = {
     DOCUMENT_IN_USE: "Tasks refer to this document now. Deleting it needs force.",
     FETCH_IN_PROGRESS: "This document is being fetched. Try again when that ends.",
     PACKAGE_EXPIRED: "This file has expired. Ask for it again.",
+    PACKAGE_WITHDRAWN: "An admin has deleted a document in this file. Ask for it again.",
     QUEUE_FULL:
       "Too many jobs are waiting on the server, so this one was not started. Try again shortly.",
+    SIGN_IN_AGAIN: "This needs a recent sign-in. Sign in again.",
     TOO_MANY_JOBS:
       "There are too many unfinished jobs for one user. Wait for one to end, or cancel one under Downloads.",
     TOO_MANY_TASKS:
@@ -366,6 +368,7 @@ export const en = {
     noneGranted: "There is no dataset for you. An admin can grant you one.",
     noneYet: "No extract has completed yet.",
     notSetUp: "Extracts are not set up on this server. They need the setting geo.folder.",
+    noPassword: (why: string) => `The password is not given: ${why}.`,
     ownersOnly: (owner: string) => `Only ${owner} can see this ZIP's password.`,
     passwordHelp: "Open the ZIP with 7-Zip, or another program that reads AES.",
     priority: "Priority",
@@ -606,7 +609,7 @@ export const en = {
   account: {
     title: "Account",
     aSignIn: "(a sign-in)",
-    askRevoke: "Whatever uses this token stops working at once.",
+    askRevoke: "Whatever uses this token, or a token or link that it made, stops working at once.",
     copyNow: "Copy the token now. It is not shown again.",
     createToken: "Create token",
     currentPassword: "Current password",
@@ -617,6 +620,7 @@ export const en = {
     password: "Password",
     passwordRule: (least: number) => `At least ${least} characters.`,
     passwordSet: "The password is set.",
+    resetHelp: "It ends all of this user's sign-ins and API tokens.",
     revoke: "Revoke",
     setPassword: "Set password",
     signIn: "Sign in",

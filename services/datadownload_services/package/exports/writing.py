@@ -15,6 +15,7 @@ from datadownload_services.formats.xlsx import write_xlsx
 from datadownload_services.package.exports import cells
 from datadownload_services.package.exports.modules import ExportTable, Rows
 from datadownload_services.package.exports.registry import Modules, in_time
+from datadownload_services.package.packages import made_as
 from datadownload_services.package.producer import Progress, Unproducible
 from datadownload_services.runtime.files import read_local
 from datadownload_services.runtime.mongo import Record
@@ -76,6 +77,7 @@ class Exporting:
         asked = v1.AuthenticateRequest(user_id=package["owner_id"])
         owner = await self._accounts.authenticate(asked)
         table = await self._modules.table(package["module"], owner, dict(package["filters"]))
+        await progress(0, table.estimate or 0, now=True, also=made_as(owner))
         with tempfile.TemporaryFile() as rows, tempfile.TemporaryFile() as file:
             spool = _Spool(rows, table.headers)
             count = await self._gather(table, spool, progress)

@@ -15,6 +15,10 @@ def new_password() -> str:
     return "".join(secrets.choice(_ALPHABET) for _ in range(_LENGTH))
 
 
+class OtherSecret(Exception):
+    pass
+
+
 class PasswordSafe:
     """AES-GCM under a key from the signing secret. What is sealed opens only for its own job."""
 
@@ -28,10 +32,12 @@ class PasswordSafe:
         return nonce + b"".join(cipher.encrypt_and_digest(password.encode()))
 
     def open(self, sealed: bytes, job_id: str) -> str:
-        """Empty if the secret has been changed since."""
         cipher = AES.new(self._key, AES.MODE_GCM, nonce=sealed[:_NONCE])
         cipher.update(job_id.encode())
         try:
             return cipher.decrypt_and_verify(sealed[_NONCE:-_TAG], sealed[-_TAG:]).decode()
         except ValueError:
-            return ""
+            raise OtherSecret(
+                "the setting `secret` has been changed since this extract was made, so its "
+                "password is lost; make the extract again"
+            ) from None

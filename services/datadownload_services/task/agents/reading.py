@@ -115,7 +115,7 @@ class Reading:
         unit, _ = await self._units.stored_at(request.address, user)
         file = await self._file(unit.document, request.file, request.member)
         file.format = request.format
-        link = self._signer.link(user.id, file)
+        link = self._signer.link(user, file)
         file.read.info_only = True
         async with aclosing(self.open(file)) as chunks:
             return v1.CreateDataLinkResponse(unit=unit, link=link, info=(await anext(chunks)).info)
