@@ -116,6 +116,7 @@ class Devices(Blocking):
     watch = iterate(AsyncDevices.watch)
     events = iterate(AsyncDevices.events)
     messages = iterate(AsyncDevices.messages)
+    gaps = iterate(AsyncDevices.gaps)
     save_raw = call(AsyncDevices.save_raw)
     link = call(AsyncDevices.link)
     replay = call(AsyncDevices.replay)

@@ -12,6 +12,7 @@ _MEANINGS = {
     "other_day": "none of its rows lies in the day",
     "damaged": "{detail} breaks off",
     "vanished": "the upstream now gives less than is stored, so the stored data stays",
+    "gap": "messages may be missing, since none were taken from the broker during {detail}",
     "refused": "today's rules would refuse it: {detail}",
 }
 

@@ -156,6 +156,7 @@ RPCS = {
     "TelemetryService.WatchDevice": OWNED,
     "TelemetryService.ListDeviceEvents": OWNED,
     "TelemetryService.ListDeviceMessages": OWNED,
+    "TelemetryService.ListIngestGaps": USERS,
     "TelemetryService.OpenDeviceRaw": OWNED,
     "TelemetryService.ReplayMessages": ADMINS,
 }

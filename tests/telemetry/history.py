@@ -56,6 +56,15 @@ class History:
         return await self.stack.postgres.fetchval(query, self.device)
 
 
+async def add_gap(stack, start, end):
+    await stack.postgres.execute(
+        "INSERT INTO data_download_ingest_gap (start_at, end_at, cause, session_lost) "
+        "VALUES ($1, $2, 'stopped', false)",
+        start,
+        end,
+    )
+
+
 def quoted(text):
     return "".join(f"%{byte:02X}" for byte in text.encode())
 

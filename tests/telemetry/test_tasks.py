@@ -10,7 +10,7 @@ from datadownload.v1.stubs import TelemetryService
 from tests.agents.agent import over_http, scope, today
 from tests.support.broker import new_device
 from tests.support.waiting import collect, eventually
-from tests.telemetry.history import History, archive, at, every
+from tests.telemetry.history import History, add_gap, archive, at, every
 
 DAYS = {"start_date": "2025-03-10", "end_date": "2025-03-12"}
 
@@ -52,6 +52,28 @@ async def test_a_task_packs_each_utc_day_exactly_from_archive_and_database(
         assert package.read(first.path) == history.between(at(), at(days=1))
         assert package.read(second.path) == history.between(at(days=1))
     assert [empty.date for empty in result.report.empty] == ["2025-03-12"]
+
+
+async def test_a_day_that_overlaps_a_gap_says_so_even_if_empty_or_checked(new_telemetry, tmp_path):
+    async with new_telemetry() as stack:
+        device = (await History(stack, new_device()).add(every(90, days=2))).device
+        await add_gap(stack, at(days=1, hours=23), at(days=3))
+
+        result = await stack.admin.download(
+            [device], kinds="gnss-raw", output=tmp_path / "a.zip", **DAYS
+        )
+        await collect(stack.admin.documents.check(kind="gnss-raw"))
+
+        interval = "2025-03-11T23:00:00.000Z/2025-03-13T00:00:00.000Z"
+        assert sorted((each.date, each.reason, each.detail) for each in result.report.doubts) == [
+            ("2025-03-11", "gap", interval),
+            ("2025-03-12", "gap", interval),
+        ]
+        doubtful = await collect(stack.admin.documents.list(doubtful=True))
+        assert sorted((len(each.doubts), each.empty) for each in doubtful) == [
+            (1, False),
+            (1, True),
+        ]
 
 
 async def test_today_is_fetched_again_and_tomorrow_is_refused(stack):

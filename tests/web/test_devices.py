@@ -7,8 +7,10 @@ import pytest
 from playwright.async_api import expect
 
 from tests.support.broker import new_device
+from tests.support.stack import without
 from tests.support.terminals import BASE, ODD_IDS, ROVER, at, fail, gga, report, rmc
 from tests.support.waiting import eventually
+from tests.telemetry.history import add_gap
 from tests.web.steps import button, device_page, dialog, field, link, rows, saved_by
 
 
@@ -165,6 +167,25 @@ async def test_a_device_of_any_id_opens_and_gives_its_bytes(look, telemetry, odd
     await field(page, "Start").fill("")
     await button(page, "Download").click()
     await expect(page.get_by_text("Nothing arrived in that range")).to_be_visible()
+
+
+async def test_a_gap_shows_while_it_lasts_and_in_a_download_that_overlaps_it(visit, new_telemetry):
+    async with new_telemetry() as stack:
+        device = new_device()
+        await report(stack, device, gga(at(0), 1, 2))
+        await add_gap(stack, at(0), at(60))
+        who = await stack.user(grants=["gnss-raw:*"])
+        page = await visit(device_page(device), who=who, url=stack.url)
+
+        await tab(page, "Raw data").click()
+        await expect(rows(page)).to_contain_text(["The ingestor was stopped."])
+        await saved_by(page, button(page, "Download"))
+        await expect(main(page)).to_contain_text("Messages may be missing")
+
+        await stack.stop()
+        await stack.start(roles=without("ingestor"))
+        await expect(main(page)).to_contain_text("No messages have been taken from the broker")
+        await page.close()
 
 
 async def test_an_admin_sees_why_a_message_failed_and_replays_it(look, telemetry):

@@ -15,6 +15,7 @@ from datadownload.cli.meter import meter
 from datadownload.cli.outcome import print_saved
 from datadownload.cli.tables import Columns, Listing, print_json, print_json_line, print_record
 from datadownload.cli.text import SIMULATED, counted, joined, local_time, note, say, yes
+from datadownload.doubts import explained
 from datadownload.states import enum_word
 
 _COLUMNS: Columns[v1.GnssDevice] = {
@@ -57,6 +58,13 @@ _MESSAGE_COLUMNS: Columns[v1.RawMessage] = {
     "attempts": lambda message: message.attempts,
     "next try": lambda message: local_time(message.retry_time),
     "error": lambda message: message.error,
+    "notes": lambda message: "redelivered" if message.redelivered else "",
+}
+_GAP_COLUMNS: Columns[v1.IngestGap] = {
+    "start": lambda gap: local_time(gap.start_time),
+    "end": lambda gap: local_time(gap.end_time) or "not yet",
+    "cause": lambda gap: enum_word(gap, "cause"),
+    "notes": lambda gap: "the broker kept nothing" if gap.session_lost else "",
 }
 
 _range_options = options.time_options("--start", "--end")
@@ -134,6 +142,15 @@ def messages(client: Client, listing: Listing, device_id: str, **filters: Any) -
 
 
 @device.command()
+@_range_options
+@options.listing_options
+@options.with_client
+def gaps(client: Client, listing: Listing, **span: Any) -> None:
+    """List the periods in which messages may have been lost."""
+    listing.print(client.devices.gaps(**span), _GAP_COLUMNS)
+
+
+@device.command()
 @click.argument("device_id")
 @_range_options
 @options.output_option()
@@ -152,6 +169,8 @@ def download(client: Client, device_id: str, output: Path, as_json: bool, **span
         note("Nothing arrived in that range.")
     elif simulated:
         note(SIMULATED)
+    for doubt in info.doubts:
+        note(f"Doubt: {explained(doubt)}. `datadownload device gaps` lists them.")
 
 
 @device.command()

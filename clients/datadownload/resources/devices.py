@@ -76,6 +76,15 @@ class AsyncDevices:
         )
         return rows(self._service.list_device_messages, request, lambda page: page.messages)
 
+    def gaps(
+        self, *, start: datetime | None = None, end: datetime | None = None
+    ) -> AsyncGenerator[v1.IngestGap, None]:
+        """The periods in which any device's messages may have been lost, the latest first."""
+        request = v1.ListIngestGapsRequest(
+            start=timestamp(start), end=timestamp(end), page_size=PAGE_SIZE
+        )
+        return rows(self._service.list_ingest_gaps, request, lambda page: page.gaps)
+
     async def save_raw(
         self,
         device_id: str,
@@ -85,7 +94,10 @@ class AsyncDevices:
         end: datetime | None = None,
         on_progress: OnProgress | None = None,
     ) -> v1.FileInfo:
-        """Save the bytes that arrived in a range, resuming after breaks and checking SHA-256."""
+        """Save the bytes that arrived in a range, resuming after breaks and checking SHA-256.
+
+        The result has `doubts` if the range overlaps one of the `gaps`.
+        """
         return await save(self._channel, _raw(device_id, start, end), output, on_progress)
 
     async def link(

@@ -4,7 +4,7 @@ A frozen day is never written to. What a refresh fetches gathers as the draft of
 which is weighed against the current one when its last file has come.
 """
 
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import aclosing, nullcontext
 from dataclasses import dataclass, field
 from datetime import timedelta
@@ -43,6 +43,7 @@ class _Upload:
     key: str
     checksums: Checksums
     is_damaged: bool
+    is_sound: bool
     is_hollow: bool
 
     def spoils(self, entry: Record) -> bool:
@@ -72,6 +73,7 @@ class StoredFiles:
         if target.kind.daily:
             await self._judge_if_unjudged(target, header.rules)
         first = await anext(parts, None)
+        told = list(first.doubts) if first else []
         is_list = target.kind.storage == v1.STORAGE_TYPE_FILE_LIST
         if first and first.HasField("file"):
             # No bytes is no data, unless a listing says that there is such a file.
@@ -79,7 +81,7 @@ class StoredFiles:
                 is_large = header.summary.size > CHUNK_SIZE
                 async with self.large_uploads.taken() if is_large else nullcontext():
                     file = first.file if is_list else v1.ListedFile(name=first.file.name)
-                    return await self._put_file(target, header, file, parts)
+                    return await self._put_file(target, header, file, told, parts)
             first = None
         digest, files = BodyDigest(), list[v1.ListedFile]()
         while first:
@@ -89,7 +91,11 @@ class StoredFiles:
             files += first.listing.files
             first = await anext(parts, None)
         check_summary(header.summary, digest.summary)
-        step = partial(self._list, header, files) if is_list else partial(self._one, header, None)
+        step = (
+            partial(self._list, header, files)
+            if is_list
+            else partial(self._one, header, None, told=told)
+        )
         return await self._change(target, step)
 
     async def check(self, target: Target, served: v1.ServedKind) -> Stored:
@@ -98,6 +104,7 @@ class StoredFiles:
         facts = doubts.refused_facts(served.refusal)
         if not served.refusal:
             facts = await self._examined(seen, served.rules)
+        facts.doubts.extend(doubts.told_by_source(seen.standing.facts))
 
         async def record(day: Day, _: Session) -> None:
             if (day.current.id, day.current.generation) == (seen.id, seen.generation):
@@ -139,6 +146,7 @@ class StoredFiles:
         target: Target,
         header: v1.PutHeader,
         file: v1.ListedFile,
+        told: Sequence[v1.Doubt],
         parts: AsyncIterator[v1.BodyPart],
     ) -> Stored:
         check = FileCheck(file.name if target.kind.daily else "", header.rules, self.most_bytes)
@@ -155,12 +163,20 @@ class StoredFiles:
             sums = upload.checksums
             check_summary(header.summary, v1.BodySummary(size=sums.size, sha256=sums.sha256))
             await upload.confirm_size()
-            step = self._one if target.kind.storage == v1.STORAGE_TYPE_FILE else self._listed
-            uploaded = _Upload(file, upload.key, sums, is_damaged, check.is_hollow)
+            is_one = target.kind.storage == v1.STORAGE_TYPE_FILE
+            step = partial(self._one, told=told) if is_one else self._listed
+            is_sound = not (is_damaged or told)
+            uploaded = _Upload(file, upload.key, sums, is_damaged, is_sound, check.is_hollow)
             return await self._change(target, partial(step, header, uploaded))
 
     async def _one(
-        self, header: v1.PutHeader, upload: _Upload | None, day: Day, session: Session
+        self,
+        header: v1.PutHeader,
+        upload: _Upload | None,
+        day: Day,
+        session: Session,
+        *,
+        told: Sequence[v1.Doubt],
     ) -> None:
         """The body of a kind that is one file a day."""
         day.require_round(header.round_id)
@@ -169,6 +185,7 @@ class StoredFiles:
             sums, name = upload.checksums, upload.file.name
             content = Content(file_count=1, file_name=name, size=sums.size, sha256=sums.sha256)
             facts = file_facts(1, [name] * upload.is_damaged, has_content=not upload.is_hollow)
+        facts.doubts.extend(told)
         fetch = day.fetch(header.rules, facts)
         is_overwritten = day.may_overwrite(fetch)
         document_id = held.id if is_overwritten else day.next_id
@@ -250,8 +267,9 @@ class StoredFiles:
     async def _point(self, day: Day, document_id: str, upload: _Upload, session: Session) -> None:
         target, began = day.target, day.first.round_began_at
         assert began
-        is_sound = not upload.is_damaged
-        state = settling.state_after_fetch(target.kind, target.unit, began, is_sound=is_sound)
+        state = settling.state_after_fetch(
+            target.kind, target.unit, began, is_sound=upload.is_sound
+        )
         await self.objects.publish(upload.key, session, subject=document_id)
         await self.entries.point(
             document_id,

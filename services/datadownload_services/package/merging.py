@@ -133,7 +133,7 @@ class Merging:
             self._report.add_deleted(task_id, file)
         elif document.empty:
             # A later task's fetch may have found no data where this one found some.
-            self._report.add_empty(task_id, file, final=is_final(document))
+            self._report.add_empty(task_id, file, document.doubts, final=is_final(document))
         else:
             tally.add(document, rows)
             self._report.add_doubts(task_id, file, document.doubts)

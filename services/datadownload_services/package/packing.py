@@ -121,7 +121,7 @@ class _Members:
             self.report.add_deleted(task_id, file)
         elif info.empty:
             # A later task's fetch may have found no data where this task found some.
-            self.report.add_empty(task_id, file, final=info.final)
+            self.report.add_empty(task_id, file, info.doubts, final=info.final)
         else:
             folders = [task_id] if len(self.package["task_ids"]) > 1 else []
             # A refresh may also have renamed a stored file. Listed files keep their distinct names.

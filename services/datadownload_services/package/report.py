@@ -59,7 +59,9 @@ class Report:
         )
         self.add_doubts(task_id, file, info.doubts)
 
-    def add_doubts(self, task_id: str, file: v1.TaskDocument, doubts: Iterable[v1.Doubt]) -> None:
+    def add_doubts(
+        self, task_id: str, file: v1.TaskDocument | v1.Item, doubts: Iterable[v1.Doubt]
+    ) -> None:
         if self._doubted == (task_id, file.document_id):
             return
         self._doubted = task_id, file.document_id
@@ -95,12 +97,20 @@ class Report:
             endDate=tally.end_date or None,
         )
 
-    def add_empty(self, task_id: str, unit: v1.TaskDocument | v1.Item, *, final: bool) -> None:
+    def add_empty(
+        self,
+        task_id: str,
+        unit: v1.TaskDocument | v1.Item,
+        doubts: Iterable[v1.Doubt],
+        *,
+        final: bool,
+    ) -> None:
         self._add("empty", **_unit(task_id, unit), final=final)
+        self.add_doubts(task_id, unit, doubts)
 
     def add_gap(self, task_id: str, gap: v1.Gap) -> None:
         if gap.item.state == v1.ITEM_STATE_SKIPPED:
-            self.add_empty(task_id, gap.item, final=gap.item.final)
+            self.add_empty(task_id, gap.item, gap.item.doubts, final=gap.item.final)
             return
         failure = gap.file.last_failure if gap.HasField("file") else gap.item.last_failure
         self._add_failure(task_id, gap.item, gap.file.file.name, failure)

@@ -52,8 +52,8 @@ class Terminals(Source[SourceSettings]):
         try:
             async with aclosing(self._service.open_device_raw(request)) as chunks:
                 async for chunk in chunks:
-                    if chunk.info.size:
-                        yield v1.BodyPart(file=v1.ListedFile(name=chunk.info.name))
+                    if (info := chunk.info).size or info.doubts:
+                        yield v1.BodyPart(file=v1.ListedFile(name=info.name), doubts=info.doubts)
                     if data := chunk.data:
                         yield v1.BodyPart(chunk=data)
         except ApiError as error:

@@ -55,7 +55,8 @@ class Coverage:
             remarks = await self._remarks.of((i["document_id"] for i in having), only_troubled=True)
             for item in having:
                 if remark := remarks.get(item["document_id"]):
-                    item["doubtful"] = bool(remark.doubts and item["state"] != "skipped")
+                    is_its_own = remark.empty or item["state"] != "skipped"
+                    item["doubtful"] = bool(remark.doubts and is_its_own)
                     item["state"] = "deleted" if is_deleted(remark) else item["state"]
             for item in batch:
                 if of_site and _site_of(item) != _site_of(of_site[0]):

@@ -21,7 +21,7 @@ from datadownload_services.runtime.ids import new_token
 from datadownload_services.runtime.s3 import CHUNK_SIZE
 from datadownload_services.telemetry.spans import Span
 
-_INDEX_HEADER = b"receivedAt,offset,size,messageId\n"
+_INDEX_HEADER = b"receivedAt,offset,size,messageId,redelivered\n"
 _DRAFT = ".draft"
 _MAX_NAME = 120
 
@@ -90,7 +90,8 @@ class Draft:
         for row in rows:
             payload, moment = checked_payload(row), row["received_at"]
             time = moment.isoformat(timespec="microseconds").replace("+00:00", "Z")
-            line = f"{time},{self._size},{len(payload)},{row['id']}\n".encode()
+            cells = time, self._size, len(payload), row["id"], int(row["redelivered"])
+            line = f"{','.join(map(str, cells))}\n".encode()
             self._data.write(payload)
             self._sha256.update(payload)
             self._index.write(line)

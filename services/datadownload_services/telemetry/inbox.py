@@ -45,8 +45,10 @@ class Inbox:
             bool(received.retain),
             self._next_time(self._clock()),
             bytes(received.payload),
+            packet_id=received.mid if received.qos else None,
+            redelivered=bool(received.dup),
         )
-        self._arrivals.append(Arrival(message, received.mid if received.qos else None))
+        self._arrivals.append(Arrival(message, message.packet_id))
         self._bytes += len(message.payload)
 
     def oldest(self) -> list[Arrival]:
@@ -58,8 +60,9 @@ class Inbox:
                 break
         return batch
 
-    def remove_oldest(self, count: int) -> None:
-        self._bytes -= sum(len(self._arrivals.popleft().message.payload) for _ in range(count))
+    def remove_until(self, last: datetime) -> None:
+        while self._arrivals and self._arrivals[0].message.received_at <= last:
+            self._bytes -= len(self._arrivals.popleft().message.payload)
 
     def give_back(self) -> None:
         """Forget what the broker will deliver again. The rest exists nowhere else."""

@@ -1,23 +1,26 @@
 """Takes messages from the broker to PostgreSQL, and acknowledges each after its commit."""
 
 import asyncio
+import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import Self
 
 import structlog
 from paho.mqtt.client import MQTTMessage
 
+from datadownload import v1
 from datadownload_services.runtime import metrics
 from datadownload_services.runtime.background import running
 from datadownload_services.runtime.clock import Clock
 from datadownload_services.runtime.outages import is_outage
 from datadownload_services.runtime.postgres import AnyConnection
 from datadownload_services.runtime.settings import MqttSettings
-from datadownload_services.telemetry import messages
+from datadownload_services.telemetry import gaps, messages
 from datadownload_services.telemetry.exclusive import exclusively
 from datadownload_services.telemetry.inbox import Inbox
+from datadownload_services.telemetry.redeliveries import Window
 from datadownload_services.telemetry.spans import EARLIEST
 from datadownload_services.telemetry.subscription import BrokerLost, Subscription, tls_context
 from datadownload_services.telemetry.topics import Topics
@@ -25,6 +28,8 @@ from datadownload_services.telemetry.topics import Topics
 log = structlog.get_logger()
 
 _PAUSE = 0.5
+# How long one that is paused, or whose host is gone, keeps a standby out.
+_LONGEST_SILENCE = 10.0
 _SESSION_LOST = "the broker had lost the session, and with it any messages that it held"
 
 
@@ -36,7 +41,12 @@ class Ingestor:
         self._tls = tls_context(settings)
         self._postgres_url = postgres_url
         self._ttl = ttl
+        self._silence = min(ttl, _LONGEST_SILENCE)
+        self._clock = clock
         self._inbox = Inbox(Topics(settings.topic), clock)
+        self._window = Window()
+        # The batch that is being committed, or whose commit gave no answer.
+        self._unconfirmed: list[messages.Message] = []
         self._subscription: Subscription | None = None
         # "subscribed", "standing by", or what is wrong.
         self._status = ""
@@ -65,13 +75,11 @@ class Ingestor:
     async def _run(self) -> None:
         while not self._stop.is_set():
             try:
-                async with exclusively(self._postgres_url, "ingestor", self._ttl) as database:
+                async with exclusively(
+                    self._postgres_url, "ingestor", self._silence, self._stand_by
+                ) as database:
                     if database:
                         await self._serve(database)
-                    else:
-                        # Until its own last session has timed out, that may be the lock's holder.
-                        self._inbox.expire(timedelta(seconds=3 * self._ttl))
-                        self._note("standing by")
             except BrokerLost as error:
                 self._note(f"the broker cannot be used: {error}", setting="mqtt.url")
             except Exception as error:
@@ -82,42 +90,70 @@ class Ingestor:
                 await asyncio.wait_for(self._stop.wait(), _PAUSE)
         self._ended.set()
 
+    def _stand_by(self) -> bool:
+        # Until its own last session has timed out, that may be the lock's holder.
+        self._inbox.expire(timedelta(seconds=3 * self._ttl))
+        self._note("standing by")
+        return not self._stop.is_set()
+
     async def _serve(self, database: AnyConnection) -> None:
         database.add_termination_listener(lambda _: self._changed.set())
         last_arrival = await messages.last_arrival(database)
-        self._inbox.continue_after(last_arrival)
-        await self._store_all(database)
-        subscription = Subscription(self._settings, self._tls, self._receive, self._changed.set)
+        await self._store_left_over(database, last_arrival)
+        subscription = Subscription(
+            self._settings, self._tls, self._receive, self._changed.set, self._clock
+        )
         self._subscription = subscription
         try:
             async with subscription.opened():
+                is_resumed = subscription.is_resumed
+                await gaps.note_subscribed(database, self._clock(), is_resumed=is_resumed)
                 self._note("subscribed")
-                if last_arrival > EARLIEST and not subscription.is_resumed:
-                    log.warning(_SESSION_LOST, since=last_arrival.isoformat())
-                while not (subscription.loss or self._stop.is_set()):
-                    await self._turn(database, subscription)
-                subscription.set_reading(False)
-                await self._store_all(database)
+                if not is_resumed:
+                    self._window = Window()
+                    if last_arrival > EARLIEST:
+                        log.warning(_SESSION_LOST, since=last_arrival.isoformat())
+                await self._ingest(database, subscription)
                 if subscription.loss:
                     raise BrokerLost(subscription.loss)
         finally:
             self._subscription = None
             (self._inbox.give_back if subscription.was_left else self._inbox.disown)()
 
-    async def _turn(self, database: AnyConnection, subscription: Subscription) -> None:
+    async def _store_left_over(self, database: AnyConnection, last_arrival: datetime) -> None:
+        """What the inbox has kept from before a failure."""
+        if self._unconfirmed and await messages.is_stored(database, self._unconfirmed[-1]):
+            self._inbox.remove_until(self._unconfirmed[-1].received_at)
+        self._unconfirmed = []
+        self._inbox.continue_after(last_arrival)
+        self._window = await Window.committed(database)
+        await self._store_all(database)
+
+    async def _ingest(self, database: AnyConnection, subscription: Subscription) -> None:
+        async def note(ending: v1.GapCause.ValueType = v1.GAP_CAUSE_UNSPECIFIED) -> None:
+            async with asyncio.timeout(self._ttl):
+                await gaps.note_heard(database, self._clock(), subscription.heard_at, ending)
+
+        # The notes also keep the lock.
+        interval = min(gaps.NOTE_INTERVAL, self._silence / 3)
+        due = time.monotonic() + interval
+        while not (subscription.loss or self._stop.is_set()):
+            await self._turn(database, subscription, due)
+            if time.monotonic() >= due or database.is_closed():
+                await note()
+                due = time.monotonic() + interval
+        subscription.set_reading(False)
+        await self._store_all(database)
+        await note(v1.GAP_CAUSE_BROKER_LOST if subscription.loss else v1.GAP_CAUSE_STOPPED)
+
+    async def _turn(self, database: AnyConnection, subscription: Subscription, due: float) -> None:
         """No timer fills a batch: each takes what has arrived during the commit before it."""
         self._changed.clear()
         subscription.set_reading(not self._inbox.is_full)
-        if await self._store_batch(database):
-            return
-        try:
-            async with asyncio.timeout(self._ttl / 3):
-                await self._changed.wait()
-            if not database.is_closed():
-                return
-        except TimeoutError:
-            pass
-        await database.execute("SELECT 1", timeout=self._ttl)
+        if not await self._store_batch(database):
+            with suppress(TimeoutError):
+                async with asyncio.timeout(due - time.monotonic()):
+                    await self._changed.wait()
 
     async def _store_all(self, database: AnyConnection) -> None:
         while await self._store_batch(database):
@@ -126,18 +162,21 @@ class Ingestor:
     async def _store_batch(self, database: AnyConnection) -> bool:
         if not (batch := self._inbox.oldest()):
             return False
+        self._unconfirmed = new = self._window.admit(arrival.message for arrival in batch)
         try:
             async with asyncio.timeout(self._ttl):
-                stored = [arrival.message for arrival in batch]
-                await messages.store(database, stored, simulated=self._settings.simulated)
+                await messages.store(database, new, simulated=self._settings.simulated)
         except Exception:
             metrics.INGEST_FAILURES.inc()
             raise
-        self._inbox.remove_oldest(len(batch))
+        self._unconfirmed = []
+        self._inbox.remove_until(batch[-1].message.received_at)
         if self._subscription:
             self._subscription.acknowledge(each.packet_id for each in batch if each.packet_id)
-        metrics.INGESTED_MESSAGES.inc(len(batch))
-        metrics.INGESTED_BYTES.inc(sum(len(message.payload) for message in stored))
+        if len(new) < len(batch):
+            log.info("redeliveries dropped", role="ingestor", count=len(batch) - len(new))
+        metrics.INGESTED_MESSAGES.inc(len(new))
+        metrics.INGESTED_BYTES.inc(sum(len(message.payload) for message in new))
         return True
 
     def _receive(self, message: MQTTMessage) -> None:

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import AsyncGenerator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
 import asyncpg
@@ -21,6 +21,14 @@ class Message:
     retain: bool
     received_at: datetime
     payload: bytes
+    # None at QoS 0.
+    packet_id: int | None = None
+    # The broker set DUP.
+    redelivered: bool = False
+    sha256: bytes = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.sha256 = hashlib.sha256(self.payload).digest()
 
 
 async def store(connection: AnyConnection, messages: Sequence[Message], *, simulated: bool) -> None:
@@ -28,18 +36,20 @@ async def store(connection: AnyConnection, messages: Sequence[Message], *, simul
     await connection.execute(
         """
         WITH stored AS (
-            INSERT INTO data_download_raw_message
-                (device_id, topic, qos, retain, received_at, payload, sha256, size)
+            INSERT INTO data_download_raw_message (
+                device_id, topic, qos, retain, received_at, payload, sha256, packet_id, redelivered,
+                size
+            )
             SELECT *, length(payload) FROM unnest(
                 $1::text[], $2::text[], $3::smallint[], $4::boolean[], $5::timestamptz[],
-                $6::bytea[], $7::bytea[]
+                $6::bytea[], $7::bytea[], $8::integer[], $9::boolean[]
             ) AS given (device_id, topic, qos, retain, received_at, payload, sha256)
             RETURNING id, device_id, received_at
         ), queued AS (
             INSERT INTO data_download_raw_message_parse (message_id) SELECT id FROM stored
         )
         INSERT INTO data_download_device
-        SELECT device_id, min(received_at), max(received_at), $8 FROM stored GROUP BY device_id
+        SELECT device_id, min(received_at), max(received_at), $10 FROM stored GROUP BY device_id
         ON CONFLICT (id) DO UPDATE SET last_message_at = excluded.last_message_at
         """,
         [message.device_id for message in messages],
@@ -48,9 +58,21 @@ async def store(connection: AnyConnection, messages: Sequence[Message], *, simul
         [message.retain for message in messages],
         [message.received_at for message in messages],
         [message.payload for message in messages],
-        [hashlib.sha256(message.payload).digest() for message in messages],
+        [message.sha256 for message in messages],
+        [message.packet_id for message in messages],
+        [message.redelivered for message in messages],
         simulated,
     )
+
+
+async def is_stored(connection: AnyConnection, message: Message) -> bool:
+    """This very arrival, and not merely an equal one."""
+    query = """
+        SELECT 1 FROM data_download_raw_message
+        WHERE device_id = $1 AND received_at = $2 AND sha256 = $3
+    """
+    found = await connection.fetchval(query, message.device_id, message.received_at, message.sha256)
+    return bool(found)
 
 
 async def last_arrival(connection: AnyConnection) -> datetime:
@@ -61,11 +83,11 @@ async def last_arrival(connection: AnyConnection) -> datetime:
 async def in_order(
     connection: AnyConnection, device_id: str, span: Span
 ) -> AsyncGenerator[list[asyncpg.Record], None]:
-    """Batches of `id`, `received_at`, `sha256` and `payload`, of a bounded size."""
+    """Batches of `id`, `received_at`, `redelivered`, `sha256` and `payload`, of bounded size."""
     start, first = span.start, ">="
     while rows := await connection.fetch(
         f"""
-        SELECT id, received_at, sha256, payload FROM (
+        SELECT id, received_at, redelivered, sha256, payload FROM (
             SELECT *, sum(size) OVER (ORDER BY received_at) - size AS before
             FROM data_download_raw_message
             WHERE device_id = $1 AND received_at {first} $2 AND received_at < $3

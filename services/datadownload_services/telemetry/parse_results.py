@@ -69,7 +69,7 @@ class ParseResults:
         rows = await self._pool.fetch(
             f"""
             SELECT message.* FROM data_download_device AS device, LATERAL (
-                SELECT id, device_id, topic, qos, retain, received_at, size, sha256,
+                SELECT id, device_id, topic, qos, retain, received_at, size, sha256, redelivered,
                     state, attempts, error, due_at
                 FROM data_download_raw_message
                 JOIN data_download_raw_message_parse ON message_id = id
@@ -110,6 +110,7 @@ def _message(row: asyncpg.Record) -> v1.RawMessage:
         topic=row["topic"],
         qos=row["qos"],
         retain=row["retain"],
+        redelivered=row["redelivered"],
         receive_time=timestamp(row["received_at"]),
         size=row["size"],
         sha256=row["sha256"].hex(),

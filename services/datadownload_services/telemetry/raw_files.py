@@ -23,7 +23,7 @@ from datadownload_services.runtime.postgres import POOL_SIZE, Connection, Pool
 from datadownload_services.runtime.s3 import CHUNK_SIZE
 from datadownload_services.runtime.threads import from_thread, in_thread
 from datadownload_services.runtime.turns import Turns
-from datadownload_services.telemetry import archive_files, manifest, messages
+from datadownload_services.telemetry import archive_files, gaps, manifest, messages
 from datadownload_services.telemetry.archive_files import ArchiveFile
 from datadownload_services.telemetry.spans import EARLIEST, LATEST, Span
 
@@ -47,12 +47,17 @@ class RawFiles:
     async def open(self, device: v1.GnssDevice, span: Span, read: v1.ReadOptions) -> FileStream:
         # Recent messages wait on disk, so that a slow reader holds no snapshot.
         with tempfile.TemporaryFile() as recent:
-            pieces, sums = await self._gather(device.id, span, recent), Checksums()
+            pieces, doubts = await self._gather(device.id, span, recent)
+            sums = Checksums()
             with closing(self._first_pass(pieces, recent, sums)) as blocks:
                 async for _ in from_thread(blocks):
                     pass
             info = v1.FileInfo(
-                name=_name(device, span), size=sums.size, sha256=sums.sha256, crc32=sums.crc32
+                name=_name(device, span),
+                size=sums.size,
+                sha256=sums.sha256,
+                crc32=sums.crc32,
+                doubts=doubts,
             )
 
             async def reader(offset: int, length: int) -> AsyncGenerator[bytes, None]:
@@ -64,7 +69,9 @@ class RawFiles:
                 async for chunk in chunks:
                     yield chunk
 
-    async def _gather(self, device_id: str, span: Span, recent: IO[bytes]) -> list[_Piece]:
+    async def _gather(
+        self, device_id: str, span: Span, recent: IO[bytes]
+    ) -> tuple[list[_Piece], list[v1.Doubt]]:
         """In one snapshot, a message is in a file of the manifest or in its table, never both."""
         async with (
             self._readers.taken(),
@@ -86,7 +93,8 @@ class RawFiles:
                 before = Span(start, file.first_at)
                 pieces += [await _spooled(connection, device_id, before, recent), piece]
                 start = file.last_at
-            return [*pieces, await _spooled(connection, device_id, Span(start, span.end), recent)]
+            pieces.append(await _spooled(connection, device_id, Span(start, span.end), recent))
+            return pieces, await gaps.doubts_about(connection, span)
 
     def _piece(self, file: ArchiveFile, span: Span) -> _Piece:
         if span.start <= file.first_at and file.last_at < span.end:

@@ -11,6 +11,7 @@ from datadownload_services.runtime.outbox import Outbox
 from datadownload_services.runtime.paging import check_batch
 from datadownload_services.telemetry.devices import Devices
 from datadownload_services.telemetry.event_reading import Events
+from datadownload_services.telemetry.gaps import Gaps
 from datadownload_services.telemetry.live import LiveDevices
 from datadownload_services.telemetry.parse_results import ParseResults
 from datadownload_services.telemetry.raw_files import RawFiles
@@ -25,6 +26,7 @@ class TelemetryRpc:
     live: LiveDevices
     events: Events
     results: ParseResults
+    gaps: Gaps
 
     async def list_devices(
         self, request: v1.ListDevicesRequest, caller: Caller
@@ -55,6 +57,11 @@ class TelemetryRpc:
     ) -> v1.ListDeviceMessagesResponse:
         await self.devices.get(request.id, caller.user)
         return await self.results.page(request)
+
+    async def list_ingest_gaps(
+        self, request: v1.ListIngestGapsRequest, _: Caller
+    ) -> v1.ListIngestGapsResponse:
+        return await self.gaps.page(request)
 
     async def replay_messages(
         self, request: v1.ReplayMessagesRequest, caller: Caller

@@ -15,6 +15,7 @@ _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 WithSpan = (
     v1.ListDeviceEventsRequest
     | v1.ListDeviceMessagesRequest
+    | v1.ListIngestGapsRequest
     | v1.OpenDeviceRawRequest
     | v1.ReplayMessagesRequest
 )

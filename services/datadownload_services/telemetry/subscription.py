@@ -15,10 +15,12 @@ from paho.mqtt.reasoncodes import ReasonCode
 from paho.mqtt.subscribeoptions import SubscribeOptions
 
 from datadownload_services.runtime.background import every, running
+from datadownload_services.runtime.clock import Clock
 from datadownload_services.runtime.settings import MqttSettings, bad_setting
 from datadownload_services.runtime.threads import in_thread
 
-# Enough that the next batches arrive while one is being committed. Mosquitto's own is 20.
+# Enough that the next batches arrive while one is being committed. Mosquitto's own is 20, and
+# EMQX 5 grants no more than its `max_inflight`.
 IN_FLIGHT = 500
 
 _NEVER_EXPIRES = 0xFFFFFFFF
@@ -68,12 +70,16 @@ class Subscription:
         tls: ssl.SSLContext | None,
         deliver: Callable[[mqtt.MQTTMessage], None],
         on_change: Callable[[], None],
+        clock: Clock,
     ) -> None:
         # Why the connection ended, once it has.
         self.loss = ""
         # This side ended it, so the broker is known to have all that was not acknowledged.
         self.was_left = False
         self.is_resumed = False
+        # A connection can be dead for a while before that shows. It was alive at this time.
+        self.heard_at = clock()
+        self._clock = clock
         self._settings = settings
         self._deliver = deliver
         self._on_change = on_change
@@ -117,7 +123,7 @@ class Subscription:
         if self._socket and is_reading != self._is_reading:
             self._is_reading = is_reading
             if is_reading:
-                self._loop.add_reader(self._socket, self._read)
+                self._loop.add_reader(self._socket, self._hear)
                 # TLS may have decrypted more than was asked for, which no socket event announces.
                 self._loop.call_soon(self._read)
             else:
@@ -144,6 +150,11 @@ class Subscription:
         self._socket = socket.fromfd(connected.fileno(), connected.family, connected.type)
         self._socket.setblocking(False)
         self.set_reading(True)
+
+    def _hear(self) -> None:
+        self._read()
+        if self._client.socket():
+            self.heard_at = self._clock()
 
     def _read(self) -> None:
         for _ in range(_PACKETS_AT_ONCE):

@@ -17,6 +17,7 @@ from datadownload_services.telemetry.archiving import Archiving
 from datadownload_services.telemetry.devices import Devices
 from datadownload_services.telemetry.event_reading import Events
 from datadownload_services.telemetry.event_writing import expire_events
+from datadownload_services.telemetry.gaps import Gaps
 from datadownload_services.telemetry.ingestor import Ingestor
 from datadownload_services.telemetry.live import LiveDevices
 from datadownload_services.telemetry.parse_queue import ParseQueue
@@ -54,6 +55,7 @@ async def service(process: Process) -> Service:
         live=LiveDevices(pool, devices, events),
         events=events,
         results=ParseResults(pool, outbox),
+        gaps=Gaps(pool),
         raw_files=RawFiles(pool, _archive_dir(process), settings.telemetry.max_download_bytes),
         outbox=outbox,
     )

@@ -11,6 +11,7 @@ from datadownload_services.kinds.kind import Kind
 
 NEIGHBOURHOOD = timedelta(days=7)
 REFUSED = "refused"
+GAP = "gap"
 
 _FEWEST_NEIGHBOURS = 3
 
@@ -31,6 +32,11 @@ def doubts_of(standing: v1.Standing) -> list[v1.Doubt]:
 def refused_facts(reason: str) -> v1.Facts:
     """Of a stored body that today's rules would not take."""
     return v1.Facts(doubts=[v1.Doubt(reason=REFUSED, detail=reason)])
+
+
+def told_by_source(facts: v1.Facts) -> list[v1.Doubt]:
+    """Those that no look at the body would find again."""
+    return [doubt for doubt in facts.doubts if doubt.reason == GAP]
 
 
 def short(kind: Kind, stored: StoredDay, others: Iterable[StoredDay]) -> v1.Doubt:

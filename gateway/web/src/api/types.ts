@@ -22,6 +22,7 @@ export type ExportNaming = Schemas["ExportNaming"];
 export type Extract = Schemas["Extract"];
 export type FileInfo = Schemas["FileInfo"];
 export type Fix = Schemas["Fix"];
+export type GapCause = Schemas["IngestGap"]["cause"];
 export type GnssDevice = Schemas["GnssDevice"];
 export type Item = Schemas["Item"];
 export type ItemState = Schemas["ItemState"];

@@ -10,6 +10,7 @@ import { FilterBar, TextFilter, useFilters } from "../ui/filters";
 import { Loaded } from "../ui/Loaded";
 import { Page } from "../ui/Page";
 import { Ago, Connection, FixBadge, Simulated } from "./badges";
+import { OngoingGap } from "./Gaps";
 import { devicePage, listUrl } from "./routes";
 import { measure, positionText, signalText } from "./words";
 
@@ -22,6 +23,7 @@ export function DeviceList() {
   const none = useMe().admin ? t.devices.none : t.devices.noneGranted;
   return (
     <Page title={t.devices.title} actions={watch.data && <Connection live={watch.live} />}>
+      <OngoingGap />
       <FilterBar filters={filters}>
         <TextFilter label={t.devices.search} {...filters.field("search")} />
       </FilterBar>

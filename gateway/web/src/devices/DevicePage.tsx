@@ -12,6 +12,7 @@ import { NotFound, Page, Section } from "../ui/Page";
 import { Tabbed } from "../ui/Tabbed";
 import { Ago, Connection, FixBadge, Simulated } from "./badges";
 import { Events, MOST_EVENTS } from "./Events";
+import { OngoingGap } from "./Gaps";
 import { Parsing } from "./Parsing";
 import { RawData } from "./RawData";
 import { useRecentEvents } from "./recentEvents";
@@ -48,6 +49,7 @@ export function DevicePage({ id }: { id: string }) {
   );
   return (
     <Page title={id} actions={marks}>
+      <OngoingGap />
       <Loaded query={{ ...watch, data: device }}>
         {(device) => (
           <>

@@ -1,5 +1,5 @@
 import type { StateWord } from "../api/states";
-import type { Fix } from "../api/types";
+import type { Fix, GapCause } from "../api/types";
 import { count } from "./format";
 
 const some = (n: number, noun: string) => `${count(n)} ${noun}${n === 1 ? "" : "s"}`;
@@ -497,6 +497,7 @@ export const en = {
       missing_column: `It lacks columns that the previous stored day had: ${detail}`,
       other_day: "None of its rows lies in this day.",
       damaged: `An archive breaks off: ${detail}`,
+      gap: `Messages may be missing, since none were taken from the broker during ${detail}`,
       vanished: `The upstream now gives less data than is stored (${rows} of ${expected} rows or files).`,
       refused: `Today's rules would refuse it: ${detail}`,
       empty: "It was frozen empty, before late data could arrive.",
@@ -555,6 +556,21 @@ export const en = {
     failed: "Failed messages",
     firstMessage: "First message",
     fix: "Fix",
+    gaps: {
+      title: "Gaps in reception",
+      causes: {
+        GAP_CAUSE_UNSPECIFIED: "",
+        GAP_CAUSE_STOPPED: "The ingestor was stopped.",
+        GAP_CAUSE_BROKER_LOST: "The connection to the broker ended.",
+        GAP_CAUSE_INTERRUPTED: "The ingestor was killed, stalled, or could not store messages.",
+      } satisfies Record<GapCause, string>,
+      help: "In these periods no device's messages were taken from the broker. What it kept arrived afterwards, and the rest is lost.",
+      inDownload: "This range overlaps a gap in reception",
+      none: "No gap has been recorded.",
+      ongoing: "Not yet",
+      sessionLost: "The broker kept nothing.",
+      since: (time: string) => `No messages have been taken from the broker since ${time}.`,
+    },
     gone: "There is no such device, or you have no grant for it.",
     lastEvent: "Last event",
     lastMessage: "Last message",

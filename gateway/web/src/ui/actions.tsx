@@ -18,7 +18,7 @@ export function errorText(error: Error, t: Text) {
 }
 
 /** A change that reports its own failure, and reloads the screen either way. */
-export function useAction<Input = void>(run: (input: Input) => Promise<unknown>) {
+export function useAction<Input = void, Result = unknown>(run: (input: Input) => Promise<Result>) {
   const t = useText();
   return useMutation({
     mutationFn: run,
