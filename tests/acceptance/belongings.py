@@ -52,6 +52,9 @@ class Belongings:
         """One that succeeds for whoever may make it. What it would use up is made anew."""
         return GetMessageClass(method.input_type)(**await self._fields(method.name))
 
+    async def newcomer(self):
+        return (await self._stack.user()).name
+
     async def _fields(self, name):
         owner, task = self.owner, {"id": self.task.id}
         chart, log = ({"document_id": file.document_id} for file in (self.chart, self.log))

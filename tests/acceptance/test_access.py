@@ -193,6 +193,10 @@ async def things(stack, upstream):
     await stack.publish(DEVICE, nmea(gga("120000")))
     await stack.stored(DEVICE, 1)
     await eventually(lambda: collect(owner.devices.events(DEVICE)))
+    await stack.postgres.execute(
+        "INSERT INTO data_download_ingest_gap (start_at, end_at, cause, session_lost)"
+        " VALUES (now() - interval '2 hours', now() - interval '1 hour', 'stopped', false)"
+    )
     await owner.users.sign_in(owner.name, password=PASSWORD)
     return await Belongings.of(owner, upstream, stack)
 
@@ -266,6 +270,9 @@ async def test_an_rpc_serves_only_those_who_may_call_it(things, transports, name
         for caller in CALLERS:
             # Until a call succeeds the request stays the same, so a refusal must change nothing.
             request = request or await things.request(method)
+            if (caller, name) == ("admin", "AccountService.SetPassword"):
+                # A reset would end the owner's token.
+                request.name = await things.newcomer()
             # The other admin comes to own the jobs that these tests create.
             who = "idle admin" if (caller, RPCS[name]) == ("admin", OWN_LIST) else caller
             seen[caller] = await outcome(transports[protocol, who], method, request)

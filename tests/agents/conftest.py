@@ -1,8 +1,6 @@
 import pytest
 
-pytest.register_assert_rewrite("tests.agents.agent")
-
-from tests.agents.agent import over_http, over_stdio  # noqa: E402
+from tests.agents.agent import over_http, over_stdio
 
 
 @pytest.fixture(autouse=True)

@@ -18,11 +18,11 @@ def test_a_name_that_could_mislead_or_break_a_route_is_refused(name):
 @pytest.mark.parametrize("grant", ["ems-log", "ems-log:", ":S1", "weather:S1"])
 def test_a_grant_needs_a_known_kind_and_a_subject(grant):
     with pytest.raises(InvalidArgument, match="grants"):
-        rules.checked_grants([grant], KINDS, "grants")
+        rules.read_grants([grant], KINDS, "grants")
 
 
 def test_a_grants_serial_may_hold_a_colon():
-    assert rules.checked_grants(["ems-log:a:b"], KINDS, "grants") == ["ems-log:a:b"]
+    assert rules.read_grants(["ems-log:a:b"], KINDS, "grants") == {"ems-log:a:b"}
 
 
 def test_the_pause_starts_after_five_wrong_guesses_and_doubles_up_to_five_minutes():
