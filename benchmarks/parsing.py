@@ -20,9 +20,9 @@ from benchmarks.gnss_messages import mixed_messages
 from benchmarks.results import Result
 from datadownload_services.local.stores import STORES, running_stores
 from datadownload_services.runtime.clock import utc_now
-from datadownload_services.runtime.postgres import Pool, connect_postgres
-from datadownload_services.telemetry import messages
+from datadownload_services.runtime.stores.postgres import Pool, connect_postgres
 from datadownload_services.telemetry.gnss.events import parse
+from datadownload_services.telemetry.store import messages
 
 # A batch has a different device for each message, which is the most work for states.
 _DEVICES, _EPOCHS = 500, 100

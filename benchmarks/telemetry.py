@@ -26,7 +26,7 @@ from benchmarks.product import Product, running_product
 from benchmarks.results import Result
 from benchmarks.usage import measuring
 from datadownload_services.local.stores import BROKER, STORES, running_stores
-from datadownload_services.telemetry import messages
+from datadownload_services.telemetry.store import messages
 from datadownload_services.telemetry.subscription import IN_FLIGHT
 
 _MESSAGES, _DEVICES = 40_000, 200

@@ -20,14 +20,14 @@ from datadownload_services.document import wiring as document
 from datadownload_services.file_request import wiring as file_request
 from datadownload_services.geo import wiring as geo
 from datadownload_services.package import wiring as package
-from datadownload_services.runtime import tracing
 from datadownload_services.runtime.clock import Clock, utc_now
-from datadownload_services.runtime.logs import configure_logging
-from datadownload_services.runtime.monitor import Monitor
+from datadownload_services.runtime.observe import tracing
+from datadownload_services.runtime.observe.logs import configure_logging
+from datadownload_services.runtime.observe.monitor import Monitor
 from datadownload_services.runtime.process import Process
-from datadownload_services.runtime.server import serving
+from datadownload_services.runtime.rpc.server import serving
+from datadownload_services.runtime.rpc.tls import server_credentials
 from datadownload_services.runtime.settings import Settings, StartupError
-from datadownload_services.runtime.tls import server_credentials
 from datadownload_services.task import wiring as task
 from datadownload_services.telemetry import wiring as telemetry
 from datadownload_services.telemetry.archiving import Tally

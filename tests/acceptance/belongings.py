@@ -8,7 +8,7 @@ from google.protobuf.message_factory import GetMessageClass
 from datadownload import v1
 from datadownload.rest_transport import RestTransport
 from datadownload.v1.stubs import AgentService
-from datadownload_services.package.packing import Packing
+from datadownload_services.package.zips.packing import Packing
 from tests.integration.package.zips import DAY, EMS_LOG, ended_package, ended_task, started_task
 from tests.support.pauses import paused
 from tests.support.waiting import collect, eventually

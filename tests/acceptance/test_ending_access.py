@@ -15,7 +15,7 @@ from datadownload.errors import (
     PermissionDenied,
     Unauthenticated,
 )
-from datadownload_services.runtime import server
+from datadownload_services.runtime.rpc import server
 from tests.agents.agent import address, over_http, scope
 from tests.integration.package.zips import API, DAY, EMS_LOG, ended_package, ended_task, put_log
 from tests.support.content import tar_gz

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from datadownload_services.package.packing import Packing
+from datadownload_services.package.zips.packing import Packing
 from tests.acceptance.belongings import failed_package
 from tests.integration.package.zips import (
     DAY,

@@ -11,7 +11,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from datadownload_services.runtime.logs import configure_logging
+from datadownload_services.runtime.observe.logs import configure_logging
 from datadownload_services.runtime.settings import LogSettings
 from tests.chaos.launcher import running_launcher
 from tests.chaos.run import run

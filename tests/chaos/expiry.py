@@ -2,7 +2,7 @@
 
 from datetime import UTC, datetime
 
-from datadownload_services.runtime.mongo import connect_mongo
+from datadownload_services.runtime.stores.mongo import connect_mongo
 
 _HOLDS = ("fetch", "render", "readers", "requests")
 

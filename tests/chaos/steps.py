@@ -12,21 +12,21 @@ import signal
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from datadownload_services.document.artifacts import Artifacts
-from datadownload_services.document.bodies import Write
-from datadownload_services.document.catalogue import Catalogue
 from datadownload_services.document.documents import Documents
-from datadownload_services.document.mirror import Mirror
-from datadownload_services.document.stored_files import StoredFiles
+from datadownload_services.document.store.artifacts import Artifacts
+from datadownload_services.document.store.bodies import Write
+from datadownload_services.document.store.catalogue import Catalogue
+from datadownload_services.document.write.mirror import Mirror
+from datadownload_services.document.write.stored_files import StoredFiles
 from datadownload_services.file_request.rounds import Rounds
-from datadownload_services.package.packing import Packing
-from datadownload_services.runtime.file_requests import HeldLease
-from datadownload_services.runtime.ledger import Ledger
-from datadownload_services.runtime.object_writer import ObjectWriter
-from datadownload_services.runtime.s3 import ObjectStore
+from datadownload_services.package.zips.packing import Packing
+from datadownload_services.runtime.objects.ledger import Ledger
+from datadownload_services.runtime.objects.object_writer import ObjectWriter
+from datadownload_services.runtime.objects.s3 import ObjectStore
+from datadownload_services.runtime.work.file_requests import HeldLease
 from datadownload_services.task.changes import Committer
-from datadownload_services.task.endings import Endings
-from datadownload_services.task.planning import Planning
+from datadownload_services.task.fetch.endings import Endings
+from datadownload_services.task.plan.planning import Planning
 
 FILES, RENDERS, PACKAGES = "DataDownloadBinary/", "DataDownloadRenderCache/", "DataDownloadPackage/"
 

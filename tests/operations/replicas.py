@@ -5,10 +5,10 @@ from contextlib import AsyncExitStack, asynccontextmanager
 
 from datadownload import v1
 from datadownload.v1 import stubs
-from datadownload_services.runtime.access import Caller
 from datadownload_services.runtime.clock import utc_now
 from datadownload_services.runtime.process import Process
-from datadownload_services.runtime.server import Service, serving
+from datadownload_services.runtime.rpc.access import Caller
+from datadownload_services.runtime.rpc.server import Service, serving
 from datadownload_services.runtime.settings import GrpcSettings, Settings
 from tests.support.stack import free_address
 

@@ -9,8 +9,8 @@ from datadownload import AsyncClient, errors, v1
 from datadownload.grpc_transport import GrpcTransport, open_channel
 from datadownload.v1 import stubs
 from datadownload_gateway import limits
-from datadownload_services.runtime.access import Caller
-from datadownload_services.runtime.server import Service, serving
+from datadownload_services.runtime.rpc.access import Caller
+from datadownload_services.runtime.rpc.server import Service, serving
 from datadownload_services.runtime.settings import GrpcSettings
 from tests.support.stack import free_address
 from tests.support.waiting import eventually

@@ -13,7 +13,7 @@ from contextlib import asynccontextmanager, nullcontext
 from datadownload import v1
 from datadownload_services.kinds.days import choose_zone
 from datadownload_services.kinds.registry import load_kinds
-from datadownload_services.runtime.spool import BodyDigest
+from datadownload_services.runtime.objects.spool import BodyDigest
 from datadownload_services.sources.registry import connect_sources
 from tests.support.waiting import collect
 

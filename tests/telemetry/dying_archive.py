@@ -7,7 +7,8 @@ import signal
 import sys
 
 from datadownload_services.cli import main
-from datadownload_services.telemetry import archive_files, archiving, manifest
+from datadownload_services.telemetry import archive_files, archiving
+from datadownload_services.telemetry.store import manifest
 
 STEPS = {
     "written": (archive_files.Draft, "add"),

@@ -3,7 +3,8 @@
 import random
 from datetime import UTC, datetime, timedelta
 
-from datadownload_services.telemetry import messages, wiring
+from datadownload_services.telemetry import wiring
+from datadownload_services.telemetry.store import messages
 
 START = datetime(2025, 3, 10, tzinfo=UTC)
 

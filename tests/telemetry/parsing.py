@@ -4,7 +4,7 @@ from datetime import timedelta
 
 from datadownload import v1
 from datadownload.v1 import stubs
-from datadownload_services.telemetry import messages
+from datadownload_services.telemetry.store import messages
 from tests.support.waiting import eventually
 
 # With no ingestor, so that the tests are the only writer.

@@ -10,8 +10,9 @@ import pytest
 from prometheus_client import REGISTRY
 
 from datadownload import DataLoss, FailedPrecondition
-from datadownload_services.telemetry import archive_files, manifest
-from datadownload_services.telemetry.exclusive import exclusively
+from datadownload_services.telemetry import archive_files
+from datadownload_services.telemetry.store import manifest
+from datadownload_services.telemetry.store.exclusive import exclusively
 from tests.local.harness import SERVER, clean_environment
 from tests.support.broker import new_device
 from tests.support.waiting import eventually

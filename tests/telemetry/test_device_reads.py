@@ -7,8 +7,8 @@ import pytest
 
 from datadownload import v1
 from datadownload.errors import InvalidArgument, NotFound, PermissionDenied
-from datadownload_services.runtime.paging import make_token
-from datadownload_services.telemetry import parse_results
+from datadownload_services.runtime.rpc.paging import make_token
+from datadownload_services.telemetry.store import parse_results
 from tests.support.broker import new_device
 from tests.support.gnss import gga, nmea, rmc, rtcm
 from tests.support.public_data import public_file

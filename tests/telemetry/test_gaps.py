@@ -4,7 +4,7 @@ from datetime import UTC, timedelta
 import pytest
 
 from datadownload import v1
-from datadownload_services.telemetry import gaps
+from datadownload_services.telemetry.store import gaps
 from tests.client.commands import Commands
 from tests.support.broker import new_device
 from tests.support.waiting import collect, eventually

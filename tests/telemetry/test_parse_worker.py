@@ -13,14 +13,15 @@ from prometheus_client import REGISTRY
 from datadownload import v1
 from datadownload_services import telemetry
 from datadownload_services.local.stores import STORES, running_stores
-from datadownload_services.runtime.claims import ClaimLost
 from datadownload_services.runtime.clock import utc_now
-from datadownload_services.runtime.postgres import connect_postgres, migrate
-from datadownload_services.telemetry import event_writing, parse_worker
-from datadownload_services.telemetry.event_writing import EventBatch
+from datadownload_services.runtime.stores.postgres import connect_postgres, migrate
+from datadownload_services.runtime.work.claims import ClaimLost
+from datadownload_services.telemetry import parse_worker
 from datadownload_services.telemetry.gnss.events import MAX_PAYLOAD, parse
-from datadownload_services.telemetry.parse_queue import Failure, ParseQueue
 from datadownload_services.telemetry.parse_worker import ParseWorker
+from datadownload_services.telemetry.store import event_writing
+from datadownload_services.telemetry.store.event_writing import EventBatch
+from datadownload_services.telemetry.store.parse_queue import Failure, ParseQueue
 from tests.operations.outside import scrape
 from tests.support.broker import new_device
 from tests.support.gnss import gga, nmea, rmc
@@ -352,7 +353,7 @@ async def test_a_restart_of_postgres_is_no_attempt(tmp_path, logged_errors):
     async with running_stores(tmp_path / "data", postgres) as stores:
         url = stores.environment["DATADOWNLOAD_POSTGRES_URL"]
         async with connect_postgres(url) as pool:
-            await migrate(pool, "telemetry", resources.files(telemetry) / "migrations")
+            await migrate(pool, "telemetry", resources.files(telemetry) / "store/migrations")
             stack = SimpleNamespace(postgres=pool, clock=utc_now, topic=str)
             await put(stack, "lapsed", epoch(0))
             await new_queue(stack).claim("lapses during the outage")

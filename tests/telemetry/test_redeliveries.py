@@ -2,8 +2,8 @@ from dataclasses import replace
 
 import pytest
 
-from datadownload_services.telemetry import messages
-from datadownload_services.telemetry.redeliveries import Window
+from datadownload_services.telemetry.store import messages
+from datadownload_services.telemetry.store.redeliveries import Window
 from datadownload_services.telemetry.subscription import IN_FLIGHT, Subscription
 from tests.support.broker import new_device
 from tests.telemetry.history import at

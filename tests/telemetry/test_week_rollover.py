@@ -66,7 +66,7 @@ async def test_stored_events_and_states_become_what_parsing_gives_now(
     wanted = [await shown(stack, await reporting(stack, date)) for date in dates]
     assert await shown(stack, stored[0]) != wanted[0]
 
-    scripts = (resources.files(telemetry) / "migrations").iterdir()
+    scripts = (resources.files(telemetry) / "store/migrations").iterdir()
     [script] = [each for each in scripts if each.name.endswith("_week_rollover.sql")]
     await stack.postgres.execute(f"SET LOCAL timezone = 'Europe/Rome'; {script.read_text()}")
 
@@ -79,5 +79,7 @@ async def test_stored_events_and_states_become_what_parsing_gives_now(
 
 
 def test_no_migration_is_hidden_by_another_of_its_number():
-    numbers = [each.name[:4] for each in (resources.files(telemetry) / "migrations").iterdir()]
+    numbers = [
+        each.name[:4] for each in (resources.files(telemetry) / "store/migrations").iterdir()
+    ]
     assert len(set(numbers)) == len(numbers)

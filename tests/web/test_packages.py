@@ -2,7 +2,7 @@ import re
 
 from playwright.async_api import expect
 
-from datadownload_services.package.packing import Packing
+from datadownload_services.package.zips.packing import Packing
 from tests.acceptance.belongings import failed_package
 from tests.integration.package.zips import DAY, EMS_LOG, LAST_DAY, NEXT_DAY, ended_task, read_zip
 from tests.support.pauses import paused

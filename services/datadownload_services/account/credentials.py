@@ -12,15 +12,15 @@ from datadownload.errors import (
     Unauthenticated,
 )
 from datadownload_services.account import rules
-from datadownload_services.account.events import SIGN_IN, SIGN_IN_FAILED, AuditLog
 from datadownload_services.account.passwords import Passwords
-from datadownload_services.account.sign_in_codes import SignInCodes
-from datadownload_services.account.tokens import Tokens, digest, token_message
+from datadownload_services.account.store.events import SIGN_IN, SIGN_IN_FAILED, AuditLog
+from datadownload_services.account.store.sign_in_codes import SignInCodes
+from datadownload_services.account.store.tokens import Tokens, digest, token_message
 from datadownload_services.account.users import Users, user_message
-from datadownload_services.runtime.access import AGENT_USER
 from datadownload_services.runtime.clock import Clock
-from datadownload_services.runtime.mongo import Mongo, Session
+from datadownload_services.runtime.rpc.access import AGENT_USER
 from datadownload_services.runtime.settings import DAY
+from datadownload_services.runtime.stores.mongo import Mongo, Session
 
 _FIRST_ADMIN = "admin"
 _OPERATOR = v1.User(name="(operator)")

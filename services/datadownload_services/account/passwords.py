@@ -10,7 +10,7 @@ from argon2.exceptions import VerificationError
 
 from datadownload.errors import ResourceExhausted
 from datadownload_services.runtime.clock import Clock
-from datadownload_services.runtime.mongo import Collection, Mongo, index
+from datadownload_services.runtime.stores.mongo import Collection, Mongo, index
 
 _FREE_GUESSES = 5
 _LONGEST_PAUSE = 300

@@ -3,12 +3,12 @@
 from datadownload import routes, v1
 from datadownload.errors import InvalidArgument, NotFound
 from datadownload_services.account.credentials import Credentials
-from datadownload_services.account.events import AuditLog, Notifications
-from datadownload_services.account.tokens import Tokens
+from datadownload_services.account.store.events import AuditLog, Notifications
+from datadownload_services.account.store.tokens import Tokens
 from datadownload_services.account.users import Users, user_message
-from datadownload_services.runtime.access import Caller, sends_file
-from datadownload_services.runtime.paging import Page, check_batch
-from datadownload_services.runtime.tokens import Signer
+from datadownload_services.runtime.rpc.access import Caller, sends_file
+from datadownload_services.runtime.rpc.paging import Page, check_batch
+from datadownload_services.runtime.rpc.tokens import Signer
 
 _MAX_LINK = 4000
 

@@ -5,16 +5,17 @@ from pymongo.errors import DuplicateKeyError
 from datadownload import v1
 from datadownload.errors import AlreadyExists, FailedPrecondition, NotFound, PermissionDenied
 from datadownload_services.account import rules
-from datadownload_services.account.events import AuditLog
 from datadownload_services.account.passwords import Passwords
-from datadownload_services.account.sign_in_codes import SignInCodes
-from datadownload_services.account.tokens import Tokens
+from datadownload_services.account.store.events import AuditLog
+from datadownload_services.account.store.sign_in_codes import SignInCodes
+from datadownload_services.account.store.tokens import Tokens
 from datadownload_services.kinds.registry import Kinds
 from datadownload_services.runtime import division_codes
-from datadownload_services.runtime.access import AGENT_USER
 from datadownload_services.runtime.clock import Clock, timestamp
 from datadownload_services.runtime.ids import new_id
-from datadownload_services.runtime.mongo import (
+from datadownload_services.runtime.rpc.access import AGENT_USER
+from datadownload_services.runtime.rpc.paging import Page
+from datadownload_services.runtime.stores.mongo import (
     Collection,
     Mongo,
     Record,
@@ -23,7 +24,6 @@ from datadownload_services.runtime.mongo import (
     index,
     literal_pattern,
 )
-from datadownload_services.runtime.paging import Page
 
 USER_INDEX = index("name", "name_key", unique=True)
 

@@ -2,16 +2,16 @@
 
 from datadownload.v1 import stubs
 from datadownload_services.account.credentials import Credentials
-from datadownload_services.account.events import AuditLog, Notifications
 from datadownload_services.account.passwords import Passwords
 from datadownload_services.account.rpc import AccountRpc
-from datadownload_services.account.sign_in_codes import SignInCodes
-from datadownload_services.account.tokens import Tokens
+from datadownload_services.account.store.events import AuditLog, Notifications
+from datadownload_services.account.store.sign_in_codes import SignInCodes
+from datadownload_services.account.store.tokens import Tokens
 from datadownload_services.account.users import USER_INDEX, Users
 from datadownload_services.kinds.registry import load_kinds
-from datadownload_services.runtime.access import AGENT_USER
 from datadownload_services.runtime.process import Process
-from datadownload_services.runtime.server import Service
+from datadownload_services.runtime.rpc.access import AGENT_USER
+from datadownload_services.runtime.rpc.server import Service
 
 
 async def service(process: Process) -> Service:

@@ -8,7 +8,7 @@ from datadownload.errors import NotFound
 from datadownload_services.document.documents import Documents
 from datadownload_services.document.records import Stored, Target
 from datadownload_services.kinds.registry import Kinds
-from datadownload_services.runtime.paging import Page
+from datadownload_services.runtime.rpc.paging import Page
 from datadownload_services.trust import settling
 from datadownload_services.trust.doubts import doubts_of
 

@@ -4,19 +4,19 @@ from collections.abc import AsyncIterator, Mapping, Sequence
 
 from datadownload import v1
 from datadownload.errors import FailedPrecondition
-from datadownload_services.document.bodies import Bodies
-from datadownload_services.document.catalogue import Catalogue
-from datadownload_services.document.deletions import Deletions
 from datadownload_services.document.records import Stored, Target, existing
-from datadownload_services.document.stored_files import StoredFiles
-from datadownload_services.document.stored_rows import StoredRows
+from datadownload_services.document.store.bodies import Bodies
+from datadownload_services.document.store.catalogue import Catalogue
+from datadownload_services.document.store.deletions import Deletions
+from datadownload_services.document.write.stored_files import StoredFiles
+from datadownload_services.document.write.stored_rows import StoredRows
 from datadownload_services.kinds import geo_extract
 from datadownload_services.kinds.identity import is_document_id
 from datadownload_services.kinds.registry import Kinds
 from datadownload_services.runtime.batcher import Batcher
 from datadownload_services.runtime.clock import Clock
-from datadownload_services.runtime.outbox import audit_entry
-from datadownload_services.runtime.paging import Page
+from datadownload_services.runtime.rpc.paging import Page
+from datadownload_services.runtime.work.outbox import audit_entry
 
 
 class Documents:

@@ -6,7 +6,7 @@ from itertools import islice, product
 from datadownload import v1
 from datadownload_services.kinds.days import UTC_ZONE, dates_between, parse_date
 from datadownload_services.kinds.registry import Kinds
-from datadownload_services.runtime.paging import MAX_PAGE_SIZE, Page, make_token
+from datadownload_services.runtime.rpc.paging import MAX_PAGE_SIZE, Page, make_token
 
 # A page token is one number: the site's position times this, plus the position within the site.
 _SITE_STRIDE = 10**9

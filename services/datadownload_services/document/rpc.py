@@ -4,22 +4,22 @@ from collections.abc import AsyncGenerator, AsyncIterator
 
 from datadownload import v1
 from datadownload.errors import InvalidArgument
-from datadownload_services.document.archives import Archives
-from datadownload_services.document.catalogue import Catalogue
 from datadownload_services.document.checking import Checking
 from datadownload_services.document.documents import Documents
-from datadownload_services.document.entries import Entries, entry_message
 from datadownload_services.document.planning import plan_page
-from datadownload_services.document.reading import Reading
-from datadownload_services.document.row_queries import RowQueries
-from datadownload_services.document.row_streams import RowStreams
+from datadownload_services.document.read.archives import Archives
+from datadownload_services.document.read.reading import Reading
+from datadownload_services.document.read.row_queries import RowQueries
+from datadownload_services.document.read.row_streams import RowStreams
+from datadownload_services.document.store.catalogue import Catalogue
+from datadownload_services.document.store.entries import Entries, entry_message
 from datadownload_services.document.survey import Survey
 from datadownload_services.kinds.declared import declared_message
 from datadownload_services.kinds.registry import Kinds
-from datadownload_services.runtime.access import Caller
-from datadownload_services.runtime.files import FileStream
-from datadownload_services.runtime.outbox import Outbox
-from datadownload_services.runtime.paging import Page, check_batch
+from datadownload_services.runtime.objects.files import FileStream
+from datadownload_services.runtime.rpc.access import Caller
+from datadownload_services.runtime.rpc.paging import Page, check_batch
+from datadownload_services.runtime.work.outbox import Outbox
 
 _MAX_REMARKS = 10_000
 

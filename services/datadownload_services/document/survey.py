@@ -8,7 +8,7 @@ from datadownload_services.document.documents import Documents
 from datadownload_services.document.records import DOCUMENT_STATES, Stored, Target
 from datadownload_services.kinds.registry import Kinds
 from datadownload_services.runtime.clock import Clock, timestamp
-from datadownload_services.runtime.paging import check_batch
+from datadownload_services.runtime.rpc.paging import check_batch
 from datadownload_services.trust.doubts import doubts_of
 
 _MAX_DAYS = 10_000

@@ -3,41 +3,39 @@
 from importlib import resources
 
 from datadownload.v1 import stubs
-from datadownload_services.document.archives import Archives
-from datadownload_services.document.artifacts import ARTIFACT_INDEXES, SLOT_INDEXES, Artifacts
-from datadownload_services.document.bodies import Bodies
-from datadownload_services.document.catalogue import Catalogue
 from datadownload_services.document.checking import Checking
-from datadownload_services.document.declared_kinds import with_earlier_versions
-from datadownload_services.document.deletions import Deletions
 from datadownload_services.document.documents import Documents
-from datadownload_services.document.entries import Entries
-from datadownload_services.document.mirror import Mirror
-from datadownload_services.document.reading import Reading
-from datadownload_services.document.rendering import Rendering
-from datadownload_services.document.row_queries import RowQueries
-from datadownload_services.document.row_streams import RowStreams
+from datadownload_services.document.read.archives import Archives
+from datadownload_services.document.read.reading import Reading
+from datadownload_services.document.read.rendering import Rendering
+from datadownload_services.document.read.row_queries import RowQueries
+from datadownload_services.document.read.row_streams import RowStreams
 from datadownload_services.document.rpc import DocumentRpc
-from datadownload_services.document.stored_files import StoredFiles
-from datadownload_services.document.stored_rows import StoredRows
+from datadownload_services.document.store.artifacts import ARTIFACT_INDEXES, SLOT_INDEXES, Artifacts
+from datadownload_services.document.store.bodies import Bodies
+from datadownload_services.document.store.catalogue import Catalogue
+from datadownload_services.document.store.declared_kinds import with_earlier_versions
+from datadownload_services.document.store.deletions import Deletions
+from datadownload_services.document.store.entries import Entries
 from datadownload_services.document.survey import Survey
+from datadownload_services.document.write.mirror import Mirror
+from datadownload_services.document.write.stored_files import StoredFiles
+from datadownload_services.document.write.stored_rows import StoredRows
 from datadownload_services.formats.tar_reader import Limits
 from datadownload_services.kinds.registry import load_kinds
-from datadownload_services.runtime.leases import ExclusiveLeases
-from datadownload_services.runtime.mongo import index
-from datadownload_services.runtime.outbox import Outbox
-from datadownload_services.runtime.postgres import migrate
 from datadownload_services.runtime.process import Process
-from datadownload_services.runtime.server import Service
+from datadownload_services.runtime.rpc.server import Service
+from datadownload_services.runtime.stores.leases import ExclusiveLeases
+from datadownload_services.runtime.stores.mongo import index
+from datadownload_services.runtime.stores.postgres import migrate
+from datadownload_services.runtime.work.outbox import Outbox
 
 
 async def service(process: Process) -> Service:
     settings, clock = process.settings.documents, process.clock
     lease_ttl = process.settings.work.lease_ttl
     mongo, pool, redis = await process.mongo(), await process.postgres(), await process.redis()
-    await migrate(
-        pool, "document", resources.files("datadownload_services.document") / "migrations"
-    )
+    await migrate(pool, "document", resources.files(__package__) / "store/migrations")
     kinds = await with_earlier_versions(pool, load_kinds(process.settings))
 
     outbox = await Outbox.open(mongo, "Document", process.peers("document").accounts, clock)

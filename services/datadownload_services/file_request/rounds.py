@@ -8,10 +8,10 @@ from datadownload.errors import Aborted, FailedPrecondition, InvalidArgument
 from datadownload.v1 import stubs
 from datadownload_services.file_request import decisions
 from datadownload_services.kinds import identity
-from datadownload_services.runtime import metrics
 from datadownload_services.runtime.background import attempt, renewing
-from datadownload_services.runtime.leases import ExclusiveLeases, Held, Taken
-from datadownload_services.runtime.signals import Signals
+from datadownload_services.runtime.observe import metrics
+from datadownload_services.runtime.stores.leases import ExclusiveLeases, Held, Taken
+from datadownload_services.runtime.work.signals import Signals
 
 RELEASED = "lease-released"
 

@@ -5,9 +5,9 @@ from collections.abc import AsyncGenerator, AsyncIterator
 from datadownload import v1
 from datadownload.errors import InvalidArgument
 from datadownload_services.file_request.rounds import RELEASED, Rounds, held_as
-from datadownload_services.runtime.access import Caller
-from datadownload_services.runtime.paging import check_batch
-from datadownload_services.runtime.signals import Signals
+from datadownload_services.runtime.rpc.access import Caller
+from datadownload_services.runtime.rpc.paging import check_batch
+from datadownload_services.runtime.work.signals import Signals
 
 
 class FileRequestRpc:

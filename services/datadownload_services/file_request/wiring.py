@@ -3,9 +3,9 @@
 from datadownload.v1 import stubs
 from datadownload_services.file_request.rounds import Rounds
 from datadownload_services.file_request.rpc import FileRequestRpc
-from datadownload_services.runtime.leases import ExclusiveLeases
 from datadownload_services.runtime.process import Process
-from datadownload_services.runtime.server import Service
+from datadownload_services.runtime.rpc.server import Service
+from datadownload_services.runtime.stores.leases import ExclusiveLeases
 
 
 async def service(process: Process) -> Service:

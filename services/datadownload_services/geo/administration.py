@@ -8,13 +8,13 @@ from datadownload import v1
 from datadownload.errors import InvalidArgument, NotFound
 from datadownload.v1 import stubs
 from datadownload_services.geo import rules
-from datadownload_services.geo.datasets import Datasets
+from datadownload_services.geo.store.datasets import Datasets
 from datadownload_services.geo.stored_clips import StoredClips
 from datadownload_services.geodatabase.clip_plan import Misfit, plan
 from datadownload_services.geodatabase.folder import SourceFolder
 from datadownload_services.geodatabase.gdal import Gdal, GeodatabaseError
 from datadownload_services.geodatabase.layers import read_contents
-from datadownload_services.runtime.paging import check_batch
+from datadownload_services.runtime.rpc.paging import check_batch
 from datadownload_services.runtime.threads import in_thread
 
 _OPENING_TIMEOUT = 20

@@ -9,12 +9,12 @@ from pydantic import ValidationError
 
 from datadownload import v1
 from datadownload.errors import InvalidArgument
+from datadownload_services.formats.csv_header import run_together
+from datadownload_services.formats.csv_reader import BadCsv, CsvReader, Row
+from datadownload_services.formats.spreadsheet_cells import bare
 from datadownload_services.geo import rules
 from datadownload_services.runtime import division_codes
-from datadownload_services.runtime.csv_header import run_together
-from datadownload_services.runtime.csv_reader import BadCsv, CsvReader, Row
 from datadownload_services.runtime.settings import CsvSettings, setting_problems
-from datadownload_services.runtime.spreadsheet_cells import bare
 
 _MAX_ROWS = 100_000
 # 3.50102E+11, 350102.0 or 350,102.

@@ -9,15 +9,15 @@ from datadownload import v1
 from datadownload.errors import NotFound
 from datadownload_services.geo import rules
 from datadownload_services.geo.administration import Administration
-from datadownload_services.geo.datasets import Datasets
 from datadownload_services.geo.division_file import read_divisions
-from datadownload_services.geo.divisions import Divisions
-from datadownload_services.geo.records import Records
+from datadownload_services.geo.store.datasets import Datasets
+from datadownload_services.geo.store.divisions import Divisions
+from datadownload_services.geo.store.records import Records
 from datadownload_services.geo.stored_clips import StoredClips
 from datadownload_services.runtime import division_codes
-from datadownload_services.runtime.access import Caller
 from datadownload_services.runtime.background import attempt
-from datadownload_services.runtime.paging import Page
+from datadownload_services.runtime.rpc.access import Caller
+from datadownload_services.runtime.rpc.paging import Page
 from datadownload_services.runtime.threads import in_thread
 
 

@@ -8,7 +8,7 @@ from datadownload.errors import FailedPrecondition, InvalidArgument, PermissionD
 from datadownload_services.geodatabase.clipping import FORMATS
 from datadownload_services.runtime import division_codes
 from datadownload_services.runtime.enums import ShortNames
-from datadownload_services.runtime.paging import check_batch
+from datadownload_services.runtime.rpc.paging import check_batch
 
 CATEGORIES = ShortNames(v1.DatasetCategory, v1.DATASET_CATEGORY_UNSPECIFIED)
 EVERYBODY = "*"

@@ -4,16 +4,16 @@ from functools import partial
 
 from datadownload.v1 import stubs
 from datadownload_services.geo.administration import Administration
-from datadownload_services.geo.datasets import Datasets
-from datadownload_services.geo.divisions import Divisions
-from datadownload_services.geo.records import Records
 from datadownload_services.geo.rpc import GeoRpc
+from datadownload_services.geo.store.datasets import Datasets
+from datadownload_services.geo.store.divisions import Divisions
+from datadownload_services.geo.store.records import Records
 from datadownload_services.geo.stored_clips import StoredClips
 from datadownload_services.geodatabase.folder import SourceFolder
 from datadownload_services.geodatabase.gdal import Gdal
-from datadownload_services.runtime.outbox import Outbox
 from datadownload_services.runtime.process import Process
-from datadownload_services.runtime.server import Service
+from datadownload_services.runtime.rpc.server import Service
+from datadownload_services.runtime.work.outbox import Outbox
 
 
 async def service(process: Process) -> Service:

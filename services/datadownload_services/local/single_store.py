@@ -12,7 +12,7 @@ from datadownload_services.local.private_files import write_private
 from datadownload_services.local.progress import report
 from datadownload_services.local.stores import BROKER, STORES, start_stores
 from datadownload_services.local.supervisor import supervising
-from datadownload_services.runtime.monitor import Monitor
+from datadownload_services.runtime.observe.monitor import Monitor
 from datadownload_services.runtime.settings import StartupError, host_and_port
 
 # A store is set up through loopback, so it must listen there too.

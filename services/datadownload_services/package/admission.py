@@ -12,16 +12,16 @@ from pymongo import ReturnDocument
 
 from datadownload import v1
 from datadownload.errors import ResourceExhausted
-from datadownload_services.package.packages import ACTIVE, MAIN_QUEUE, Packages, topic
+from datadownload_services.package.store.packages import ACTIVE, MAIN_QUEUE, Packages, topic
 from datadownload_services.runtime.clock import Clock
 from datadownload_services.runtime.ids import new_id
-from datadownload_services.runtime.mongo import Collection, Mongo, Query, Record, Session
-from datadownload_services.runtime.outbox import Outbox
-from datadownload_services.runtime.peers import request_id
-from datadownload_services.runtime.queue import Queue
-from datadownload_services.runtime.requests import create_once
+from datadownload_services.runtime.rpc.peers import request_id
 from datadownload_services.runtime.settings import PackageSettings
-from datadownload_services.runtime.signals import Signals
+from datadownload_services.runtime.stores.mongo import Collection, Mongo, Query, Record, Session
+from datadownload_services.runtime.stores.requests import create_once
+from datadownload_services.runtime.work.outbox import Outbox
+from datadownload_services.runtime.work.queue import Queue
+from datadownload_services.runtime.work.signals import Signals
 
 _TWIN_WINDOW = timedelta(minutes=5)
 

@@ -6,9 +6,9 @@ from datetime import datetime
 from functools import partial
 
 from datadownload_services.formats.zip_writer import ZipWriter, is_compressed
-from datadownload_services.runtime.checksums import Checksums
-from datadownload_services.runtime.object_writer import ObjectWriter
-from datadownload_services.runtime.s3 import CHUNK_SIZE
+from datadownload_services.runtime.objects.checksums import Checksums
+from datadownload_services.runtime.objects.object_writer import ObjectWriter
+from datadownload_services.runtime.objects.s3 import CHUNK_SIZE
 from datadownload_services.runtime.threads import from_thread, in_thread
 
 

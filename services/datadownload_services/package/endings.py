@@ -2,8 +2,8 @@
 
 from datadownload import v1
 from datadownload_services.package.messages import notification_message, record_message
-from datadownload_services.runtime.mongo import Record, Session
-from datadownload_services.runtime.outbox import Mail, Outbox
+from datadownload_services.runtime.stores.mongo import Record, Session
+from datadownload_services.runtime.work.outbox import Mail, Outbox
 
 
 class Endings:

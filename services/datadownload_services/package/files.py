@@ -7,17 +7,17 @@ from functools import partial
 from datadownload import v1
 from datadownload.errors import DataLoss, FailedPrecondition
 from datadownload.file_headers import disposition
-from datadownload_services.package.packages import Packages
 from datadownload_services.package.rights import Rights
+from datadownload_services.package.store.packages import Packages
 from datadownload_services.runtime.clock import Clock, utc_now
-from datadownload_services.runtime.files import FileStream, send_file
-from datadownload_services.runtime.leases import BeingDeleted
-from datadownload_services.runtime.ledger import Ledger
-from datadownload_services.runtime.mongo import Record, Session
-from datadownload_services.runtime.outbox import Outbox
-from datadownload_services.runtime.s3 import ObjectMissing, ObjectStore
+from datadownload_services.runtime.objects.files import FileStream, send_file
+from datadownload_services.runtime.objects.ledger import Ledger
+from datadownload_services.runtime.objects.s3 import ObjectMissing, ObjectStore
+from datadownload_services.runtime.rpc.tokens import Signer
 from datadownload_services.runtime.settings import PackageSettings
-from datadownload_services.runtime.tokens import Signer
+from datadownload_services.runtime.stores.leases import BeingDeleted
+from datadownload_services.runtime.stores.mongo import Record, Session
+from datadownload_services.runtime.work.outbox import Outbox
 
 _EXPIRED = "the package has expired; create another"
 _WITHDRAWN = "an admin has deleted a document that this package holds; create another"

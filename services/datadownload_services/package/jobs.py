@@ -8,21 +8,21 @@ import structlog
 from datadownload.errors import Aborted, ApiError
 from datadownload_services.formats.zip_writer import ZipMismatch
 from datadownload_services.package.endings import Endings
-from datadownload_services.package.packages import Also, Packages
 from datadownload_services.package.producer import Postponed, Producer, Unproducible
-from datadownload_services.runtime.claims import (
+from datadownload_services.package.store.packages import Also, Packages
+from datadownload_services.runtime.clock import Clock
+from datadownload_services.runtime.objects.ledger import Ledger
+from datadownload_services.runtime.objects.object_writer import ObjectWriter
+from datadownload_services.runtime.outages import is_outage
+from datadownload_services.runtime.rpc.peers import acting_for
+from datadownload_services.runtime.stores.mongo import Record, Session
+from datadownload_services.runtime.work.claims import (
     FINISHED,
     WORKER_LOST,
     ClaimLost,
     held,
     is_exhausted,
 )
-from datadownload_services.runtime.clock import Clock
-from datadownload_services.runtime.ledger import Ledger
-from datadownload_services.runtime.mongo import Record, Session
-from datadownload_services.runtime.object_writer import ObjectWriter
-from datadownload_services.runtime.outages import is_outage
-from datadownload_services.runtime.peers import acting_for
 
 log = structlog.get_logger()
 

@@ -8,14 +8,14 @@ from datadownload.errors import Aborted, FailedPrecondition
 from datadownload_services.package.admission import Admission
 from datadownload_services.package.endings import Endings
 from datadownload_services.package.messages import package_message
-from datadownload_services.package.packages import ACTIVE, Also, Packages
-from datadownload_services.runtime.access import visible_to
+from datadownload_services.package.store.packages import ACTIVE, Also, Packages
 from datadownload_services.runtime.background import attempt
-from datadownload_services.runtime.claims import FINISHED
 from datadownload_services.runtime.clock import Clock
-from datadownload_services.runtime.ledger import Ledger
-from datadownload_services.runtime.mongo import Record, Session
-from datadownload_services.runtime.outbox import Outbox
+from datadownload_services.runtime.objects.ledger import Ledger
+from datadownload_services.runtime.rpc.access import visible_to
+from datadownload_services.runtime.stores.mongo import Record, Session
+from datadownload_services.runtime.work.claims import FINISHED
+from datadownload_services.runtime.work.outbox import Outbox
 
 
 class Lifecycle:

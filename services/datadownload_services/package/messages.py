@@ -3,10 +3,10 @@
 from datadownload import v1
 from datadownload.errors import PermissionDenied
 from datadownload_services.package.extracts.passwords import OtherSecret, PasswordSafe
-from datadownload_services.package.packages import PACKAGE_STATES, PACKAGE_TYPES
 from datadownload_services.package.rights import Rights
+from datadownload_services.package.store.packages import PACKAGE_STATES, PACKAGE_TYPES
 from datadownload_services.runtime.clock import timestamp
-from datadownload_services.runtime.mongo import Record
+from datadownload_services.runtime.stores.mongo import Record
 
 _MADE = ("complete", "expired")
 _STAGES = {"pending": v1.EXTRACT_STAGE_QUEUED, "running": v1.EXTRACT_STAGE_EXPORTING}

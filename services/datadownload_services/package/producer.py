@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from datadownload.errors import TRANSIENT, ApiError
-from datadownload_services.runtime.mongo import Record
-from datadownload_services.runtime.object_writer import ObjectWriter
+from datadownload_services.runtime.objects.object_writer import ObjectWriter
+from datadownload_services.runtime.stores.mongo import Record
 
 
 class Progress(Protocol):

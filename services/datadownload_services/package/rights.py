@@ -11,13 +11,13 @@ from datadownload.errors import (
     Unauthenticated,
 )
 from datadownload_services.kinds.registry import Kinds
-from datadownload_services.package.contents import pages_of
-from datadownload_services.package.holdings import Holdings
-from datadownload_services.package.packages import Packages, made_as
-from datadownload_services.runtime.access import has_lost_rights
+from datadownload_services.package.store.holdings import Holdings
+from datadownload_services.package.store.packages import Packages, made_as
+from datadownload_services.package.zips.contents import pages_of
 from datadownload_services.runtime.clock import timestamp
-from datadownload_services.runtime.mongo import EXISTS, Record, find
-from datadownload_services.runtime.peers import Peers, acting_for
+from datadownload_services.runtime.rpc.access import has_lost_rights
+from datadownload_services.runtime.rpc.peers import Peers, acting_for
+from datadownload_services.runtime.stores.mongo import EXISTS, Record, find
 
 _UNRECORDED = {"state": "complete", "type": {"$ne": "extract"}, "made_as": {"$not": EXISTS}}
 

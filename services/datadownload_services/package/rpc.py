@@ -11,13 +11,13 @@ from datadownload_services.package.extracts.requests import Extracts
 from datadownload_services.package.files import PackageFiles
 from datadownload_services.package.lifecycle import Lifecycle
 from datadownload_services.package.messages import detailed_message, package_message
-from datadownload_services.package.packages import Packages, topic
 from datadownload_services.package.rights import Rights
-from datadownload_services.package.zip_requests import ZipRequests
-from datadownload_services.runtime.access import Caller
-from datadownload_services.runtime.files import FileStream
-from datadownload_services.runtime.paging import Page
-from datadownload_services.runtime.signals import Signals
+from datadownload_services.package.store.packages import Packages, topic
+from datadownload_services.package.zips.requests import ZipRequests
+from datadownload_services.runtime.objects.files import FileStream
+from datadownload_services.runtime.rpc.access import Caller
+from datadownload_services.runtime.rpc.paging import Page
+from datadownload_services.runtime.work.signals import Signals
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -19,25 +19,25 @@ from datadownload_services.package.extracts.packing import Extracting
 from datadownload_services.package.extracts.passwords import PasswordSafe
 from datadownload_services.package.extracts.requests import QUEUES, Extracts
 from datadownload_services.package.files import PackageFiles
-from datadownload_services.package.holdings import Holdings
 from datadownload_services.package.jobs import Jobs
 from datadownload_services.package.lifecycle import Lifecycle
-from datadownload_services.package.packages import MAIN_QUEUE, Packages
-from datadownload_services.package.packing import Packing
 from datadownload_services.package.producer import Producer
 from datadownload_services.package.rights import Rights
 from datadownload_services.package.rpc import PackageRpc
-from datadownload_services.package.zip_requests import ZipRequests
-from datadownload_services.runtime.capacity import Capacity
-from datadownload_services.runtime.claims import Claims
-from datadownload_services.runtime.file_requests import FileRequests
-from datadownload_services.runtime.ledger import Ledger
-from datadownload_services.runtime.mongo import Record
-from datadownload_services.runtime.outbox import MAIL_INDEX, Mail, Outbox
+from datadownload_services.package.store.holdings import Holdings
+from datadownload_services.package.store.packages import MAIN_QUEUE, Packages
+from datadownload_services.package.zips.packing import Packing
+from datadownload_services.package.zips.requests import ZipRequests
+from datadownload_services.runtime.objects.ledger import Ledger
 from datadownload_services.runtime.process import Process
-from datadownload_services.runtime.server import Service
+from datadownload_services.runtime.rpc.server import Service
 from datadownload_services.runtime.settings import required
-from datadownload_services.runtime.worker import Worker, wake_if_due
+from datadownload_services.runtime.stores.mongo import Record
+from datadownload_services.runtime.work.capacity import Capacity
+from datadownload_services.runtime.work.claims import Claims
+from datadownload_services.runtime.work.file_requests import FileRequests
+from datadownload_services.runtime.work.outbox import MAIL_INDEX, Mail, Outbox
+from datadownload_services.runtime.work.worker import Worker, wake_if_due
 
 
 async def _stores(process: Process) -> tuple[Packages, Ledger, Outbox, Endings]:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 from datadownload_services.runtime.outages import is_outage
-from datadownload_services.runtime.paging import MAX_PAGE_SIZE
+from datadownload_services.runtime.rpc.paging import MAX_PAGE_SIZE
 
 In = TypeVar("In")
 Out = TypeVar("Out")

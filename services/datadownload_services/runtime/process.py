@@ -10,21 +10,21 @@ from pymongo import IndexModel
 from redis.asyncio import Redis
 
 from datadownload.grpc_transport import open_channel
-from datadownload_services.runtime.access import Gatekeeper
 from datadownload_services.runtime.background import Step, every, forever, running
 from datadownload_services.runtime.clock import Clock
-from datadownload_services.runtime.leases import ReaderLeases
-from datadownload_services.runtime.ledger import LEDGER_INDEX, Ledger
-from datadownload_services.runtime.mongo import Mongo, connect_mongo
-from datadownload_services.runtime.peers import Peers
-from datadownload_services.runtime.postgres import Pool, connect_postgres
-from datadownload_services.runtime.queue import Queue, connect_queue
-from datadownload_services.runtime.redis import connect_redis
-from datadownload_services.runtime.s3 import ObjectStore, connect_s3
+from datadownload_services.runtime.objects.ledger import LEDGER_INDEX, Ledger
+from datadownload_services.runtime.objects.s3 import ObjectStore, connect_s3
+from datadownload_services.runtime.rpc.access import Gatekeeper
+from datadownload_services.runtime.rpc.peers import Peers
+from datadownload_services.runtime.rpc.tls import channel_credentials
+from datadownload_services.runtime.rpc.tokens import Signer
 from datadownload_services.runtime.settings import ServiceName, Settings, required
-from datadownload_services.runtime.signals import Signals
-from datadownload_services.runtime.tls import channel_credentials
-from datadownload_services.runtime.tokens import Signer
+from datadownload_services.runtime.stores.leases import ReaderLeases
+from datadownload_services.runtime.stores.mongo import Mongo, connect_mongo
+from datadownload_services.runtime.stores.postgres import Pool, connect_postgres
+from datadownload_services.runtime.stores.redis import connect_redis
+from datadownload_services.runtime.work.queue import Queue, connect_queue
+from datadownload_services.runtime.work.signals import Signals
 
 T = TypeVar("T")
 

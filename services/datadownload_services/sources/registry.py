@@ -21,8 +21,8 @@ from datadownload_services.sources.sharing import AmongWorkers, Sharing
 from datadownload_services.sources.site_file import SiteFile
 from datadownload_services.sources.source import Source
 from datadownload_services.sources.sql import SqlSource
+from datadownload_services.sources.store.throttle import Throttle
 from datadownload_services.sources.terminals import Terminals
-from datadownload_services.sources.throttle import Throttle
 
 ENTRY_POINTS = "datadownload.sources"
 

@@ -9,10 +9,10 @@ from typing import Protocol
 from redis.asyncio import Redis
 
 from datadownload_services.runtime.background import attempt, renewing
-from datadownload_services.runtime.leases import ExclusiveLeases, Held
-from datadownload_services.runtime.redis import PREFIX
 from datadownload_services.runtime.settings import DAY
-from datadownload_services.sources.throttle import Throttle
+from datadownload_services.runtime.stores.leases import ExclusiveLeases, Held
+from datadownload_services.runtime.stores.redis import PREFIX
+from datadownload_services.sources.store.throttle import Throttle
 
 SignIn = Callable[[], Awaitable[str]]
 

@@ -6,11 +6,11 @@ from collections import defaultdict
 from contextlib import closing
 
 from datadownload import v1
+from datadownload_services.formats.csv_header import run_together
+from datadownload_services.formats.csv_reader import BadCsv, CsvReader, Row
+from datadownload_services.formats.spreadsheet_cells import bare, problem_with_serial
 from datadownload_services.kinds.days import choose_zone
-from datadownload_services.runtime.csv_header import run_together
-from datadownload_services.runtime.csv_reader import BadCsv, CsvReader, Row
 from datadownload_services.runtime.settings import SiteFileSettings, bad_setting
-from datadownload_services.runtime.spreadsheet_cells import bare, problem_with_serial
 from datadownload_services.sources.names import devices_from
 from datadownload_services.sources.source import Invalid, Site, SourceError
 

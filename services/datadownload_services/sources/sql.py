@@ -14,10 +14,10 @@ from datadownload_services.kinds.batches import BATCH_ROWS
 from datadownload_services.kinds.days import choose_zone
 from datadownload_services.kinds.kind import Kind
 from datadownload_services.kinds.registry import Kinds
-from datadownload_services.runtime import metrics
-from datadownload_services.runtime.named_sql import Query, check_url, foreign_pool, reading
+from datadownload_services.runtime.observe import metrics
 from datadownload_services.runtime.outages import is_outage
 from datadownload_services.runtime.settings import Section
+from datadownload_services.runtime.stores.named_sql import Query, check_url, foreign_pool, reading
 from datadownload_services.sources import templates
 from datadownload_services.sources.columns import TableMapping, TableSettings, only_table
 from datadownload_services.sources.names import devices_from

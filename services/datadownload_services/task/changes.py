@@ -12,14 +12,14 @@ from weakref import WeakValueDictionary
 from pymongo import DeleteOne, InsertOne, ReplaceOne, ReturnDocument, UpdateMany, UpdateOne
 
 from datadownload import v1
-from datadownload_services.runtime import metrics
-from datadownload_services.runtime.claims import ClaimLost, held
 from datadownload_services.runtime.clock import Clock
-from datadownload_services.runtime.mongo import Mongo, Query, Record, Session
-from datadownload_services.runtime.outbox import Outbox
-from datadownload_services.runtime.signals import Signals
-from datadownload_services.task.schema import Schema
+from datadownload_services.runtime.observe import metrics
+from datadownload_services.runtime.stores.mongo import Mongo, Query, Record, Session
+from datadownload_services.runtime.work.claims import ClaimLost, held
+from datadownload_services.runtime.work.outbox import Outbox
+from datadownload_services.runtime.work.signals import Signals
 from datadownload_services.task.states import counted_as, state_if_done
+from datadownload_services.task.store.schema import Schema
 
 Write = InsertOne[Record] | ReplaceOne[Record] | UpdateOne | UpdateMany | DeleteOne
 

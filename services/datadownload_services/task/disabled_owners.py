@@ -4,7 +4,7 @@ from contextlib import suppress
 
 from datadownload import v1
 from datadownload.errors import FailedPrecondition, NotFound
-from datadownload_services.runtime.mongo import Collection, find
+from datadownload_services.runtime.stores.mongo import Collection, find
 from datadownload_services.task.lifecycle import Lifecycle
 from datadownload_services.task.owners import Owners
 from datadownload_services.task.states import ACTIVE

@@ -12,22 +12,22 @@ from datadownload import v1
 from datadownload.errors import FailedPrecondition, InvalidArgument
 from datadownload_services.runtime.clock import Clock
 from datadownload_services.runtime.ids import new_id
-from datadownload_services.runtime.mongo import Mongo, Query, Record, Session
-from datadownload_services.runtime.outbox import Outbox
-from datadownload_services.runtime.peers import request_id
-from datadownload_services.runtime.queue import Queue
-from datadownload_services.runtime.requests import create_once
-from datadownload_services.runtime.signals import Signals
-from datadownload_services.task.admission import Admission
+from datadownload_services.runtime.rpc.peers import request_id
+from datadownload_services.runtime.stores.mongo import Mongo, Query, Record, Session
+from datadownload_services.runtime.stores.requests import create_once
+from datadownload_services.runtime.work.outbox import Outbox
+from datadownload_services.runtime.work.queue import Queue
+from datadownload_services.runtime.work.signals import Signals
 from datadownload_services.task.changes import topic
-from datadownload_services.task.estimates import Estimates
-from datadownload_services.task.jobs import Job
-from datadownload_services.task.orders import Order, Orders, check_description
-from datadownload_services.task.schema import Schema
-from datadownload_services.task.serials import read_serials
-from datadownload_services.task.site_lists import CHUNK_SIZE, first_chunks
+from datadownload_services.task.plan.jobs import Job
+from datadownload_services.task.request.estimates import Estimates
+from datadownload_services.task.request.orders import Order, Orders, check_description
+from datadownload_services.task.request.serials import read_serials
 from datadownload_services.task.states import ACTIVE, DELETED, FINAL, RETRYABLE
-from datadownload_services.task.tasks import Tasks, accessible
+from datadownload_services.task.store.admission import Admission
+from datadownload_services.task.store.schema import Schema
+from datadownload_services.task.store.site_lists import CHUNK_SIZE, first_chunks
+from datadownload_services.task.store.tasks import Tasks, accessible
 
 _SHOWN_SITES = 5
 # Whoever worked on the job before finds its claim gone.

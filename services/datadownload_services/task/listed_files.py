@@ -9,12 +9,12 @@ from pymongo import InsertOne, ReplaceOne
 from datadownload import v1
 from datadownload_services.kinds.identity import source_file
 from datadownload_services.runtime import logical_paths
-from datadownload_services.runtime.mongo import Record
-from datadownload_services.task.bindings import binding
+from datadownload_services.runtime.stores.mongo import Record
 from datadownload_services.task.changes import Changes
-from datadownload_services.task.items import ended_with
 from datadownload_services.task.naming import distinct_names
 from datadownload_services.task.states import Problem, summed_up
+from datadownload_services.task.store.bindings import binding
+from datadownload_services.task.store.items import ended_with
 
 FILES_FAILED = "files_failed"
 

@@ -3,8 +3,8 @@
 import structlog
 
 from datadownload.errors import TRANSIENT, Aborted, ApiError
-from datadownload_services.runtime.claims import ClaimLost
 from datadownload_services.runtime.outages import is_outage
+from datadownload_services.runtime.work.claims import ClaimLost
 from datadownload_services.sources.source import SourceError
 from datadownload_services.task.states import Problem
 

@@ -5,23 +5,23 @@ from dataclasses import dataclass
 
 from datadownload import v1
 from datadownload.states import task_has_ended
-from datadownload_services.runtime.access import Caller
-from datadownload_services.runtime.files import FileStream
-from datadownload_services.runtime.paging import Page, check_batch
-from datadownload_services.runtime.signals import Signals
-from datadownload_services.task.bindings import Bindings, document_message
-from datadownload_services.task.catalogue import Catalogue
+from datadownload_services.runtime.objects.files import FileStream
+from datadownload_services.runtime.rpc.access import Caller
+from datadownload_services.runtime.rpc.paging import Page, check_batch
+from datadownload_services.runtime.work.signals import Signals
 from datadownload_services.task.changes import topic
-from datadownload_services.task.contents import Contents
-from datadownload_services.task.coverage import Coverage
-from datadownload_services.task.item_list import list_items
-from datadownload_services.task.items import Items, attempt_message
 from datadownload_services.task.lifecycle import Lifecycle
-from datadownload_services.task.progress import Progress
-from datadownload_services.task.remarks import Remarks
-from datadownload_services.task.schema import key_of
-from datadownload_services.task.task_files import TaskFiles
-from datadownload_services.task.tasks import Tasks
+from datadownload_services.task.store.bindings import Bindings, document_message
+from datadownload_services.task.store.items import Items, attempt_message
+from datadownload_services.task.store.schema import key_of
+from datadownload_services.task.store.tasks import Tasks
+from datadownload_services.task.views.catalogue import Catalogue
+from datadownload_services.task.views.contents import Contents
+from datadownload_services.task.views.coverage import Coverage
+from datadownload_services.task.views.item_list import list_items
+from datadownload_services.task.views.progress import Progress
+from datadownload_services.task.views.remarks import Remarks
+from datadownload_services.task.views.task_files import TaskFiles
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -8,7 +8,7 @@ from datetime import datetime, timedelta
 
 from datadownload import v1
 from datadownload_services.runtime.enums import ShortNames
-from datadownload_services.runtime.mongo import Record
+from datadownload_services.runtime.stores.mongo import Record
 
 TASK_STATES = ShortNames(v1.TaskState, v1.TASK_STATE_UNSPECIFIED)
 ITEM_STATES = ShortNames(v1.ItemState, v1.ITEM_STATE_UNSPECIFIED)

@@ -9,59 +9,59 @@ from datadownload import v1
 from datadownload.v1 import stubs
 from datadownload_services.kinds.registry import Kinds, load_kinds
 from datadownload_services.runtime.background import forever, running
-from datadownload_services.runtime.capacity import Capacity
-from datadownload_services.runtime.claims import Claims
-from datadownload_services.runtime.file_requests import FileRequests
-from datadownload_services.runtime.outbox import Outbox
-from datadownload_services.runtime.peers import Peers
 from datadownload_services.runtime.process import Process
-from datadownload_services.runtime.server import Probe, Service
-from datadownload_services.runtime.worker import Worker, wake_if_due
+from datadownload_services.runtime.rpc.peers import Peers
+from datadownload_services.runtime.rpc.server import Probe, Service
+from datadownload_services.runtime.work.capacity import Capacity
+from datadownload_services.runtime.work.claims import Claims
+from datadownload_services.runtime.work.file_requests import FileRequests
+from datadownload_services.runtime.work.outbox import Outbox
+from datadownload_services.runtime.work.worker import Worker, wake_if_due
 from datadownload_services.sources.kind_list import kind_message
 from datadownload_services.sources.registry import Sources, connect_sources
-from datadownload_services.task.admission import Admission
 from datadownload_services.task.agents.availability import Availability
 from datadownload_services.task.agents.failures import Failures
 from datadownload_services.task.agents.outcomes import Outcomes
 from datadownload_services.task.agents.reading import Reading
 from datadownload_services.task.agents.requests import Requests
-from datadownload_services.task.agents.reservations import Reservations
 from datadownload_services.task.agents.rpc import AgentRpc
 from datadownload_services.task.agents.scopes import Scopes
 from datadownload_services.task.agents.surveys import Surveys
 from datadownload_services.task.agents.units import Units
-from datadownload_services.task.bindings import Bindings
-from datadownload_services.task.catalogue import Catalogue
 from datadownload_services.task.changes import Committer
-from datadownload_services.task.contents import Contents
-from datadownload_services.task.coverage import Coverage
 from datadownload_services.task.disabled_owners import cancel_tasks_of_disabled
-from datadownload_services.task.downloads import Downloads
-from datadownload_services.task.endings import Endings
-from datadownload_services.task.estimates import Estimates
-from datadownload_services.task.fetching import Fetching
-from datadownload_services.task.housekeeping import Housekeeping
-from datadownload_services.task.items import Items
-from datadownload_services.task.jobs import Jobs, Stage
+from datadownload_services.task.fetch.downloads import Downloads
+from datadownload_services.task.fetch.endings import Endings
+from datadownload_services.task.fetch.fetching import Fetching
+from datadownload_services.task.fetch.list_fetching import ListFetching
+from datadownload_services.task.fetch.releases import Releases
+from datadownload_services.task.fetch.results import Results
+from datadownload_services.task.fetch.scheduling import Scheduler, take_jobs
 from datadownload_services.task.lifecycle import Lifecycle
-from datadownload_services.task.list_fetching import ListFetching
-from datadownload_services.task.mappings import served_kinds
-from datadownload_services.task.orders import Orders
 from datadownload_services.task.owners import Owners
-from datadownload_services.task.pacing import Pacing
-from datadownload_services.task.planning import Planning
-from datadownload_services.task.progress import Progress
-from datadownload_services.task.releases import Releases
-from datadownload_services.task.remarks import Remarks
-from datadownload_services.task.results import Results
+from datadownload_services.task.plan.housekeeping import Housekeeping
+from datadownload_services.task.plan.jobs import Jobs, Stage
+from datadownload_services.task.plan.pacing import Pacing
+from datadownload_services.task.plan.planning import Planning
+from datadownload_services.task.plan.validation import Validation
+from datadownload_services.task.request.estimates import Estimates
+from datadownload_services.task.request.orders import Orders
+from datadownload_services.task.request.sites import Sites
+from datadownload_services.task.request.subjects import Subjects
 from datadownload_services.task.rpc import TaskRpc
-from datadownload_services.task.scheduling import Scheduler, take_jobs
-from datadownload_services.task.schema import Schema
-from datadownload_services.task.sites import Sites
-from datadownload_services.task.subjects import Subjects
-from datadownload_services.task.task_files import TaskFiles
-from datadownload_services.task.tasks import Tasks
-from datadownload_services.task.validation import Validation
+from datadownload_services.task.store.admission import Admission
+from datadownload_services.task.store.bindings import Bindings
+from datadownload_services.task.store.items import Items
+from datadownload_services.task.store.mappings import served_kinds
+from datadownload_services.task.store.reservations import Reservations
+from datadownload_services.task.store.schema import Schema
+from datadownload_services.task.store.tasks import Tasks
+from datadownload_services.task.views.catalogue import Catalogue
+from datadownload_services.task.views.contents import Contents
+from datadownload_services.task.views.coverage import Coverage
+from datadownload_services.task.views.progress import Progress
+from datadownload_services.task.views.remarks import Remarks
+from datadownload_services.task.views.task_files import TaskFiles
 
 
 @dataclass(frozen=True)

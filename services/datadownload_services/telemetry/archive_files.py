@@ -18,7 +18,7 @@ import asyncpg
 
 from datadownload.errors import DataLoss
 from datadownload_services.runtime.ids import new_token
-from datadownload_services.runtime.s3 import CHUNK_SIZE
+from datadownload_services.runtime.objects.s3 import CHUNK_SIZE
 from datadownload_services.telemetry.spans import Span
 
 _INDEX_HEADER = b"receivedAt,offset,size,messageId,redelivered\n"

@@ -11,9 +11,9 @@ from typing import Self
 import structlog
 
 from datadownload.errors import FailedPrecondition
-from datadownload_services.runtime import metrics
 from datadownload_services.runtime.background import every, running
 from datadownload_services.runtime.clock import Clock
+from datadownload_services.runtime.observe import metrics
 from datadownload_services.telemetry.archiving import Archiving
 from datadownload_services.telemetry.spans import EARLIEST
 

@@ -14,15 +14,16 @@ from pathlib import Path
 import structlog
 
 from datadownload.errors import Aborted, DataLoss, FailedPrecondition
-from datadownload_services.runtime import metrics
 from datadownload_services.runtime.background import cancel_all
 from datadownload_services.runtime.clock import Clock
-from datadownload_services.runtime.postgres import AnyConnection
+from datadownload_services.runtime.observe import metrics
+from datadownload_services.runtime.stores.postgres import AnyConnection
 from datadownload_services.runtime.threads import from_thread, in_thread
-from datadownload_services.telemetry import archive_files, manifest, messages
+from datadownload_services.telemetry import archive_files
 from datadownload_services.telemetry.archive_files import ArchiveFile, Draft
-from datadownload_services.telemetry.exclusive import exclusively
 from datadownload_services.telemetry.spans import Span
+from datadownload_services.telemetry.store import manifest, messages
+from datadownload_services.telemetry.store.exclusive import exclusively
 
 log = structlog.get_logger()
 

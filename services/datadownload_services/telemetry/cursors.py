@@ -4,7 +4,7 @@ import re
 from datetime import UTC, datetime, timedelta
 from typing import NamedTuple, Self
 
-from datadownload_services.runtime.paging import bad_token
+from datadownload_services.runtime.rpc.paging import bad_token
 
 _EPOCH, _MICROSECOND = datetime(1970, 1, 1, tzinfo=UTC), timedelta(microseconds=1)
 # Each number is short enough for its column.

@@ -8,8 +8,8 @@ from datetime import datetime, timedelta
 from paho.mqtt.client import MQTTMessage
 
 from datadownload_services.runtime.clock import Clock
-from datadownload_services.telemetry.messages import Message
 from datadownload_services.telemetry.spans import EARLIEST
+from datadownload_services.telemetry.store.messages import Message
 from datadownload_services.telemetry.topics import Topics
 
 BATCH_MESSAGES, _BATCH_BYTES = 100, 8 * 1024 * 1024

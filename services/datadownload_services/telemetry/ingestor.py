@@ -11,17 +11,17 @@ import structlog
 from paho.mqtt.client import MQTTMessage
 
 from datadownload import v1
-from datadownload_services.runtime import metrics
 from datadownload_services.runtime.background import running
 from datadownload_services.runtime.clock import Clock
+from datadownload_services.runtime.observe import metrics
 from datadownload_services.runtime.outages import is_outage
-from datadownload_services.runtime.postgres import AnyConnection
 from datadownload_services.runtime.settings import MqttSettings
-from datadownload_services.telemetry import gaps, messages
-from datadownload_services.telemetry.exclusive import exclusively
+from datadownload_services.runtime.stores.postgres import AnyConnection
 from datadownload_services.telemetry.inbox import Inbox
-from datadownload_services.telemetry.redeliveries import Window
 from datadownload_services.telemetry.spans import EARLIEST
+from datadownload_services.telemetry.store import gaps, messages
+from datadownload_services.telemetry.store.exclusive import exclusively
+from datadownload_services.telemetry.store.redeliveries import Window
 from datadownload_services.telemetry.subscription import BrokerLost, Subscription, tls_context
 from datadownload_services.telemetry.topics import Topics
 

@@ -7,12 +7,12 @@ import asyncio
 from collections.abc import AsyncGenerator
 
 from datadownload import v1
-from datadownload_services.runtime.postgres import Pool
+from datadownload_services.runtime.stores.postgres import Pool
 from datadownload_services.runtime.threads import in_thread
-from datadownload_services.telemetry.devices import Devices
-from datadownload_services.telemetry.event_reading import Bookmark, Events
 from datadownload_services.telemetry.gnss.state import State
 from datadownload_services.telemetry.gnss.summary import summarise
+from datadownload_services.telemetry.store.devices import Devices
+from datadownload_services.telemetry.store.event_reading import Bookmark, Events
 
 _LIST_INTERVAL = 0.5
 _DEVICE_INTERVAL = 0.25

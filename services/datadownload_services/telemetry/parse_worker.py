@@ -8,17 +8,17 @@ from typing import Self
 
 import structlog
 
-from datadownload_services.runtime import metrics
 from datadownload_services.runtime.background import attempt, renewing, running
-from datadownload_services.runtime.claims import ClaimLost
 from datadownload_services.runtime.clock import Clock
 from datadownload_services.runtime.ids import new_token
+from datadownload_services.runtime.observe import metrics
 from datadownload_services.runtime.outages import is_outage
-from datadownload_services.runtime.postgres import Pool
+from datadownload_services.runtime.stores.postgres import Pool
 from datadownload_services.runtime.threads import in_thread
-from datadownload_services.telemetry.event_writing import EventBatch
+from datadownload_services.runtime.work.claims import ClaimLost
 from datadownload_services.telemetry.gnss.events import MAX_PAYLOAD, parse
-from datadownload_services.telemetry.parse_queue import Claimed, Failure, ParseQueue
+from datadownload_services.telemetry.store.event_writing import EventBatch
+from datadownload_services.telemetry.store.parse_queue import Claimed, Failure, ParseQueue
 
 log = structlog.get_logger()
 

@@ -17,15 +17,16 @@ from isal import isal_zlib
 
 from datadownload import v1
 from datadownload.errors import DataLoss, InvalidArgument
-from datadownload_services.runtime.checksums import Checksums
-from datadownload_services.runtime.files import FileStream, send_file
-from datadownload_services.runtime.postgres import POOL_SIZE, Connection, Pool
-from datadownload_services.runtime.s3 import CHUNK_SIZE
+from datadownload_services.runtime.objects.checksums import Checksums
+from datadownload_services.runtime.objects.files import FileStream, send_file
+from datadownload_services.runtime.objects.s3 import CHUNK_SIZE
+from datadownload_services.runtime.stores.postgres import POOL_SIZE, Connection, Pool
 from datadownload_services.runtime.threads import from_thread, in_thread
-from datadownload_services.runtime.turns import Turns
-from datadownload_services.telemetry import archive_files, gaps, manifest, messages
+from datadownload_services.runtime.work.turns import Turns
+from datadownload_services.telemetry import archive_files
 from datadownload_services.telemetry.archive_files import ArchiveFile
 from datadownload_services.telemetry.spans import EARLIEST, LATEST, Span
+from datadownload_services.telemetry.store import gaps, manifest, messages
 
 
 @dataclass

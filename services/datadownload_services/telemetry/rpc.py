@@ -5,17 +5,17 @@ from contextlib import aclosing
 from dataclasses import dataclass
 
 from datadownload import v1
-from datadownload_services.runtime.access import Caller
-from datadownload_services.runtime.files import FileStream
-from datadownload_services.runtime.outbox import Outbox
-from datadownload_services.runtime.paging import check_batch
-from datadownload_services.telemetry.devices import Devices
-from datadownload_services.telemetry.event_reading import Events
-from datadownload_services.telemetry.gaps import Gaps
+from datadownload_services.runtime.objects.files import FileStream
+from datadownload_services.runtime.rpc.access import Caller
+from datadownload_services.runtime.rpc.paging import check_batch
+from datadownload_services.runtime.work.outbox import Outbox
 from datadownload_services.telemetry.live import LiveDevices
-from datadownload_services.telemetry.parse_results import ParseResults
 from datadownload_services.telemetry.raw_files import RawFiles
 from datadownload_services.telemetry.spans import Span
+from datadownload_services.telemetry.store.devices import Devices
+from datadownload_services.telemetry.store.event_reading import Events
+from datadownload_services.telemetry.store.gaps import Gaps
+from datadownload_services.telemetry.store.parse_results import ParseResults
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -7,30 +7,30 @@ from importlib import resources
 from pathlib import Path
 
 from datadownload.v1 import stubs
-from datadownload_services.runtime.outbox import Outbox
-from datadownload_services.runtime.postgres import Pool, migrate
 from datadownload_services.runtime.process import Process
-from datadownload_services.runtime.server import Service
+from datadownload_services.runtime.rpc.server import Service
 from datadownload_services.runtime.settings import bad_setting, required
+from datadownload_services.runtime.stores.postgres import Pool, migrate
+from datadownload_services.runtime.work.outbox import Outbox
 from datadownload_services.telemetry.archive_worker import ArchiveWorker
 from datadownload_services.telemetry.archiving import Archiving
-from datadownload_services.telemetry.devices import Devices
-from datadownload_services.telemetry.event_reading import Events
-from datadownload_services.telemetry.event_writing import expire_events
-from datadownload_services.telemetry.gaps import Gaps
 from datadownload_services.telemetry.ingestor import Ingestor
 from datadownload_services.telemetry.live import LiveDevices
-from datadownload_services.telemetry.parse_queue import ParseQueue
-from datadownload_services.telemetry.parse_results import ParseResults
 from datadownload_services.telemetry.parse_worker import ParseWorker
 from datadownload_services.telemetry.raw_files import RawFiles
 from datadownload_services.telemetry.rpc import TelemetryRpc
+from datadownload_services.telemetry.store.devices import Devices
+from datadownload_services.telemetry.store.event_reading import Events
+from datadownload_services.telemetry.store.event_writing import expire_events
+from datadownload_services.telemetry.store.gaps import Gaps
+from datadownload_services.telemetry.store.parse_queue import ParseQueue
+from datadownload_services.telemetry.store.parse_results import ParseResults
 
 
 async def _migrated(process: Process) -> Pool:
     async def make() -> Pool:
         pool = await process.postgres()
-        await migrate(pool, "telemetry", resources.files(__package__) / "migrations")
+        await migrate(pool, "telemetry", resources.files(__package__) / "store/migrations")
         return pool
 
     return await process.once("telemetry", make)

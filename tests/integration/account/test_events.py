@@ -6,7 +6,7 @@ from datadownload import v1
 from datadownload.errors import Unauthenticated
 from datadownload_services.runtime.clock import timestamp
 from datadownload_services.runtime.ids import new_id
-from datadownload_services.runtime.outbox import audit_entry
+from datadownload_services.runtime.work.outbox import audit_entry
 from tests.support.waiting import collect, eventually
 
 PASSWORD = "correct horse"

@@ -2,7 +2,7 @@ import pytest
 
 from datadownload import v1
 from datadownload.errors import InvalidArgument
-from datadownload_services.runtime.tokens import Signer
+from datadownload_services.runtime.rpc.tokens import Signer
 
 
 @pytest.fixture

@@ -6,8 +6,8 @@ import pytest
 
 from datadownload import v1
 from datadownload.errors import DataLoss, InvalidArgument
-from datadownload_services.document import bodies
-from datadownload_services.document.catalogue import Catalogue
+from datadownload_services.document.store import bodies
+from datadownload_services.document.store.catalogue import Catalogue
 from datadownload_services.runtime.settings import StartupError
 from datadownload_services.sources.source import Invalid, SourceError
 from tests.support.content import METRICS

@@ -8,11 +8,11 @@ import pytest
 
 from datadownload import v1
 from datadownload.errors import Aborted, DataLoss
-from datadownload_services.document.entries import Entries
-from datadownload_services.document.stored_files import StoredFiles
-from datadownload_services.runtime.ledger import Ledger
-from datadownload_services.runtime.object_writer import PART_SIZE, ObjectWriter
-from datadownload_services.runtime.s3 import ObjectStore
+from datadownload_services.document.store.entries import Entries
+from datadownload_services.document.write.stored_files import StoredFiles
+from datadownload_services.runtime.objects.ledger import Ledger
+from datadownload_services.runtime.objects.object_writer import PART_SIZE, ObjectWriter
+from datadownload_services.runtime.objects.s3 import ObjectStore
 from tests.support.content import File
 from tests.support.core import DAY
 from tests.support.pauses import paused

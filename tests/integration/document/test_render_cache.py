@@ -8,11 +8,11 @@ import pytest
 
 from datadownload import v1
 from datadownload.errors import Internal, NotFound, OutOfRange, Unavailable
-from datadownload_services.document.artifacts import Artifacts
+from datadownload_services.document.store.artifacts import Artifacts
 from datadownload_services.kinds import power_flow
 from datadownload_services.kinds.renderers import Renderer
-from datadownload_services.runtime.ledger import Ledger
-from datadownload_services.runtime.s3 import ObjectStore
+from datadownload_services.runtime.objects.ledger import Ledger
+from datadownload_services.runtime.objects.s3 import ObjectStore
 from tests.support.core import DAY
 from tests.support.pauses import paused
 from tests.support.waiting import PATIENCE, collect, eventually

@@ -7,9 +7,9 @@ import pytest
 
 from datadownload import DataLoss, NotFound, PermissionDenied, v1
 from datadownload.transport import MAX_MESSAGE_BYTES
-from datadownload_services.document import row_streams
+from datadownload_services.document.read import row_streams
 from datadownload_services.kinds.flat import values_of
-from datadownload_services.runtime.peers import acting_for
+from datadownload_services.runtime.rpc.peers import acting_for
 from tests.support.core import DAY
 from tests.support.pauses import paused
 from tests.support.waiting import collect, eventually

@@ -4,8 +4,8 @@ import pytest
 
 from datadownload import v1
 from datadownload.errors import Aborted, Unavailable
-from datadownload_services.document import bodies
 from datadownload_services.document.documents import Documents
+from datadownload_services.document.store import bodies
 from tests.support.pauses import paused
 from tests.support.waiting import eventually
 

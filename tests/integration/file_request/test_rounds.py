@@ -7,8 +7,8 @@ import pytest
 from datadownload import v1
 from datadownload.errors import FailedPrecondition, InvalidArgument, PermissionDenied
 from datadownload_services.document.documents import Documents
-from datadownload_services.runtime import server, tokens
-from datadownload_services.runtime.leases import ExclusiveLeases
+from datadownload_services.runtime.rpc import server, tokens
+from datadownload_services.runtime.stores.leases import ExclusiveLeases
 from tests.support.pauses import paused
 from tests.support.waiting import collect, eventually
 

@@ -191,7 +191,7 @@ async def test_more_files_than_one_page_are_all_packed(user, upstream):
         site.put("fault-record", DAY, recordings, device=site.device(0))
     task = await ended_task(user, *sites, kinds="fault-record:0", end=LAST_DAY)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("datadownload_services.package.contents.PAGE_SIZE", 3)
+        patch.setattr("datadownload_services.package.zips.contents.PAGE_SIZE", 3)
         result = await zip_of(user, task)
     assert task.state == v1.TASK_STATE_COMPLETE
     assert list(result.files.values()) == [file.data for file in recordings] * 2

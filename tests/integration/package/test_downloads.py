@@ -4,7 +4,7 @@ from urllib.parse import quote
 
 import pytest
 
-from datadownload_services.runtime.s3 import CHUNK_SIZE
+from datadownload_services.runtime.objects.s3 import CHUNK_SIZE
 from tests.integration.package.zips import (
     API,
     DAY,

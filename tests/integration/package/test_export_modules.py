@@ -22,7 +22,7 @@ from datadownload import (
 from datadownload_services import plugins
 from datadownload_services.package.exports.registry import open_modules
 from datadownload_services.package.jobs import FAULT_LASTED, Jobs
-from datadownload_services.runtime.ledger import Ledger
+from datadownload_services.runtime.objects.ledger import Ledger
 from datadownload_services.runtime.settings import ExportSettings, StartupError
 from tests.integration.package.exports import ended_export, exported
 from tests.integration.package.zips import job_left, objects_of, traces

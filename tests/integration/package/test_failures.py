@@ -6,12 +6,12 @@ from functools import partial
 import pytest
 
 from datadownload import AsyncClient, FailedPrecondition, JobFailed, Unavailable, v1
-from datadownload_services.document.rendering import Rendering
+from datadownload_services.document.read.rendering import Rendering
 from datadownload_services.package.archive import Archive
-from datadownload_services.package.contents import Contents
 from datadownload_services.package.jobs import Jobs
-from datadownload_services.package.packing import _Members
-from datadownload_services.runtime.object_writer import ObjectWriter
+from datadownload_services.package.zips.contents import Contents
+from datadownload_services.package.zips.packing import _Members
+from datadownload_services.runtime.objects.object_writer import ObjectWriter
 from tests.integration.package.zips import (
     DAY,
     EMS_LOG,

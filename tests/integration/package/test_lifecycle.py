@@ -13,7 +13,7 @@ from datadownload import (
     PermissionDenied,
     v1,
 )
-from datadownload_services.package.packing import Packing, _Members
+from datadownload_services.package.zips.packing import Packing, _Members
 from tests.integration.package.zips import (
     API,
     DAY,

@@ -11,11 +11,12 @@ import pyarrow.csv
 import pyarrow.parquet as pq
 import pytest
 
-from datadownload_services.document.row_streams import RowStreams
+from datadownload_services.document.read.row_streams import RowStreams
 from datadownload_services.formats.csv import CsvWriter
-from datadownload_services.package import jobs, merging
-from datadownload_services.package.contents import Contents
+from datadownload_services.package import jobs
 from datadownload_services.package.jobs import Jobs
+from datadownload_services.package.zips import merging
+from datadownload_services.package.zips.contents import Contents
 from tests.integration.package.zips import (
     API,
     DAY,

@@ -3,7 +3,7 @@
 from datetime import datetime
 
 from datadownload import v1
-from datadownload_services.package.contents import Contents
+from datadownload_services.package.zips.contents import Contents
 from tests.integration.package.zips import (
     DAY,
     EMS_LOG,

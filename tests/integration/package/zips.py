@@ -12,8 +12,8 @@ from pathlib import Path
 
 from datadownload import v1, verify
 from datadownload.report import REPORT_NAME
-from datadownload_services.package.contents import Contents
-from datadownload_services.runtime.object_writer import PART_SIZE
+from datadownload_services.package.zips.contents import Contents
+from datadownload_services.runtime.objects.object_writer import PART_SIZE
 from tests.support.content import File
 from tests.support.pauses import paused
 from tests.support.waiting import eventually

@@ -8,9 +8,9 @@ from urllib.parse import urlsplit
 import asyncpg
 import pytest
 
-from datadownload_services.runtime import logs
+from datadownload_services.runtime.observe import logs
 from datadownload_services.runtime.outages import is_outage
-from datadownload_services.runtime.postgres import copy_into
+from datadownload_services.runtime.stores.postgres import copy_into
 
 
 @pytest.fixture

@@ -1,6 +1,6 @@
 import asyncio
 
-from datadownload_services.runtime.mongo import connect_mongo, index
+from datadownload_services.runtime.stores.mongo import connect_mongo, index
 from tests.support.waiting import eventually
 
 

@@ -8,7 +8,7 @@ import pytest
 from aiohttp import web
 
 from datadownload import v1
-from datadownload_services.document.table_loader import TableLoader
+from datadownload_services.document.store.table_loader import TableLoader
 from datadownload_services.kinds.days import LocalDay
 from datadownload_services.kinds.timeline import micros
 from datadownload_services.trust.body import RowsCheck

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from datadownload import v1
-from datadownload_services.task.jobs import Jobs
+from datadownload_services.task.plan.jobs import Jobs
 from tests.support.pauses import paused
 from tests.support.waiting import PATIENCE, collect, eventually
 

@@ -1,6 +1,6 @@
 from datadownload import v1
 from datadownload.errors import FailedPrecondition
-from datadownload_services.task.results import Results
+from datadownload_services.task.fetch.results import Results
 from tests.integration.task.checks import (
     create,
     day,

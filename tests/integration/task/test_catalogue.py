@@ -1,7 +1,8 @@
 """The part of the admin's catalogue that knows about tasks."""
 
 from datadownload.errors import FailedPrecondition, InvalidArgument, NotFound, PermissionDenied
-from datadownload_services.task import catalogue, housekeeping
+from datadownload_services.task.plan import housekeeping
+from datadownload_services.task.views import catalogue
 from tests.integration.task.checks import (
     DAY,
     create,

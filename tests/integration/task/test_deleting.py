@@ -1,6 +1,6 @@
 from datadownload.errors import FailedPrecondition, NotFound
-from datadownload_services.task import housekeeping
-from datadownload_services.task.results import Results
+from datadownload_services.task.fetch.results import Results
+from datadownload_services.task.plan import housekeeping
 from tests.integration.task.checks import (
     create,
     ended,

@@ -1,7 +1,7 @@
 """Audit entries and notifications."""
 
 from datadownload.errors import FailedPrecondition, Internal, NotFound
-from datadownload_services.runtime.outbox import Outbox
+from datadownload_services.runtime.work.outbox import Outbox
 from tests.integration.task.checks import (
     create,
     ended,

@@ -4,7 +4,7 @@ import pytest
 
 from datadownload import v1
 from datadownload.errors import InvalidArgument, NotFound, PermissionDenied
-from datadownload_services.task import bindings
+from datadownload_services.task.store import bindings
 from tests.integration.task.checks import DAY, day, pages, paths, read, refused, run
 from tests.support.content import File, Recording, tar_gz
 from tests.support.waiting import collect

@@ -4,7 +4,7 @@ import pytest
 
 from datadownload import v1
 from datadownload.errors import NotFound
-from datadownload_services.task import coverage
+from datadownload_services.task.views import coverage
 from tests.integration.task.checks import create, day, days, ended, items, pages, refused, run
 from tests.support.waiting import collect
 

@@ -6,7 +6,7 @@ import pytest
 
 from datadownload import v1
 from datadownload.errors import NotFound, PermissionDenied
-from datadownload_services.task import tasks as task_records
+from datadownload_services.task.store import tasks as task_records
 from tests.integration.task.checks import ids, pages, refused, run
 
 DESCRIPTIONS = ["March (a.*b)", "ÉTÉ 储能 100%", "march axxb", "a\\d [x", "line\nbreak\0"]

@@ -3,8 +3,8 @@
 import pytest
 
 from datadownload import v1
-from datadownload_services.task.orders import Order
-from datadownload_services.task.pacing import to_resume
+from datadownload_services.task.plan.pacing import to_resume
+from datadownload_services.task.request.orders import Order
 from tests.integration.task.checks import create, ended, reaches, run, state
 from tests.support.stack import without
 from tests.support.waiting import eventually

@@ -5,7 +5,7 @@ import pytest
 
 from datadownload import v1
 from datadownload.errors import FailedPrecondition, PermissionDenied
-from datadownload_services.task import estimates
+from datadownload_services.task.request import estimates
 from tests.integration.task.checks import (
     create,
     day,

@@ -4,7 +4,7 @@ import pytest
 
 from datadownload import v1
 from datadownload.errors import NotFound
-from datadownload_services.task import planning
+from datadownload_services.task.plan import planning
 from tests.integration.task.checks import (
     DAY,
     create,

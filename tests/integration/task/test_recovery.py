@@ -6,11 +6,11 @@ from contextlib import contextmanager
 import pytest
 
 from datadownload import v1
-from datadownload_services.runtime.claims import WORKER_LOST
-from datadownload_services.task.fetching import Fetching
-from datadownload_services.task.items import unit_of
-from datadownload_services.task.results import Results
-from datadownload_services.task.sites import Sites
+from datadownload_services.runtime.work.claims import WORKER_LOST
+from datadownload_services.task.fetch.fetching import Fetching
+from datadownload_services.task.fetch.results import Results
+from datadownload_services.task.request.sites import Sites
+from datadownload_services.task.store.items import unit_of
 from tests.integration.task.checks import (
     create,
     day,

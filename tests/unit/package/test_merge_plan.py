@@ -5,7 +5,7 @@ import pytest
 from datadownload import v1
 from datadownload_services.kinds import power_flow
 from datadownload_services.kinds.registry import Kinds
-from datadownload_services.package.merge_plan import MergePlan
+from datadownload_services.package.zips.merge_plan import MergePlan
 
 
 @pytest.mark.parametrize("task_ids", [("1", "2"), ("2", "1")])

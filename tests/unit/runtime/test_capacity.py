@@ -1,4 +1,4 @@
-from datadownload_services.runtime.capacity import Capacity
+from datadownload_services.runtime.work.capacity import Capacity
 
 
 def test_places_close_quickly_without_cpu_and_open_one_at_a_time():

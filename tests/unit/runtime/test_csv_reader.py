@@ -2,7 +2,7 @@ import io
 
 import pytest
 
-from datadownload_services.runtime.csv_reader import BadCsv, CsvReader
+from datadownload_services.formats.csv_reader import BadCsv, CsvReader
 from datadownload_services.runtime.settings import CsvSettings
 
 NOON = "2026-06-01 12:00"

@@ -3,7 +3,7 @@ from pathlib import Path
 
 from prometheus_client.metrics import MetricWrapperBase
 
-from datadownload_services.runtime import metrics
+from datadownload_services.runtime.observe import metrics
 
 PAGE = (Path(__file__).parents[3] / "docs/operations.md").read_text()
 

@@ -1,7 +1,7 @@
 import structlog
 
-from datadownload_services.runtime import tracing
-from datadownload_services.runtime.peers import request_id, split_request_id
+from datadownload_services.runtime.observe import tracing
+from datadownload_services.runtime.rpc.peers import request_id, split_request_id
 
 PARENT = "00-0af7651916cd43dd8448eb211c80319c-b7ad6b7169203331-01"
 

@@ -2,7 +2,7 @@ import asyncio
 
 import structlog
 
-from datadownload_services.runtime.turns import Turns
+from datadownload_services.runtime.work.turns import Turns
 
 
 async def work(turns, task_id, served):

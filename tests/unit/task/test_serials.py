@@ -1,7 +1,7 @@
 import pytest
 
 from datadownload.errors import InvalidArgument
-from datadownload_services.task.serials import read_serials
+from datadownload_services.task.request.serials import read_serials
 
 CLEAN = ["A-1", "0012", "a-1", "站点"]
 

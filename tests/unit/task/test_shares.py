@@ -1,7 +1,7 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from datadownload_services.task.scheduling import finishing, share_out
+from datadownload_services.task.fetch.scheduling import finishing, share_out
 
 quick = settings(max_examples=80, derandomize=True, deadline=None, database=None)
 

@@ -15,8 +15,8 @@ from datadownload import routes, v1
 from datadownload.errors import InvalidArgument
 from datadownload.states import enum_word
 from datadownload_services.package.exports.modules import ExportModule, ExportTable, Filters, Rows
-from datadownload_services.runtime.paging import MAX_PAGE_SIZE
-from datadownload_services.runtime.peers import Peers
+from datadownload_services.runtime.rpc.paging import MAX_PAGE_SIZE
+from datadownload_services.runtime.rpc.peers import Peers
 
 Columns = Mapping[str, Callable[[Any], object]]
 

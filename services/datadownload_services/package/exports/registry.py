@@ -9,10 +9,10 @@ from datadownload.errors import DeadlineExceeded, InvalidArgument, PermissionDen
 from datadownload_services.package.exports.lists import built_in_modules
 from datadownload_services.package.exports.modules import ExportModule, ExportTable, Filters
 from datadownload_services.package.exports.sql import SqlModule
-from datadownload_services.runtime import named_sql
-from datadownload_services.runtime.peers import Peers
 from datadownload_services.runtime.plugins import load_plugins
+from datadownload_services.runtime.rpc.peers import Peers
 from datadownload_services.runtime.settings import ExportSettings, StartupError, bad_setting
+from datadownload_services.runtime.stores import named_sql
 
 ENTRY_POINTS = "datadownload.exports"
 

@@ -7,8 +7,8 @@ from datadownload_services.package.exports import naming
 from datadownload_services.package.exports.registry import Modules
 from datadownload_services.package.exports.writing import FORMATS
 from datadownload_services.runtime.clock import Clock
-from datadownload_services.runtime.mongo import Collection, Mongo, Record, Session
-from datadownload_services.runtime.outbox import Outbox
+from datadownload_services.runtime.stores.mongo import Collection, Mongo, Record, Session
+from datadownload_services.runtime.work.outbox import Outbox
 
 _TEMPLATE = {"_id": "export names"}
 _MAX_FILTER = 4000

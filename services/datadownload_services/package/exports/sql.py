@@ -11,10 +11,10 @@ import structlog
 from datadownload import v1
 from datadownload.errors import FailedPrecondition, InvalidArgument, Unavailable
 from datadownload_services.package.exports.modules import ExportModule, ExportTable, Filters, Rows
-from datadownload_services.runtime import named_sql
 from datadownload_services.runtime.outages import is_outage
-from datadownload_services.runtime.postgres import Connection, Pool
 from datadownload_services.runtime.settings import SqlModuleSettings, bad_setting
+from datadownload_services.runtime.stores import named_sql
+from datadownload_services.runtime.stores.postgres import Connection, Pool
 
 log = structlog.get_logger()
 

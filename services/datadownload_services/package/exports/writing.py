@@ -15,12 +15,12 @@ from datadownload_services.formats.xlsx import write_xlsx
 from datadownload_services.package.exports import cells
 from datadownload_services.package.exports.modules import ExportTable, Rows
 from datadownload_services.package.exports.registry import Modules, in_time
-from datadownload_services.package.packages import made_as
 from datadownload_services.package.producer import Progress, Unproducible
-from datadownload_services.runtime.files import read_local
-from datadownload_services.runtime.mongo import Record
-from datadownload_services.runtime.object_writer import ObjectWriter
+from datadownload_services.package.store.packages import made_as
+from datadownload_services.runtime.objects.files import read_local
+from datadownload_services.runtime.objects.object_writer import ObjectWriter
 from datadownload_services.runtime.settings import ExportSettings
+from datadownload_services.runtime.stores.mongo import Record
 from datadownload_services.runtime.threads import in_thread
 
 # The default first.

@@ -9,9 +9,9 @@ from typing import IO
 
 from datadownload import v1
 from datadownload_services.formats.zip_writer import ZipWriter
-from datadownload_services.runtime.checksums import Checksums
-from datadownload_services.runtime.s3 import CHUNK_SIZE
-from datadownload_services.runtime.spool import Spool
+from datadownload_services.runtime.objects.checksums import Checksums
+from datadownload_services.runtime.objects.s3 import CHUNK_SIZE
+from datadownload_services.runtime.objects.spool import Spool
 
 STEM = "clip"
 

@@ -17,9 +17,9 @@ from datadownload_services.package.extracts.clip_file import STEM, spool_clip
 from datadownload_services.package.extracts.scratch import scratch_folder
 from datadownload_services.package.producer import Postponed, Unproducible
 from datadownload_services.runtime.clock import Clock
-from datadownload_services.runtime.file_requests import FileRequests
-from datadownload_services.runtime.spool import Spool
+from datadownload_services.runtime.objects.spool import Spool
 from datadownload_services.runtime.threads import from_thread, in_thread
+from datadownload_services.runtime.work.file_requests import FileRequests
 
 OnLayer = Callable[[int, int], None]
 

@@ -18,8 +18,8 @@ from datadownload_services.package.extracts.passwords import PasswordSafe, new_p
 from datadownload_services.package.producer import Progress, Unproducible
 from datadownload_services.runtime.background import cancel_all
 from datadownload_services.runtime.clock import Clock
-from datadownload_services.runtime.mongo import Record
-from datadownload_services.runtime.object_writer import ObjectWriter
+from datadownload_services.runtime.objects.object_writer import ObjectWriter
+from datadownload_services.runtime.stores.mongo import Record
 from datadownload_services.runtime.threads import from_thread, in_thread
 
 T = TypeVar("T")

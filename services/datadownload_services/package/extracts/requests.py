@@ -6,8 +6,8 @@ from datadownload.v1 import stubs
 from datadownload_services.formats.zip_names import MemberNames
 from datadownload_services.package.admission import Admission
 from datadownload_services.runtime.clock import Clock
-from datadownload_services.runtime.mongo import Record
-from datadownload_services.runtime.paging import within
+from datadownload_services.runtime.rpc.paging import within
+from datadownload_services.runtime.stores.mongo import Record
 
 # Each has places of its own in every worker, so that none blocks another.
 QUEUES = {

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from datadownload import v1
+from datadownload_services.formats.csv_reader import Row
 from datadownload_services.kinds.batches import BadValue, as_flag
-from datadownload_services.runtime.csv_reader import Row
 from datadownload_services.sources.columns import Column
 from datadownload_services.sources.files.settings import FilesKindSettings
 

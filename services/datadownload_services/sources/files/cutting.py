@@ -9,10 +9,10 @@ from itertools import chain
 
 import pyarrow as pa
 
+from datadownload_services.formats.csv_reader import Row
 from datadownload_services.kinds.days import LocalDay
 from datadownload_services.kinds.timeline import DAY, Times, micros, moment_at
 from datadownload_services.kinds.times import is_in_clock_change
-from datadownload_services.runtime.csv_reader import Row
 from datadownload_services.trust import midnight
 
 # A clock that has lost its time starts again in 1970, 1980 or 2000.

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from typing import IO, Any
 
 from datadownload import v1
+from datadownload_services.formats.csv_reader import CsvReader, Row
+from datadownload_services.formats.spreadsheet_cells import bare, problem_with_serial
 from datadownload_services.kinds.batches import BATCH_ROWS, BadValue
 from datadownload_services.kinds.days import LocalDay
 from datadownload_services.kinds.timeline import Times, micros, moment_at, wall_clock
 from datadownload_services.kinds.times import is_in_clock_change
-from datadownload_services.runtime.csv_reader import CsvReader, Row
 from datadownload_services.runtime.settings import bad_setting
-from datadownload_services.runtime.spreadsheet_cells import bare, problem_with_serial
 from datadownload_services.sources.columns import Column, TableMapping
 from datadownload_services.sources.files.cells import Cells, headers_of, text_of
 from datadownload_services.sources.files.cutting import Cut, TimedRow

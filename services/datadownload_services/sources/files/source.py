@@ -4,10 +4,10 @@ from collections.abc import AsyncIterator, Generator, Iterator
 from contextlib import aclosing, asynccontextmanager, closing, contextmanager
 
 from datadownload import v1
+from datadownload_services.formats.csv_reader import BadCsv
 from datadownload_services.kinds.kind import Kind
 from datadownload_services.kinds.registry import Kinds
-from datadownload_services.runtime.csv_reader import BadCsv
-from datadownload_services.runtime.s3 import CHUNK_SIZE
+from datadownload_services.runtime.objects.s3 import CHUNK_SIZE
 from datadownload_services.runtime.settings import bad_setting
 from datadownload_services.runtime.threads import from_thread
 from datadownload_services.sources import names, templates

@@ -14,8 +14,8 @@ from typing import Any, TypeVar
 import aiohttp
 from yarl import URL
 
-from datadownload_services.runtime import metrics, tracing
-from datadownload_services.runtime.s3 import CHUNK_SIZE
+from datadownload_services.runtime.objects.s3 import CHUNK_SIZE
+from datadownload_services.runtime.observe import metrics, tracing
 from datadownload_services.sources.http import faults, links, replies
 from datadownload_services.sources.http.codings import FileDecoder, is_gzip_file
 from datadownload_services.sources.http.credentials import Credentials

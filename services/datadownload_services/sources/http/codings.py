@@ -11,7 +11,7 @@ from itertools import chain
 import aiohttp
 from yarl import URL
 
-from datadownload_services.runtime.s3 import CHUNK_SIZE
+from datadownload_services.runtime.objects.s3 import CHUNK_SIZE
 from datadownload_services.sources.source import Invalid, SourceError
 
 _GZIP_MAGIC = b"\x1f\x8b"

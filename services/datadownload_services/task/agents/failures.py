@@ -7,12 +7,12 @@ from datadownload import v1
 from datadownload_services.kinds.registry import Kinds
 from datadownload_services.runtime import logical_paths
 from datadownload_services.runtime.clock import Clock
-from datadownload_services.runtime.mongo import Record, aggregate, find, matching
-from datadownload_services.runtime.paging import within
-from datadownload_services.task.items import failure_of
-from datadownload_services.task.schema import Schema, below
-from datadownload_services.task.serials import check_name
+from datadownload_services.runtime.rpc.paging import within
+from datadownload_services.runtime.stores.mongo import Record, aggregate, find, matching
+from datadownload_services.task.request.serials import check_name
 from datadownload_services.task.states import DELETED
+from datadownload_services.task.store.items import failure_of
+from datadownload_services.task.store.schema import Schema, below
 
 _DAYS, _MAX_DAYS = 7, 3650
 _MAX_TASKS = 1000

@@ -4,7 +4,7 @@ import codecs
 
 from datadownload import v1
 from datadownload.errors import FailedPrecondition, InvalidArgument
-from datadownload_services.runtime.paging import DEFAULT_PAGE_SIZE, MAX_PAGE_SIZE, within
+from datadownload_services.runtime.rpc.paging import DEFAULT_PAGE_SIZE, MAX_PAGE_SIZE, within
 
 _ENCODINGS = {"utf-8": "utf-8-sig", "utf-16": "utf-16", "gb18030": "gb18030", "latin-1": "latin-1"}
 _LINE_LENGTH, _MAX_LINE_LENGTH = 500, 16_000

@@ -4,18 +4,18 @@ import asyncio
 from collections.abc import Iterator, Mapping, Sequence
 
 from datadownload import v1
-from datadownload_services.runtime.mongo import EXISTS, Record, find
-from datadownload_services.task.agents.reservations import (
+from datadownload_services.runtime.stores.mongo import EXISTS, Record, find
+from datadownload_services.task.agents.states import NEVER_ASKED, Outcome
+from datadownload_services.task.naming import item_key
+from datadownload_services.task.states import ACTIVE, DELETED
+from datadownload_services.task.store.reservations import (
     FINGERPRINT,
     Reservation,
     Reservations,
     book_id,
     day_number,
 )
-from datadownload_services.task.agents.states import NEVER_ASKED, Outcome
-from datadownload_services.task.naming import item_key
-from datadownload_services.task.schema import Schema
-from datadownload_services.task.states import ACTIVE, DELETED
+from datadownload_services.task.store.schema import Schema
 
 _TASK_FIELDS = ("state", "failures", "error", "finished_at", FINGERPRINT)
 _ITEM_FIELDS = ("state", "failure", "failed_file_count")

@@ -8,14 +8,14 @@ from datadownload import v1
 from datadownload.errors import FailedPrecondition, InvalidArgument, NotFound
 from datadownload.v1 import stubs
 from datadownload_services.kinds.identity import source_file
-from datadownload_services.runtime.files import FileStream
-from datadownload_services.runtime.paging import Page
+from datadownload_services.runtime.objects.files import FileStream
+from datadownload_services.runtime.rpc.paging import Page
+from datadownload_services.runtime.rpc.tokens import Signer
 from datadownload_services.runtime.threads import in_thread
-from datadownload_services.runtime.tokens import Signer
 from datadownload_services.task.agents import states
 from datadownload_services.task.agents.lines import LineScanner
 from datadownload_services.task.agents.units import Units
-from datadownload_services.task.items import Items, failure_of
+from datadownload_services.task.store.items import Items, failure_of
 
 _MAX_SCANNED = 1024**3
 _MAX_MEMBER_PATH = 1024

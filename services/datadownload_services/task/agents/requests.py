@@ -11,10 +11,13 @@ from functools import partial
 from datadownload import v1
 from datadownload_services.runtime.clock import Clock
 from datadownload_services.runtime.ids import new_id
-from datadownload_services.runtime.mongo import Mongo, Session
-from datadownload_services.runtime.queue import Queue
+from datadownload_services.runtime.stores.mongo import Mongo, Session
+from datadownload_services.runtime.work.queue import Queue
 from datadownload_services.task.agents import states
-from datadownload_services.task.agents.reservations import (
+from datadownload_services.task.agents.scopes import Scope, Scopes
+from datadownload_services.task.agents.surveys import Day, Surveys
+from datadownload_services.task.lifecycle import Lifecycle, new_task
+from datadownload_services.task.store.reservations import (
     FINGERPRINT,
     Book,
     Reservation,
@@ -22,9 +25,6 @@ from datadownload_services.task.agents.reservations import (
     book_id,
     day_number,
 )
-from datadownload_services.task.agents.scopes import Scope, Scopes
-from datadownload_services.task.agents.surveys import Day, Surveys
-from datadownload_services.task.lifecycle import Lifecycle, new_task
 
 _NAMED_TASKS = 10
 

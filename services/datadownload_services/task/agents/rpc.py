@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 from datadownload import v1
-from datadownload_services.runtime.access import Caller
-from datadownload_services.runtime.files import FileStream
-from datadownload_services.runtime.paging import Page
+from datadownload_services.runtime.objects.files import FileStream
+from datadownload_services.runtime.rpc.access import Caller
+from datadownload_services.runtime.rpc.paging import Page
 from datadownload_services.task.agents.availability import Availability
 from datadownload_services.task.agents.failures import Failures
 from datadownload_services.task.agents.reading import Reading

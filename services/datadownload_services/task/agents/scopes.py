@@ -12,15 +12,15 @@ from datadownload.v1 import stubs
 from datadownload_services.kinds.days import dates_between, parse_date, today_in
 from datadownload_services.kinds.kind import Kind
 from datadownload_services.runtime.clock import Clock
-from datadownload_services.runtime.paging import check_batch
-from datadownload_services.task.agents.reservations import ANY_DEVICE, day_number
-from datadownload_services.task.estimates import planned
-from datadownload_services.task.orders import Order, Orders
+from datadownload_services.runtime.rpc.paging import check_batch
 from datadownload_services.task.owners import refusal
-from datadownload_services.task.serials import read_serials
-from datadownload_services.task.sites import STAGE, Answer
+from datadownload_services.task.request.estimates import planned
+from datadownload_services.task.request.orders import Order, Orders
+from datadownload_services.task.request.serials import read_serials
+from datadownload_services.task.request.sites import STAGE, Answer
+from datadownload_services.task.request.subjects import Subjects
 from datadownload_services.task.states import Problem
-from datadownload_services.task.subjects import Subjects
+from datadownload_services.task.store.reservations import ANY_DEVICE, day_number
 
 MAX_SITES = 1000
 MAX_UNITS = 500_000

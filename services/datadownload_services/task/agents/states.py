@@ -5,8 +5,8 @@ from datetime import UTC
 from typing import TypeAlias
 
 from datadownload import v1
-from datadownload_services.runtime.mongo import Record
-from datadownload_services.task.agents.reservations import Reservation
+from datadownload_services.runtime.stores.mongo import Record
+from datadownload_services.task.store.reservations import Reservation
 
 State: TypeAlias = v1.AvailabilityState.ValueType
 Stored = v1.SurveyedDay | v1.Document

@@ -8,12 +8,12 @@ from typing import NamedTuple
 from datadownload import v1
 from datadownload.v1 import stubs
 from datadownload_services.runtime.enums import ShortNames
-from datadownload_services.runtime.mongo import Record
+from datadownload_services.runtime.stores.mongo import Record
 from datadownload_services.task.agents import states
 from datadownload_services.task.agents.outcomes import Outcomes
 from datadownload_services.task.agents.scopes import Scope
 from datadownload_services.task.agents.states import Outcome, State
-from datadownload_services.task.items import failure_of
+from datadownload_services.task.store.items import failure_of
 
 STATES = ShortNames(v1.AvailabilityState, v1.AVAILABILITY_STATE_UNSPECIFIED)
 

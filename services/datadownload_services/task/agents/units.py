@@ -14,7 +14,7 @@ from datadownload_services.task.agents import states
 from datadownload_services.task.agents.outcomes import Outcomes
 from datadownload_services.task.agents.scopes import Scope, Scopes, is_identified
 from datadownload_services.task.agents.states import Outcome
-from datadownload_services.task.items import failure_of
+from datadownload_services.task.store.items import failure_of
 
 _NAMED = 5
 

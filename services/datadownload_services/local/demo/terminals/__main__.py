@@ -5,7 +5,7 @@ import sys
 from datadownload_services.local.demo.terminals.fleet import TERMINALS
 from datadownload_services.local.demo.terminals.publishing import publish
 from datadownload_services.local.stopping import run_until_signalled
-from datadownload_services.runtime.logs import configure_logging
+from datadownload_services.runtime.observe.logs import configure_logging
 from datadownload_services.runtime.settings import StartupError, load_settings
 
 if __name__ == "__main__":

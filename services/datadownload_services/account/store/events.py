@@ -1,0 +1,153 @@
+"""The audit log and notifications."""
+
+from collections.abc import Sequence
+
+from pymongo import UpdateOne
+
+from datadownload import v1
+from datadownload_services.runtime.clock import Clock, timestamp
+from datadownload_services.runtime.ids import id_bounds
+from datadownload_services.runtime.rpc.paging import Page
+from datadownload_services.runtime.stores.mongo import (
+    Collection,
+    Mongo,
+    Record,
+    Session,
+    find,
+    index,
+    matching,
+)
+from datadownload_services.runtime.work.outbox import audit_entry
+
+SIGN_IN, SIGN_IN_FAILED = "sign_in", "sign_in.failed"
+
+
+class AuditLog:
+    def __init__(self, entries: Collection, clock: Clock) -> None:
+        self._entries = entries
+        self._clock = clock
+
+    @classmethod
+    async def open(cls, mongo: Mongo, clock: Clock) -> "AuditLog":
+        indexes = (index(field, field, "_id") for field in ("user_key", "action", "target"))
+        return cls(await mongo.collection("AuditEntry", *indexes), clock)
+
+    async def note(
+        self,
+        user: v1.User,
+        action: str,
+        target: str,
+        detail: str = "",
+        session: Session | None = None,
+    ) -> None:
+        await self.store([audit_entry(self._clock(), user, action, target, detail)], session)
+
+    async def store(self, entries: Sequence[v1.AuditEntry], session: Session | None = None) -> None:
+        records = [
+            {
+                "_id": entry.id,
+                "at": entry.time.ToDatetime(),
+                "user_id": entry.user_id,
+                "user": entry.user,
+                "user_key": entry.user.lower(),
+                "action": entry.action,
+                "target": entry.target,
+                "detail": entry.detail,
+            }
+            for entry in entries
+        ]
+        await _insert_new(self._entries, records, session)
+
+    async def page(self, request: v1.ListAuditEntriesRequest) -> v1.ListAuditEntriesResponse:
+        return await self._page(request, matching(action=request.action, target=request.target))
+
+    async def sign_ins(self, request: v1.ListSignInsRequest) -> v1.ListAuditEntriesResponse:
+        actions = [SIGN_IN, SIGN_IN_FAILED]
+        if request.HasField("failed"):
+            actions = [SIGN_IN_FAILED if request.failed else SIGN_IN]
+        return await self._page(request, {"action": {"$in": actions}})
+
+    async def _page(
+        self, request: v1.ListAuditEntriesRequest | v1.ListSignInsRequest, query: Record
+    ) -> v1.ListAuditEntriesResponse:
+        page = Page.of(request)
+        query |= matching(
+            user_key=request.user.lower(), _id=id_bounds(request.after, request.before, page.cursor)
+        )
+        found = await find(self._entries, query, sort="-_id", limit=page.probe)
+        records, token = page.cut(found, lambda record: record["_id"])
+        entries = (
+            v1.AuditEntry(
+                id=record["_id"],
+                time=timestamp(record["at"]),
+                **{f: record[f] for f in ("user_id", "user", "action", "target", "detail")},
+            )
+            for record in records
+        )
+        return v1.ListAuditEntriesResponse(entries=entries, next_page_token=token)
+
+
+class Notifications:
+    def __init__(self, notifications: Collection) -> None:
+        self._notifications = notifications
+
+    @classmethod
+    async def open(cls, mongo: Mongo) -> "Notifications":
+        return cls(await mongo.collection("Notification", index("user", "user_id", "read", "_id")))
+
+    async def store(self, notifications: Sequence[v1.Notification]) -> None:
+        records = [
+            {
+                "_id": notification.id,
+                "at": notification.time.ToDatetime(),
+                "user_id": notification.user_id,
+                "subject": matching(
+                    task_id=notification.task_id, package_id=notification.package_id
+                ),
+                "state": notification.state,
+                "title": notification.title,
+                "read": False,
+            }
+            for notification in notifications
+        ]
+        await _insert_new(self._notifications, records)
+
+    async def page(
+        self, user: v1.User, unread_only: bool, page: Page
+    ) -> v1.ListNotificationsResponse:
+        query = {
+            "user_id": user.id,
+            "read": {"$in": [False] if unread_only else [False, True]},
+            "_id": {"$lt": page.cursor or "g"},
+        }
+        found = await find(self._notifications, query, sort="-_id", limit=page.probe)
+        records, token = page.cut(found, lambda record: record["_id"])
+        unread = await self._notifications.count_documents({"user_id": user.id, "read": False})
+        notifications = (
+            v1.Notification(
+                id=record["_id"],
+                time=timestamp(record["at"]),
+                **record["subject"],
+                **{field: record[field] for field in ("user_id", "state", "title", "read")},
+            )
+            for record in records
+        )
+        return v1.ListNotificationsResponse(
+            notifications=notifications, next_page_token=token, unread_count=unread
+        )
+
+    async def mark_read(self, user: v1.User, ids: Sequence[str]) -> None:
+        chosen = {"_id": {"$in": list(ids)}} if ids else {}
+        await self._notifications.update_many(
+            {"user_id": user.id, "read": False, **chosen}, {"$set": {"read": True}}
+        )
+
+
+async def _insert_new(
+    collection: Collection, records: Sequence[Record], session: Session | None = None
+) -> None:
+    if records:
+        await collection.bulk_write(
+            [UpdateOne({"_id": r["_id"]}, {"$setOnInsert": r}, upsert=True) for r in records],
+            session=session,
+        )

@@ -1,0 +1,1 @@
+"""Every query, index and migration of DocumentService."""

@@ -1,0 +1,1 @@
+"""ZIPs of tasks, with their merged tables and their report."""

@@ -1,0 +1,151 @@
+"""Puts the rows of many documents into a ZIP as one table."""
+
+import errno
+import tempfile
+from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import aclosing
+from functools import partial
+from typing import BinaryIO
+
+from datadownload import v1
+from datadownload.errors import DataLoss
+from datadownload.v1 import stubs
+from datadownload_services.formats.csv import CsvWriter
+from datadownload_services.formats.typed_table import Field, TableWriter
+from datadownload_services.formats.zip_names import MemberNames
+from datadownload_services.package.archive import Archive
+from datadownload_services.package.producer import Unproducible, blaming
+from datadownload_services.package.store.holdings import NotePacked
+from datadownload_services.package.zips.contents import PAGE_SIZE, file_parts
+from datadownload_services.package.zips.merge_plan import Page, PlannedTable
+from datadownload_services.package.zips.merged_table import Layout, Tally, count_rows, is_final
+from datadownload_services.package.zips.report import Report
+from datadownload_services.runtime.objects.checksums import Checksums
+from datadownload_services.runtime.objects.files import read_local
+from datadownload_services.runtime.threads import from_thread, in_thread
+
+# Small documents are written together, since each hop to a thread and each batch has a cost.
+_BATCH_BYTES = 512 * 1024
+
+Replies = list[v1.BatchOpenRowsResponse]
+
+
+def _parquet_writer(out: BinaryIO, fields: Sequence[Field]) -> TableWriter:
+    # Only a worker that writes Parquet pays for pyarrow's memory.
+    from datadownload_services.formats.parquet import ParquetWriter
+
+    return ParquetWriter(out, fields)
+
+
+_WRITERS: dict[str, Callable[[BinaryIO, Sequence[Field]], TableWriter]] = {
+    "csv": CsvWriter,
+    "parquet": _parquet_writer,
+}
+
+
+class Merging:
+    """`advance` takes a number of documents done, often 0. It raises to stop the work."""
+
+    def __init__(
+        self,
+        documents: stubs.DocumentService,
+        archive: Archive,
+        report: Report,
+        names: MemberNames,
+        advance: Callable[[int], Awaitable[None]],
+        note_packed: NotePacked,
+    ) -> None:
+        self._documents = documents
+        self._archive = archive
+        self._report = report
+        self._names = names
+        self._advance = advance
+        self._note_packed = note_packed
+
+    async def add(self, table: PlannedTable, format_name: str) -> None:
+        name = f"{table.name}.{format_name}"
+        try:
+            # A member's size and checksum come before its data, so the table waits on disk.
+            with blaming(name), tempfile.TemporaryFile() as file:
+                tally = await self._write(table, format_name, file)
+                if tally.rows:
+                    path = self._names.assign([name])
+                    self._report.add_table(path, table, tally, await self._pack(path, file))
+        except OSError as error:
+            if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+                raise
+            raise Unproducible(
+                f"{name}: the worker's temporary folder is full; merge fewer sites or days at once"
+            ) from None
+
+    async def _write(self, table: PlannedTable, format_name: str, file: BinaryIO) -> Tally:
+        assert table.kind.flat
+        layout, tally = Layout(table.kind.flat), Tally()
+
+        def write(replies: Replies) -> None:
+            writer.write(layout.batch(replies))
+
+        # Spread over the shared threads, a Parquet writer takes several times the memory.
+        with ThreadPoolExecutor(1, thread_name_prefix="table") as thread:
+            writer = await in_thread(partial(_WRITERS[format_name], file, layout.fields), thread)
+            try:
+                async for page in from_thread(table.pages(PAGE_SIZE)):
+                    async with aclosing(self._read(page, tally)) as batches:
+                        async for replies in batches:
+                            await in_thread(partial(write, replies), thread)
+            finally:
+                await in_thread(writer.close, thread)
+        await in_thread(file.flush)
+        return tally
+
+    async def _read(self, page: Page, tally: Tally) -> AsyncGenerator[Replies, None]:
+        request = v1.BatchOpenRowsRequest(document_ids=[file.document_id for _, file in page])
+        gathered: Replies = []
+        size, packed = 0, []
+        async with aclosing(self._documents.batch_open_rows(request)) as replies:
+            for task_id, file in page:
+                rows = 0
+                while True:
+                    with blaming("/".join(file_parts(file, ""))):
+                        if (reply := await anext(replies, None)) is None:
+                            raise DataLoss("it ended early")
+                    if reply.document.row_count:
+                        rows += count_rows(reply.rows)
+                        gathered.append(reply)
+                        size += reply.ByteSize()
+                    if size >= _BATCH_BYTES:
+                        yield gathered
+                        gathered, size = [], 0
+                    await self._advance(int(reply.last))
+                    if reply.last:
+                        self._note(task_id, file, reply.document, rows, tally)
+                        packed += [file] * bool(rows)
+                        break
+        await self._note_packed(packed)
+        if gathered:
+            yield gathered
+
+    def _note(
+        self, task_id: str, file: v1.TaskDocument, document: v1.Document, rows: int, tally: Tally
+    ) -> None:
+        if document.state == v1.DOCUMENT_STATE_MISSING:
+            self._report.add_deleted(task_id, file)
+        elif document.empty:
+            # A later task's fetch may have found no data where this one found some.
+            self._report.add_empty(task_id, file, document.doubts, final=is_final(document))
+        else:
+            tally.add(document, rows)
+            self._report.add_doubts(task_id, file, document.doubts)
+
+    async def _pack(self, path: str, file: BinaryIO) -> Checksums:
+        sums, size = Checksums(), file.tell()
+        async for chunk in read_local(file, 0, size):
+            await in_thread(partial(sums.update, chunk))
+            await self._advance(0)
+        self._archive.begin(path, sums.size, sums.crc32)
+        async for chunk in read_local(file, 0, size):
+            await self._archive.write(chunk)
+            await self._advance(0)
+        self._archive.end()
+        return sums

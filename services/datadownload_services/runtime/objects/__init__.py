@@ -1,0 +1,1 @@
+"""Bytes at rest and on their way: S3, spools, checksums."""

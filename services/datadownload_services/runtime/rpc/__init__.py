@@ -1,0 +1,1 @@
+"""gRPC: the server, calls to other services, and who may call what."""

@@ -1,0 +1,1 @@
+"""MongoDB, PostgreSQL and Redis."""

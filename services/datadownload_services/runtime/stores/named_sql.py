@@ -1,0 +1,81 @@
+"""An operator's own SQL, with `$name` parameters, and the database that it runs in."""
+
+import re
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
+from urllib.parse import urlsplit
+
+import asyncpg
+
+from datadownload_services.runtime.settings import bad_setting
+from datadownload_services.runtime.stores.postgres import Connection, Pool
+
+# What is not code: a string, a quoted name, a comment. Or else a parameter.
+_TOKEN = re.compile(
+    r"""\b[eE]'(?:[^'\\]|\\.)*'|'[^']*'|"[^"]*"|--[^\n]*|/\*.*?\*/"""
+    r"|(?P<quote>\$\w*\$).*?(?P=quote)|(?<!\w)\$(?P<name>\w+)",
+    re.DOTALL,
+)
+
+
+class Query:
+    """`types` has the SQL type of each name that it may use. A value never becomes text in it."""
+
+    def __init__(self, text: str, key: str, types: Mapping[str, str]) -> None:
+        self.key = key
+        self.names: list[str] = []
+
+        def numbered(token: re.Match[str]) -> str:
+            if token[0] in (f"'${name}'" for name in types):
+                raise bad_setting(key, f"write {token[0][1:-1]} without quotes")
+            if not (name := token["name"]):
+                return token[0]
+            if name not in types:
+                choices = ", ".join(f"${choice}" for choice in types)
+                raise bad_setting(key, f"${name} is not a parameter here; use {choices}")
+            if name not in self.names:
+                self.names.append(name)
+            return f"${self.names.index(name) + 1}::{types[name]}"
+
+        self.sql = _TOKEN.sub(numbered, text)
+
+
+def check_url(url: str, key: str) -> str:
+    """The driver's own message would quote a part of the password."""
+    try:
+        parts = urlsplit(url)
+        usable = parts.scheme in ("postgres", "postgresql") and ("," in url or parts.port != 0)
+    except ValueError:
+        usable = False
+    if not usable:
+        form = "postgresql://USER:PASSWORD@HOST/DATABASE"
+        raise bad_setting(key, f"write {form}, with odd characters percent-encoded")
+    if parts.netloc.count("@") > 1:
+        raise bad_setting(key, "percent-encode an @ in the user or the password, as %40")
+    return url
+
+
+@asynccontextmanager
+async def foreign_pool(url: str, size: int, timeout: float) -> AsyncIterator[Pool]:
+    """It connects when first used, so a database that is down does not stop the start."""
+    pool = await asyncpg.create_pool(
+        url,
+        min_size=0,
+        max_size=size,
+        timeout=timeout,
+        command_timeout=timeout,
+        # Nothing outlives a transaction, so a pooler may sit in between.
+        statement_cache_size=0,
+    )
+    try:
+        yield pool
+    finally:
+        pool.terminate()
+
+
+@asynccontextmanager
+async def reading(pool: Pool) -> AsyncIterator[Connection]:
+    async with pool.acquire() as connection, connection.transaction(readonly=True):
+        # So that a column of type `timestamp` is taken for UTC, wherever the server is.
+        await connection.execute("SET LOCAL TimeZone = 'UTC'")
+        yield connection

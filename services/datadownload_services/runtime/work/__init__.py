@@ -1,0 +1,1 @@
+"""How work is queued, claimed, shared out and handed back."""

@@ -1,0 +1,1 @@
+"""What sources keep in Redis, and read from an operator's bucket."""

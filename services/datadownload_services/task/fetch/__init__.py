@@ -1,0 +1,1 @@
+"""A worker's turn with a batch of items."""

@@ -1,0 +1,1 @@
+"""What was asked: orders, serials, sites and estimates."""

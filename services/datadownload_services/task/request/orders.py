@@ -1,0 +1,203 @@
+"""What a task asks for, checked and with nothing left implied."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import TypeVar
+
+from datadownload import v1
+from datadownload.errors import InvalidArgument
+from datadownload_services.kinds.days import parse_date, today_in
+from datadownload_services.kinds.kind import Kind
+from datadownload_services.kinds.registry import Kinds
+from datadownload_services.runtime.stores.mongo import Record
+from datadownload_services.sources.registry import Sources
+from datadownload_services.task.request.serials import check_name
+from datadownload_services.task.states import REFRESHES, Problem, refresh_of
+
+Value = TypeVar("Value")
+
+MAX_DAYS = 600
+MAX_DESCRIPTION = 2000
+# Of the subtypes, and of the devTypes, of one kind.
+MAX_CHOICES = 100
+
+
+@dataclass(frozen=True)
+class Choice:
+    kind: Kind
+    source: v1.SourceIdentity
+    sub_types: Sequence[str]
+    dev_types: Sequence[int]
+    supported_dev_types: Sequence[int]
+
+
+@dataclass(frozen=True)
+class Order:
+    start_date: str
+    end_date: str
+    up_to_today: bool
+    choices: Sequence[Choice]
+    refresh: v1.Refresh.ValueType
+
+    @property
+    def has_days(self) -> bool:
+        return any(choice.kind.daily for choice in self.choices)
+
+    @property
+    def only_days(self) -> bool:
+        return all(choice.kind.daily for choice in self.choices)
+
+    def fields(self) -> Record:
+        """As a task's record keeps it."""
+        return {
+            "start_date": self.start_date,
+            "end_date": self.end_date,
+            "up_to_today": self.up_to_today,
+            "refresh": REFRESHES.name(self.refresh),
+            "selections": [
+                {"kind": c.kind.name, "sub_types": c.sub_types, "dev_types": c.dev_types}
+                for c in self.choices
+            ],
+            "simulated": any(choice.source.simulated for choice in self.choices),
+        }
+
+    def future_at(self, site: v1.PlanSite, now: datetime) -> str:
+        """Why the site cannot have the end date, if it cannot."""
+        zones = [site.zone.name, *(["UTC"] if site.terminal else [])]
+        today = min(today_in(zone, now) for zone in zones).isoformat()
+        if not self.has_days or self.up_to_today or self.end_date <= today:
+            return ""
+        return f"end date {self.end_date} is in the future at {site.serial}, where it is {today}"
+
+    def has_begun_at(self, site: v1.PlanSite, now: datetime) -> bool:
+        zones = [site.zone.name, *(["UTC"] if site.terminal else [])]
+        today = max(today_in(zone, now) for zone in zones).isoformat()
+        return not self.has_days or self.start_date <= today
+
+    @property
+    def only_future(self) -> str:
+        """The error of a task whose first day has begun at none of its sites."""
+        return f"start date {self.start_date} is in the future at every site"
+
+    def plan_request(
+        self, sites: Iterable[v1.PlanSite], now: datetime, *, with_days: bool
+    ) -> v1.PlanRequest:
+        request = v1.PlanRequest(sites=sites, start_date=self.start_date)
+        if with_days and self.has_days:
+            for site in request.sites:
+                site.end_date = min(self.end_date, today_in(site.zone.name, now).isoformat())
+                site.terminal_end_date = min(self.end_date, today_in("UTC", now).isoformat())
+        for choice in self.choices:
+            selection = v1.Selection(
+                kind=choice.kind.name,
+                sub_types=choice.sub_types,
+                dev_types=[t for t in choice.dev_types if t in choice.supported_dev_types],
+            )
+            request.selections.add(selection=selection, source=choice.source)
+        return request
+
+    def unsupported(self, site: v1.PlanSite) -> list[tuple[v1.Unit, Problem]]:
+        """One failure for each devType that the source cannot serve."""
+        return [
+            (
+                v1.Unit(site=site.serial, kind=choice.kind.name, dev_type=dev_type),
+                Problem(
+                    "unsupported_dev_type",
+                    "plan",
+                    f"the source has no {choice.kind.name} for devType {dev_type}",
+                ),
+            )
+            for choice in self.choices
+            for dev_type in choice.dev_types
+            if dev_type not in choice.supported_dev_types and not site.no_site
+        ]
+
+
+class Orders:
+    def __init__(self, kinds: Kinds, sources: Sources, served: Mapping[str, v1.ServedKind]) -> None:
+        self._served = served
+        self._kinds = kinds
+        self._sources = sources
+
+    def of_request(self, request: v1.CreateTaskRequest) -> Order:
+        if not request.selections:
+            raise InvalidArgument.of("selections", "name at least one kind")
+        sub_types: dict[str, list[str]] = {}
+        dev_types: dict[str, list[int]] = {}
+        for number, selection in enumerate(request.selections):
+            field = f"selections[{number}]"
+            kind = self._kinds.get(selection.kind, f"{field}.kind")
+            _merge(sub_types.setdefault(kind.name, []), _sub_types(kind, selection, field), field)
+            chosen = self._dev_types(kind, selection, field)
+            _merge(dev_types.setdefault(kind.name, []), chosen, field)
+        choices = [self._choice(name, sub_types[name], dev_types[name]) for name in sub_types]
+        refresh = v1.REFRESH_ALL if request.refresh else v1.REFRESH_UNSPECIFIED
+        order = Order(request.start_date, request.end_date, request.up_to_today, choices, refresh)
+        if order.has_days:
+            _check_dates(order)
+        else:
+            check_name(order.start_date, "startDate")
+            check_name(order.end_date, "endDate")
+        return order
+
+    def of_task(self, task: Record) -> Order:
+        choices = [self._choice(**selection) for selection in task["selections"]]
+        return Order(
+            task["start_date"], task["end_date"], task["up_to_today"], choices, refresh_of(task)
+        )
+
+    def has_days(self, task: Record) -> bool:
+        """Also for a task whose kinds are no longer offered."""
+        names = (selection["kind"] for selection in task["selections"])
+        return any(name not in self._kinds or self._kinds.get(name).daily for name in names)
+
+    def _choice(self, kind: str, sub_types: list[str], dev_types: list[int]) -> Choice:
+        source = self._sources.of(self._kinds.get(kind))
+        return Choice(
+            self._kinds.get(kind), self._served[kind].source, sub_types, dev_types, source.dev_types
+        )
+
+    def _dev_types(self, kind: Kind, selection: v1.Selection, field: str) -> Sequence[int]:
+        if kind.per_device:
+            return selection.dev_types or self._sources.of(kind).dev_types
+        if selection.dev_types:
+            raise InvalidArgument.of(f"{field}.devTypes", f"{kind.name} is not fetched per device")
+        return []
+
+
+def check_description(description: str) -> str:
+    if len(description) > MAX_DESCRIPTION:
+        raise InvalidArgument.of("description", f"has more than {MAX_DESCRIPTION:,} characters")
+    return description
+
+
+def _sub_types(kind: Kind, selection: v1.Selection, field: str) -> Sequence[str]:
+    field += ".subTypes"
+    chosen = [check_name(name.strip(), field) for name in selection.sub_types if name.strip()]
+    if not kind.sub_type_name:
+        if chosen:
+            raise InvalidArgument.of(field, f"{kind.name} has no subtypes")
+    elif not kind.sub_types:
+        if not chosen:
+            raise InvalidArgument.of(field, f"{kind.name} needs at least one {kind.sub_type_name}")
+    elif unknown := [name for name in chosen if name not in kind.sub_types]:
+        known = ", ".join(kind.sub_types)
+        raise InvalidArgument.of(
+            field, f"{unknown[0]!r} is not a {kind.sub_type_name}; choose from {known}"
+        )
+    return chosen or kind.sub_types
+
+
+def _merge(chosen: list[Value], more: Iterable[Value], field: str) -> None:
+    chosen[:] = dict.fromkeys([*chosen, *more])
+    if len(chosen) > MAX_CHOICES:
+        raise InvalidArgument.of(field, f"a kind takes at most {MAX_CHOICES} subtypes or devTypes")
+
+
+def _check_dates(order: Order) -> None:
+    start, end = parse_date(order.start_date, "startDate"), parse_date(order.end_date, "endDate")
+    if end < start:
+        raise InvalidArgument.of("endDate", f"{end} is before the start date, {start}")
+    if (days := (end - start).days + 1) > MAX_DAYS:
+        raise InvalidArgument.of("endDate", f"a task spans at most {MAX_DAYS} days, not {days:,}")

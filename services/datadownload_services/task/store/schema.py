@@ -1,0 +1,76 @@
+"""TaskService's collections and their indexes.
+
+The `_id` of everything below a task is the task's id, "/", and a key. So it is unique within the
+task, and one range of the primary index holds all that a task has, in order.
+"""
+
+from dataclasses import dataclass
+
+from datadownload_services.runtime.stores.mongo import (
+    Collection,
+    Mongo,
+    Record,
+    index,
+    sparse_index,
+    starting_with,
+)
+from datadownload_services.runtime.stores.requests import REQUEST_INDEX
+from datadownload_services.runtime.work.claims import CLAIM_INDEX, DUE_INDEX
+
+
+@dataclass(frozen=True)
+class Schema:
+    tasks: Collection
+    # A task's sites, a chunk in each record.
+    site_lists: Collection
+    items: Collection
+    attempts: Collection
+    # The files that can be read through a task, by logical path.
+    bindings: Collection
+    site_cache: Collection
+    # Which task of USER_AI last asked for each unit.
+    reservations: Collection
+    # A record for each owner, which every admission of a task writes.
+    turnstiles: Collection
+
+    @classmethod
+    async def open(cls, mongo: Mongo) -> "Schema":
+        return cls(
+            tasks=await mongo.collection(
+                "Task",
+                index("owner", "owner_id", "_id"),
+                index("state", "state", "_id"),
+                index("owner_state", "owner_id", "state", "_id"),
+                CLAIM_INDEX,
+                DUE_INDEX,
+                REQUEST_INDEX,
+            ),
+            site_lists=await mongo.collection(
+                "TaskSites", sparse_index("site", "serials", "task_id", having="serials")
+            ),
+            items=await mongo.collection(
+                "TaskItem",
+                *(index(field, field, "_id") for field in ("state", "date", "kind")),
+                index("document", "document_id", "task_id"),
+                sparse_index("due", "task_id", "due_at", having="due_at"),
+                CLAIM_INDEX,
+            ),
+            attempts=await mongo.collection("FileAttempt", index("state", "state", "_id")),
+            bindings=await mongo.collection("TaskDocument", index("file", "file_id", "_id")),
+            site_cache=await mongo.collection(
+                "Site", index("expiry", "expires_at", expireAfterSeconds=0)
+            ),
+            reservations=await mongo.collection("AgentReservation"),
+            turnstiles=await mongo.collection("TaskTurnstile"),
+        )
+
+
+def below(parent_id: str, after: str = "") -> Record:
+    """A condition on the ids under a task, an item or a folder, past the key `after`."""
+    bounds = starting_with(f"{parent_id}/")
+    return {"$gt": f"{parent_id}/{after}", "$lt": bounds["$lt"]} if after else bounds
+
+
+def key_of(record: Record) -> str:
+    """A record's key within its task."""
+    return str(record["_id"]).partition("/")[2]

@@ -1,0 +1,1 @@
+"""What users see of a task: progress, coverage and the file tree."""

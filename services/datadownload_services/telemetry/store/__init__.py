@@ -1,0 +1,1 @@
+"""Every query and migration of TelemetryService."""
