@@ -1,6 +1,10 @@
 version: v2
 modules:
   - path: protos
+    breaking:
+      use: [FILE]
+      # Only the servers of one release exchange these messages, and none is stored.
+      ignore: [protos/datadownload/v1/body.proto]
   # google/api/*.proto, copied from googleapis-common-protos by `make lint`.
   - path: build/googleapis
     lint:

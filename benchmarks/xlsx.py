@@ -9,7 +9,7 @@ from pathlib import Path
 from benchmarks.results import Result
 from benchmarks.scripts import Rows, write_with_openpyxl
 from benchmarks.upstream import log_rows
-from datadownload_services.formats.sheet import CellType, Column, Sheet
+from datadownload_services.formats.sheet import Column, Sheet
 from datadownload_services.formats.xlsx import write_xlsx
 
 _ROWS, _BATCH_ROWS = 100_000, 2000
@@ -26,9 +26,7 @@ async def measure(_: str) -> AsyncIterator[Result]:
 
 
 def _write(rows: Rows, path: Path) -> None:
-    columns = [
-        Column(name, CellType.TIME if name in _TIMES else CellType.TEXT, 20) for name in rows[0]
-    ]
+    columns = [Column(name, 20) for name in rows[0]]
     batches = (
         list(zip(*(row.values() for row in rows[start : start + _BATCH_ROWS]), strict=True))
         for start in range(0, len(rows), _BATCH_ROWS)

@@ -11,8 +11,12 @@ geo_stack        a stack with extracts (support/geo.py); `new_geo` makes private
 logged_errors    what the services log as errors; any left in the list fail the test
 """
 
+import gc
+import shutil
 import signal
 from functools import partial
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import pytest
 
@@ -21,7 +25,15 @@ pytest.register_assert_rewrite("tests.support", "tests.agents.agent")
 # A shell's background job ignores SIGINT, and so would the programs that tests interrupt.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
+_ROOM_FOR_STORES = 8 * 2**30
+
 _fixtures_in_use = []
+
+
+def pytest_collection_finish():
+    # The modules and tests stay to the end, so the collector need not walk them again and again.
+    gc.freeze()
+    gc.set_threshold(20_000)
 
 
 def pytest_runtest_protocol(item):
@@ -41,8 +53,12 @@ def _shared(request, stack):
 async def stores(tmp_path_factory):
     from datadownload_services.local.stores import running_stores
 
-    async with running_stores(tmp_path_factory.mktemp("stores") / "data") as running:
-        yield running
+    # No test crashes these, so where memory has room, they keep their files there and sync nothing.
+    memory = Path("/dev/shm")
+    has_room = memory.is_dir() and shutil.disk_usage(memory).free > _ROOM_FOR_STORES
+    with TemporaryDirectory(dir=memory if has_room else tmp_path_factory.getbasetemp()) as folder:
+        async with running_stores(Path(folder, "data")) as running:
+            yield running
 
 
 @pytest.fixture(scope="session")

@@ -2,7 +2,6 @@
 
 import asyncio
 import math
-import random
 import time
 from collections.abc import AsyncGenerator, AsyncIterable, Callable
 from contextlib import aclosing
@@ -10,6 +9,7 @@ from contextlib import aclosing
 from google.protobuf.descriptor import MethodDescriptor
 from google.protobuf.message import Message
 
+from datadownload.backoff import Backoff
 from datadownload.connection import Connection
 from datadownload.errors import TRANSIENT, ApiError, ResourceExhausted, Unavailable
 from datadownload.transport import TOO_MANY_BODIES, TOO_MANY_STREAMS, Reply, Transport
@@ -18,14 +18,13 @@ DEFAULT_RETRY_SECONDS = 60.0
 
 # A server that has never answered is more likely a wrong address than one that is restarting.
 _FIRST_CONTACT_SECONDS = 2.0
-_FIRST_DELAY = 0.05
-_LONGEST_DELAY = 2.0
+_BACKOFF = Backoff(0.05, longest=2, jitter=(0.5, 1))
 _READS = ("Get", "BatchGet", "List", "Stat")
 # These never end, so waiting for their places to be free could last for ever.
 _ENDLESS = ("WatchDevice", "WatchDevices")
 
 
-class Backoff:
+class Retrying:
     """Spaces out the attempts of one operation, until it has been failing for too long."""
 
     def __init__(self, patience: Callable[[], float]) -> None:
@@ -35,7 +34,7 @@ class Backoff:
     def reset(self) -> None:
         """The operation has made progress."""
         self._failing_since: float | None = None
-        self._delay = _FIRST_DELAY
+        self._waits = 0
 
     async def wait(self, fault: ApiError) -> None:
         """Pause before the next attempt, or raise `fault` if there should be none."""
@@ -44,8 +43,8 @@ class Backoff:
             self._failing_since = now
         if now - self._failing_since >= self._patience():
             raise fault
-        await asyncio.sleep(self._delay * random.uniform(0.5, 1))
-        self._delay = min(2 * self._delay, _LONGEST_DELAY)
+        await asyncio.sleep(_BACKOFF.delay(self._waits))
+        self._waits += 1
 
 
 class Channel:
@@ -59,20 +58,20 @@ class Channel:
         self._answered = False
         self._closed = False
 
-    def backoff(self) -> Backoff:
+    def retrying(self) -> Retrying:
         first_contact = min(self._retry_seconds, _FIRST_CONTACT_SECONDS)
-        return Backoff(lambda: self._retry_seconds if self._answered else first_contact)
+        return Retrying(lambda: self._retry_seconds if self._answered else first_contact)
 
     async def call(self, method: MethodDescriptor, request: Message, reply: type[Reply]) -> Reply:
         repeatable = method.name.startswith(_READS) or bool(getattr(request, "request_id", ""))
-        backoff, room = self.backoff(), Backoff(lambda: self._retry_seconds)
+        retrying, room = self.retrying(), Retrying(lambda: self._retry_seconds)
         while True:
             try:
                 answer = await self._open().call(method, request, reply)
             except TRANSIENT as fault:
                 if not repeatable:
                     raise
-                await backoff.wait(fault)
+                await retrying.wait(fault)
             except ResourceExhausted as refusal:
                 if refusal.reason != TOO_MANY_BODIES:
                     raise
@@ -86,7 +85,7 @@ class Channel:
     ) -> AsyncGenerator[Reply, None]:
         """Waits its turn while the user has as many streams open as the server allows."""
         patient = self._retry_seconds and method.name not in _ENDLESS
-        room = Backoff(lambda: math.inf if patient else self._retry_seconds)
+        room = Retrying(lambda: math.inf if patient else self._retry_seconds)
         while True:
             try:
                 async with aclosing(self._open().stream(method, request, reply)) as messages:
@@ -109,14 +108,14 @@ class Channel:
         self, open_stream: Callable[[], AsyncGenerator[Reply, None]], final: Callable[[Reply], bool]
     ) -> AsyncGenerator[Reply, None]:
         """Follow a Watch stream, across breaks, up to its final message."""
-        backoff = self.backoff()
+        retrying = self.retrying()
         while True:
             ended = False
             try:
                 # Reading on to the end of the stream keeps its connection for the next call.
                 async with aclosing(open_stream()) as messages:
                     async for message in messages:
-                        backoff.reset()
+                        retrying.reset()
                         ended = final(message)
                         yield message
                 fault: ApiError = Unavailable("the server ended the watch early")
@@ -124,7 +123,7 @@ class Channel:
                 fault = error
             if ended:
                 return
-            await backoff.wait(fault)
+            await retrying.wait(fault)
 
     async def close(self) -> None:
         self._closed = True

@@ -4,7 +4,7 @@ import math
 from collections.abc import Awaitable, Callable
 from typing import TypeVar
 
-from datadownload.channel import Backoff
+from datadownload.channel import Retrying
 from datadownload.errors import ResourceExhausted
 from datadownload.progress import OnProgress, Progress
 
@@ -18,7 +18,7 @@ async def when_there_is_room(
     create: Callable[[], Awaitable[T]], on_progress: OnProgress | None
 ) -> T:
     """Ask until the work is taken, however long the work ahead of it lasts."""
-    backoff = Backoff(lambda: math.inf)
+    retrying = Retrying(lambda: math.inf)
     while True:
         try:
             return await create()
@@ -27,4 +27,4 @@ async def when_there_is_room(
                 raise
             if on_progress:
                 on_progress(Progress("queueing", 0, 0, refusal=refusal))
-            await backoff.wait(refusal)
+            await retrying.wait(refusal)

@@ -33,7 +33,7 @@ async def save(
         request.read.CopyFrom(read)
         return channel.stream(route_for(request).method, request, v1.FileChunk)
 
-    backoff = channel.backoff()
+    retrying = channel.retrying()
     async with PartFile(Path(output)) as part:
         transfer = _Transfer(open_file, part, on_progress)
         furthest = 0
@@ -44,8 +44,8 @@ async def save(
                 # Bytes that had arrived before are no progress, or this might never end.
                 if part.size > furthest:
                     furthest = part.size
-                    backoff.reset()
-                await backoff.wait(fault)
+                    retrying.reset()
+                await retrying.wait(fault)
                 continue
             if await part.matches(info):
                 await part.publish()

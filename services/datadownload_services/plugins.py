@@ -6,18 +6,9 @@ from datadownload_services.kinds.kind import Kind
 from datadownload_services.kinds.registry import Kinds
 from datadownload_services.package.exports.modules import ExportModule, ExportTable, table_of_rows
 from datadownload_services.runtime.settings import Declaration, bad_setting
+from datadownload_services.sources.errors import Invalid, Rejected, SourceError, TimedOut
 from datadownload_services.sources.sharing import Sharing
-from datadownload_services.sources.source import (
-    Invalid,
-    Parts,
-    Rejected,
-    Site,
-    Source,
-    SourceError,
-    SourceSettings,
-    TimedOut,
-    WhileUploading,
-)
+from datadownload_services.sources.source import Parts, Site, Source, SourceSettings, WhileUploading
 
 __all__ = [
     "Declaration",

@@ -3,23 +3,18 @@
 import asyncio
 import gc
 import signal
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
+from importlib import import_module
 from operator import attrgetter
-from typing import Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 import structlog
 import uvloop
 
 from datadownload import v1
 from datadownload.v1 import stubs
-from datadownload_gateway import server as gateway
-from datadownload_services.account import wiring as account
-from datadownload_services.document import wiring as document
-from datadownload_services.file_request import wiring as file_request
-from datadownload_services.geo import wiring as geo
-from datadownload_services.package import wiring as package
 from datadownload_services.runtime.clock import Clock, utc_now
 from datadownload_services.runtime.observe import tracing
 from datadownload_services.runtime.observe.logs import configure_logging
@@ -28,9 +23,9 @@ from datadownload_services.runtime.process import Process
 from datadownload_services.runtime.rpc.server import serving
 from datadownload_services.runtime.rpc.tls import server_credentials
 from datadownload_services.runtime.settings import Settings, StartupError
-from datadownload_services.task import wiring as task
-from datadownload_services.telemetry import wiring as telemetry
-from datadownload_services.telemetry.archiving import Tally
+
+if TYPE_CHECKING:
+    from datadownload_services.telemetry.archiving import Tally
 
 log = structlog.get_logger()
 
@@ -42,23 +37,24 @@ class Working(Protocol):
         """Set the gauges, for a scrape."""
 
 
+# Each role's package, and the functions in its `wiring`. A process imports only those that it runs.
 _SERVICES = {
-    "account": [account.service],
-    "document": [document.service],
-    "file-request": [file_request.service],
-    "task": [task.service, task.agent_service],
-    "package": [package.service],
-    "telemetry": [telemetry.service],
-    "geo": [geo.service],
+    "account": ("account", "service"),
+    "document": ("document", "service"),
+    "file-request": ("file_request", "service"),
+    "task": ("task", "service", "agent_service"),
+    "package": ("package", "service"),
+    "telemetry": ("telemetry", "service"),
+    "geo": ("geo", "service"),
 }
-_WORKERS: dict[str, Sequence[Callable[[Process], AbstractAsyncContextManager[Working]]]] = {
-    "plan-worker": [task.plan_worker],
-    "fetch-worker": [task.fetch_worker],
-    "package-worker": [package.worker],
-    "extract-worker": package.EXTRACT_WORKERS,
-    "ingestor": [telemetry.ingestor],
-    "parse-worker": [telemetry.parse_worker],
-    "archive-worker": [telemetry.archive_worker],
+_WORKERS = {
+    "plan-worker": ("task", "plan_worker"),
+    "fetch-worker": ("task", "fetch_worker"),
+    "package-worker": ("package", "worker"),
+    "extract-worker": ("package", "EXTRACT_WORKERS"),
+    "ingestor": ("telemetry", "ingestor"),
+    "parse-worker": ("telemetry", "parse_worker"),
+    "archive-worker": ("telemetry", "archive_worker"),
 }
 SERVICE_ROLES, WORKER_ROLES = tuple(_SERVICES), tuple(_WORKERS)
 ROLES = (*SERVICE_ROLES, *WORKER_ROLES, "gateway")
@@ -116,12 +112,11 @@ async def running(
     async with AsyncExitStack() as connections, AsyncExitStack() as exits:
         await connections.enter_async_context(tracing.exporting(settings.tracing, _name(roles)))
         process, roles = Process(settings, clock, connections), in_use(roles, settings)
-        makers = [make for role, its in _SERVICES.items() if role in roles for make in its]
-        services = [await make(process) for make in makers]
+        services = [await make(process) for make in _makers(_SERVICES, roles)]
         if services:
             await exits.enter_async_context(serving(services, settings.grpc, drain_timeout))
-        workers = [make(process) for role, its in _WORKERS.items() if role in roles for make in its]
-        started = [await exits.enter_async_context(worker) for worker in workers]
+        workers = [make(process) for make in _makers(_WORKERS, roles)]
+        started: list[Working] = [await exits.enter_async_context(worker) for worker in workers]
         await exits.enter_async_context(process.sweeping())
         if settings.monitor.listen:
             measures = [*process.measures, *(worker.measure for worker in started)]
@@ -140,6 +135,15 @@ async def running(
             await draining
 
 
+def _makers(
+    table: Mapping[str, Sequence[str]], roles: Sequence[str]
+) -> Iterator[Callable[[Process], Any]]:
+    for package, *names in (entry for role, entry in table.items() if role in roles):
+        wiring = import_module(f"{__package__}.{package}.wiring")
+        for found in (getattr(wiring, name) for name in names):
+            yield from found if isinstance(found, list) else [found]
+
+
 def _name(roles: Sequence[str]) -> str:
     """What traces call this process."""
     groups = {ROLES: "all", SERVICE_ROLES: "services", WORKER_ROLES: "workers"}
@@ -147,6 +151,8 @@ def _name(roles: Sequence[str]) -> str:
 
 
 async def serve_gateway(process: Process, stop: asyncio.Event) -> None:
+    from datadownload_gateway import server as gateway
+
     settings, channels = process.settings, process.channels
     tls = (settings.gateway.grpc_tls or settings.grpc.tls) if settings.gateway.grpc_listen else None
     telemetry_name = stubs.TelemetryService.DESCRIPTOR.full_name
@@ -174,7 +180,9 @@ async def serve_gateway(process: Process, stop: asyncio.Event) -> None:
         raise StartupError(str(error)) from None
 
 
-async def archive_now(settings: Settings) -> Tally:
+async def archive_now(settings: Settings) -> "Tally":
+    from datadownload_services.telemetry import wiring as telemetry
+
     configure_logging(settings.log)
     async with AsyncExitStack() as connections:
         return await (await telemetry.archiving(Process(settings, utc_now, connections))).run()

@@ -200,7 +200,7 @@ class Belongings:
 async def failed_package(user, site):
     """Its task was deleted before it was packed."""
     task = await ended_task(user, site)
-    with paused(Packing, "pack", lambda _, package, *rest: task.id in package["task_ids"]):
+    with paused(Packing, "pack", lambda _, package, *rest: task.id in package.task_ids):
         package = await user.packages.create(task.id)
         await user.tasks.delete(task.id)
     package = await user.packages.wait(package.id)

@@ -12,10 +12,9 @@ import signal
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from datadownload_services.document.documents import Documents
 from datadownload_services.document.store.artifacts import Artifacts
-from datadownload_services.document.store.bodies import Write
 from datadownload_services.document.store.catalogue import Catalogue
+from datadownload_services.document.store.writes import Write
 from datadownload_services.document.write.mirror import Mirror
 from datadownload_services.document.write.stored_files import StoredFiles
 from datadownload_services.file_request.rounds import Rounds
@@ -24,9 +23,9 @@ from datadownload_services.runtime.objects.ledger import Ledger
 from datadownload_services.runtime.objects.object_writer import ObjectWriter
 from datadownload_services.runtime.objects.s3 import ObjectStore
 from datadownload_services.runtime.work.file_requests import HeldLease
-from datadownload_services.task.changes import Committer
 from datadownload_services.task.fetch.endings import Endings
 from datadownload_services.task.plan.planning import Planning
+from datadownload_services.task.store.commits import Committer
 
 FILES, RENDERS, PACKAGES = "DataDownloadBinary/", "DataDownloadRenderCache/", "DataDownloadPackage/"
 
@@ -49,8 +48,16 @@ def _names(prefix):
     return lambda _, key, *arguments, **keywords: key.startswith(prefix)
 
 
+def _publishes(prefix):
+    return lambda _, keys, session: any(key.startswith(prefix) for key in keys)
+
+
 def _deletes(write, *neighbours):
-    return any(record.audit_event and record.is_missing for record in write.day.changed.values())
+    return any(
+        record.audit_event and record.is_missing
+        for day in write.days.values()
+        for record in day.changed.values()
+    )
 
 
 def _stores(*arguments):
@@ -65,7 +72,7 @@ def _publishing(what, role, prefix):
     return {
         f"{what}-recorded": Step(role, "before", ObjectWriter, "finish", _writes(prefix)),
         f"{what}-uploaded": Step(role, "after", ObjectWriter, "finish", _writes(prefix)),
-        f"{what}-switching": Step(role, "after", Ledger, "publish", _names(prefix)),
+        f"{what}-switching": Step(role, "after", Ledger, "publish_all", _publishes(prefix)),
     }
 
 
@@ -76,8 +83,8 @@ STEPS = {
     "body-stored": Step("fetch-worker", "before", Endings, "succeed"),
     "result-writing": Step("fetch-worker", "after", Committer, "_write"),
     "lease-granted": Step("file-request", "after", Rounds, "_grant"),
-    "lease-releasing": Step("file-request", "before", Rounds, "release"),
-    "lease-checked": Step("document", "before", Documents, "put"),
+    "lease-releasing": Step("file-request", "before", Rounds, "_end_rounds"),
+    "lease-checked": Step("file-request", "after", Rounds, "_refusals"),
     "rows-copied": Step("document", "after", Write, "save", _stores),
     "rows-committed": Step("document", "before", Mirror, "follow", _commits),
     "rows-mirrored": Step("document", "after", Catalogue, "mirror"),

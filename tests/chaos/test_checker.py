@@ -61,7 +61,7 @@ async def test_a_body_that_is_not_the_upstreams_is_found(cluster, checker, user,
 
 async def test_an_object_that_nothing_points_to_is_found(cluster, checker):
     objects, key = cluster.stack.objects, "DataDownloadBinary/stray"
-    await objects.run(lambda: objects.client._put_object(objects.bucket, key, b"x"))
+    await objects.send("PUT", key, b"x")
 
     problems = await checker.problems(patience=0)
     await objects.remove(key)

@@ -41,7 +41,7 @@ def stalled_gdal(monkeypatch, tmp_path):
 
 
 def of(dataset):
-    return lambda _, job, *rest: job["dataset_id"] == dataset.id
+    return lambda _, job, *rest: job.dataset_id == dataset.id
 
 
 async def test_a_full_core_queue_delays_no_other(stack, user, dataset):

@@ -7,13 +7,15 @@ real time.
 
 from datetime import UTC, datetime, timedelta
 
+from datadownload_services.runtime.clock import as_stored
+
 
 class ShiftableClock:
     def __init__(self):
         self.reset()
 
     def __call__(self):
-        return datetime.now(UTC) + self._offset
+        return as_stored(datetime.now(UTC) + self._offset)
 
     def set(self, instant):
         """`instant` is an aware datetime, or ISO text such as `2025-03-01T12:00Z`."""

@@ -9,7 +9,7 @@ from pathlib import Path
 from aiohttp import web
 
 from datadownload import v1
-from datadownload_services.kinds.batches import column_values
+from datadownload_services.kinds.batches import unpack
 from datadownload_services.kinds.days import choose_zone
 from datadownload_services.kinds.registry import load_kinds
 from datadownload_services.runtime.settings import load_settings
@@ -65,7 +65,7 @@ class Configured:
         unit = v1.Unit(kind=name, site=site, date=date, zone=choose_zone(zone, zone))
         check = RowsCheck(kind, unit, self.sources.served(kind).rules)
         for part in parts:
-            check.columns[part.WhichOneof("part")].add_part(part)
+            check.add(part)
         body, rows = check.finish(), self._rows(name, parts)
         [kept] = (table.kept for table in body.tables.values())
         return rows if kept is None else list(compress(rows, kept.to_pylist())), body.facts
@@ -75,7 +75,7 @@ class Configured:
         return [
             tuple(value.decode() if isinstance(value, bytes) else value for value in row)
             for part in parts
-            for row in zip(*map(column_values, table.holders(part)), strict=True)
+            for row in zip(*unpack(part.rows, table.schema).to_pydict().values(), strict=True)
         ]
 
     async def file(self, name, *arguments, **options):

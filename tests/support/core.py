@@ -74,7 +74,7 @@ class Core:
     def summary(self, unit, parts):
         digest = BodyDigest()
         for part in parts:
-            digest.add(part, self.kinds.get(unit.kind).count_rows(part))
+            digest.add(part)
         return digest.summary
 
     async def commit(self, lease, unit, parts=None, *, keep_lease=False, summary=None):

@@ -167,11 +167,15 @@ async def running_stack(stores, upstream, *, roles=product.ROLES, start=True, **
     """With `start=False`, the databases are empty until the test starts the stack."""
     environment, number = stores.environment, next(_stack_numbers)
     name = f"stack{number}"
-    connection = await asyncpg.connect(environment["DATADOWNLOAD_POSTGRES_URL"])
-    try:
-        await connection.execute(f"CREATE DATABASE {name}")
-    finally:
-        await connection.close()
+
+    async def administer(statement):
+        connection = await asyncpg.connect(environment["DATADOWNLOAD_POSTGRES_URL"])
+        try:
+            await connection.execute(statement)
+        finally:
+            await connection.close()
+
+    await administer(f"CREATE DATABASE {name}")
 
     def url(store, database):
         return urlsplit(environment[f"DATADOWNLOAD_{store}_URL"])._replace(path=f"/{database}")
@@ -192,6 +196,7 @@ async def running_stack(stores, upstream, *, roles=product.ROLES, start=True, **
     stack = Stack(merged(values, DEFAULTS, settings), roles, ShiftableClock())
     async with stack.opened(start):
         yield stack
+    await administer(f"DROP DATABASE {name} WITH (FORCE)")
 
 
 def without(*roles):

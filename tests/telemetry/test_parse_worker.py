@@ -15,7 +15,7 @@ from datadownload_services import telemetry
 from datadownload_services.local.stores import STORES, running_stores
 from datadownload_services.runtime.clock import utc_now
 from datadownload_services.runtime.stores.postgres import connect_postgres, migrate
-from datadownload_services.runtime.work.claims import ClaimLost
+from datadownload_services.runtime.work.records import ClaimLost
 from datadownload_services.telemetry import parse_worker
 from datadownload_services.telemetry.gnss.events import MAX_PAYLOAD, parse
 from datadownload_services.telemetry.parse_worker import ParseWorker

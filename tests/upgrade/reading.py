@@ -108,7 +108,6 @@ class Reading:
 
     async def _packages(self):
         await self._get("admin", "/exportNaming")
-        await self._get("nobody", self._contents.link)
         for package in (await self._list("admin", "/packages?allUsers=true"))["packages"]:
             path = f"/packages/{package['id']}"
             # Only its owner is shown the password of an extract.

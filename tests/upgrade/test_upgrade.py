@@ -4,6 +4,7 @@ import io
 import zipfile
 from functools import partial
 
+import httpx
 import pytest
 
 from tests.upgrade.differences import allowed, differences
@@ -79,6 +80,13 @@ def test_every_field_and_file_reads_back_as_the_release_gave_it(filled, upgraded
     found = differences(filled.answers, upgraded.answers, allowed(filled.contents))
 
     assert not found, "\n".join(map(str, found))
+
+
+async def test_a_link_that_names_no_token_has_ended(filled, upgraded):
+    async with httpx.AsyncClient(base_url=upgraded.stack.url, trust_env=False) as nobody:
+        reply = await nobody.get(filled.contents.link)
+
+    assert reply.status_code == 401
 
 
 @pytest.mark.parametrize(

@@ -69,13 +69,13 @@ async def test_several_tasks_come_as_one_zip_and_the_bell_links_to_it(visit, use
 async def test_jobs_are_cancelled_retried_filtered_and_deleted(visit, user, site):
     failed = await failed_package(user, site)
     task = await ended_task(user, site)
-    with paused(Packing, "pack", lambda _, package, *rest: task.id in package["task_ids"]):
+    with paused(Packing, "pack", lambda _, package, *rest: task.id in package.task_ids):
         await user.packages.create(task.id)
         page = await visit("/downloads")
         await button(page, "Cancel").click()
         await expect(rows(page)).to_contain_text(["Cancelled", failed.error])
 
-    with paused(Packing, "pack", lambda _, package, *rest: package["_id"] == failed.id):
+    with paused(Packing, "pack", lambda _, package, *rest: package.id == failed.id):
         await button(page, "Retry").click()
         await expect(button(rows(page).last, "Cancel")).to_be_visible()
     await field(page, "State").select_option(label="Cancelled")

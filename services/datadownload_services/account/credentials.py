@@ -1,5 +1,6 @@
 """How users prove who they are: signing in, passwords and tokens."""
 
+from dataclasses import replace
 from datetime import timedelta
 from functools import partial
 
@@ -13,10 +14,12 @@ from datadownload.errors import (
 )
 from datadownload_services.account import rules
 from datadownload_services.account.passwords import Passwords
+from datadownload_services.account.records import Origin
 from datadownload_services.account.store.events import SIGN_IN, SIGN_IN_FAILED, AuditLog
 from datadownload_services.account.store.sign_in_codes import SignInCodes
-from datadownload_services.account.store.tokens import Tokens, digest, token_message
-from datadownload_services.account.users import Users, user_message
+from datadownload_services.account.store.tokens import Tokens
+from datadownload_services.account.store.users import UserStore
+from datadownload_services.account.users import Users
 from datadownload_services.runtime.clock import Clock
 from datadownload_services.runtime.rpc.access import AGENT_USER
 from datadownload_services.runtime.settings import DAY
@@ -37,6 +40,7 @@ class Credentials:
     def __init__(
         self,
         mongo: Mongo,
+        store: UserStore,
         users: Users,
         tokens: Tokens,
         codes: SignInCodes,
@@ -46,6 +50,7 @@ class Credentials:
         sign_in_ttl: float,
     ) -> None:
         self._mongo = mongo
+        self._store = store
         self._users = users
         self._tokens = tokens
         self._codes = codes
@@ -55,53 +60,47 @@ class Credentials:
         self._sign_in_ttl = timedelta(seconds=sign_in_ttl)
 
     async def authenticate(self, request: v1.AuthenticateRequest) -> v1.User:
-        users, token = self._users.records, None
+        token = None
         if request.user_id:
-            record = await users.find_one({"_id": request.user_id})
+            holder = await self._store.by_id(request.user_id)
         else:
-            by = {"_id": request.token_id} if request.token_id else {"hash": digest(request.token)}
-            token = await self._tokens.with_holder(by, users)
-            record = token and token["user"]
-        if not record:
+            found = await self._tokens.with_holder(request.token_id, request.token)
+            token, holder = found or (None, None)
+        if not holder:
             raise _DEAD()
-        if record["disabled"]:
-            raise Unauthenticated(f"the user {record['name']} is disabled", reason="USER_DISABLED")
-        user = user_message(record)
+        if holder.disabled:
+            raise Unauthenticated(f"the user {holder.name} is disabled", reason="USER_DISABLED")
+        user = holder.message
         if token:
-            user.credential.CopyFrom(token_message(token))
+            user.credential.CopyFrom(token.message)
         return user
 
     async def sign_in(self, name: str, password: str) -> v1.IssuedToken:
         name = name.strip()[:65]
-        record = await self._users.find(name)
-        user = user_message(record) if record else v1.User(name=name)
-        stored = record.get("password") if record and not user.disabled else None
+        known = await self._store.by_name(name)
+        user = known.message if known else v1.User(name=name)
+        stored = known.password if known and not known.disabled else ""
         if not await self._passwords.matches(name.lower(), password, stored):
             await self._audit.note(user, SIGN_IN_FAILED, user.name)
             raise _WRONG()
 
         async def steps(session: Session) -> v1.IssuedToken:
-            # A write, so that a password change either comes first or ends this sign-in too.
-            unchanged = await self._users.records.update_one(
-                {"_id": user.id, "password": stored}, {"$inc": {"sign_ins": 1}}, session=session
-            )
-            if not unchanged.matched_count:
+            if not (known and await self._store.note_sign_in(known, session)):
                 raise _WRONG()
             await self._audit.note(user, SIGN_IN, user.name, session=session)
-            return await self._tokens.issue(user.id, "sign_in", "", self._sign_in_ttl, session)
+            return await self._tokens.issue(user.id, Origin.SIGN_IN, "", self._sign_in_ttl, session)
 
         return await self._mongo.transaction(steps)
 
     async def sign_in_with_code(self, code: str) -> v1.IssuedToken:
         async def steps(session: Session) -> v1.IssuedToken | None:
-            enabled = {"_id": await self._codes.use(code, session), "disabled": False}
-            record = await self._users.records.find_one(enabled, session=session)
-            if record is None:
+            known = await self._store.by_id(await self._codes.use(code, session), session)
+            if known is None or known.disabled:
                 await self._audit.note(v1.User(), SIGN_IN_FAILED, "", _BY_CODE, session)
                 return None
-            user = user_message(record)
+            user = known.message
             await self._audit.note(user, SIGN_IN, user.name, _BY_CODE, session)
-            return await self._tokens.issue(user.id, "sign_in", "", self._sign_in_ttl, session)
+            return await self._tokens.issue(user.id, Origin.SIGN_IN, "", self._sign_in_ttl, session)
 
         if token := await self._mongo.transaction(steps):
             return token
@@ -109,32 +108,32 @@ class Credentials:
 
     async def set_password(self, request: v1.SetPasswordRequest, caller: v1.User) -> None:
         user = await self._users.named(request.name, caller)
-        if user["name"] == AGENT_USER:
+        if user.name == AGENT_USER:
             raise FailedPrecondition(f"{AGENT_USER} uses tokens only")
         rules.check_password(request.password)
-        is_own = user["_id"] == caller.id
-        if is_own and "password" in user:
-            check = partial(self._passwords.matches, user["name_key"], request.current_password)
-            if not await check(user["password"]):
+        is_own = user.id == caller.id
+        if is_own and user.password:
+            check = partial(self._passwords.matches, user.name_key, request.current_password)
+            if not await check(user.password):
                 raise InvalidArgument.of("currentPassword", "is wrong")
         elif is_own and not self._may_set_first_password(caller.credential):
             raise _SIGN_IN_AGAIN(
                 "a first password is set by another admin, with the operator's current token, or "
                 "right after signing in by a link"
             )
-        change = {"$set": {"password": await self._passwords.hash(request.password)}}
+        changed = replace(user, password=await self._passwords.hash(request.password))
 
         async def steps(session: Session) -> None:
-            await self._users.records.update_one({"_id": user["_id"]}, change, session=session)
+            await self._store.save(user, changed, session)
             await self._line_of(caller, session)
             if is_own:
-                await self._tokens.revoke(user["_id"], session, origin="sign_in")
+                await self._tokens.revoke(user.id, session, origin=Origin.SIGN_IN)
             else:
-                await self._users.end_credentials(user["_id"], session)
-            await self._audit.note(caller, "user.set_password", user["name"], session=session)
+                await self._users.end_credentials(user.id, session)
+            await self._audit.note(caller, "user.set_password", user.name, session=session)
 
         await self._mongo.transaction(steps)
-        await self._passwords.forget_guesses(user["name_key"])
+        await self._passwords.forget_guesses(user.name_key)
 
     async def create_token(self, request: v1.CreateTokenRequest, caller: v1.User) -> v1.IssuedToken:
         user = await self._users.named(request.name, caller)
@@ -142,10 +141,10 @@ class Credentials:
             raise InvalidArgument.of("label", f"has more than {_MAX_LABEL} characters")
         if request.HasField("ttl") and not 1 <= request.ttl.seconds <= _MAX_TTL_DAYS * DAY:
             raise InvalidArgument.of("ttl", f"must be from 1 second to {_MAX_TTL_DAYS:,} days")
-        if user["disabled"]:
-            raise FailedPrecondition(f"the user {user['name']} is disabled; enable them first")
+        if user.disabled:
+            raise FailedPrecondition(f"the user {user.name} is disabled; enable them first")
         ttl, maker = request.ttl.ToTimedelta(), caller.credential
-        is_bound = user["_id"] == caller.id and not rules.has_just_signed_in(maker, self._clock())
+        is_bound = user.id == caller.id and not rules.has_just_signed_in(maker, self._clock())
         if is_bound and rules.outlasts(ttl, maker, self._clock()):
             raise _SIGN_IN_AGAIN(
                 "ttl: a token cannot outlast the one that makes it, which expires at "
@@ -158,9 +157,9 @@ class Credentials:
             if len(line) > _MAX_MAKERS:
                 raise _SIGN_IN_AGAIN(f"this token ends a line of {_MAX_MAKERS:,}; sign in again")
             token = await self._tokens.issue(
-                user["_id"], "api", request.label, ttl, session, line if is_bound else ()
+                user.id, Origin.API, request.label, ttl, session, line if is_bound else ()
             )
-            await self._audit.note(caller, "token.create", user["name"], token.id, session)
+            await self._audit.note(caller, "token.create", user.name, token.id, session)
             return token
 
         return await self._mongo.transaction(steps)
@@ -169,9 +168,9 @@ class Credentials:
         user = await self._users.named(request.name, caller)
 
         async def steps(session: Session) -> None:
-            if not await self._tokens.revoke(user["_id"], session, _id=request.id):
-                raise NotFound(f"{user['name']} has no token {request.id[:64]!r}")
-            await self._audit.note(caller, "token.revoke", user["name"], request.id, session)
+            if not await self._tokens.revoke(user.id, session, token_id=request.id):
+                raise NotFound(f"{user.name} has no token {request.id[:64]!r}")
+            await self._audit.note(caller, "token.revoke", user.name, request.id, session)
 
         await self._mongo.transaction(steps)
 
@@ -179,9 +178,9 @@ class Credentials:
         admin = await self._users.enabled_admin(_FIRST_ADMIN)
 
         async def steps(session: Session) -> v1.IssuedToken:
-            await self._tokens.end_within(admin["_id"], "operator", timedelta(days=1), session)
-            token = await self._tokens.issue(admin["_id"], "operator", "operator", None, session)
-            await self._audit.note(_OPERATOR, "token.create", admin["name"], token.id, session)
+            await self._tokens.end_within(admin.id, Origin.OPERATOR, timedelta(days=1), session)
+            token = await self._tokens.issue(admin.id, Origin.OPERATOR, "operator", None, session)
+            await self._audit.note(_OPERATOR, "token.create", admin.name, token.id, session)
             return token
 
         return await self._mongo.transaction(steps)
@@ -190,8 +189,8 @@ class Credentials:
         admin = await self._users.enabled_admin(_FIRST_ADMIN)
 
         async def steps(session: Session) -> v1.SignInCode:
-            await self._audit.note(_OPERATOR, "sign_in_code.create", admin["name"], session=session)
-            return await self._codes.issue(admin["_id"], session)
+            await self._audit.note(_OPERATOR, "sign_in_code.create", admin.name, session=session)
+            return await self._codes.issue(admin.id, session)
 
         return await self._mongo.transaction(steps)
 

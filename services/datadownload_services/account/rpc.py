@@ -5,7 +5,8 @@ from datadownload.errors import InvalidArgument, NotFound
 from datadownload_services.account.credentials import Credentials
 from datadownload_services.account.store.events import AuditLog, Notifications
 from datadownload_services.account.store.tokens import Tokens
-from datadownload_services.account.users import Users, user_message
+from datadownload_services.account.store.users import UserStore
+from datadownload_services.account.users import Users
 from datadownload_services.runtime.rpc.access import Caller, sends_file
 from datadownload_services.runtime.rpc.paging import Page, check_batch
 from datadownload_services.runtime.rpc.tokens import Signer
@@ -16,6 +17,7 @@ _MAX_LINK = 4000
 class AccountRpc:
     def __init__(
         self,
+        store: UserStore,
         users: Users,
         tokens: Tokens,
         credentials: Credentials,
@@ -23,6 +25,7 @@ class AccountRpc:
         notifications: Notifications,
         signer: Signer,
     ) -> None:
+        self._store = store
         self._users = users
         self._tokens = tokens
         self._credentials = credentials
@@ -49,17 +52,17 @@ class AccountRpc:
         return await self._credentials.issue_sign_in_code()
 
     async def create_user(self, request: v1.CreateUserRequest, caller: Caller) -> v1.User:
-        return user_message(await self._users.create(request, caller.user))
+        return (await self._users.create(request, caller.user)).message
 
     async def get_user(self, request: v1.GetUserRequest, caller: Caller) -> v1.User:
-        user = user_message(await self._users.named(request.name, caller.user))
+        user = (await self._users.named(request.name, caller.user)).message
         return caller.user if user.id == caller.user.id else user
 
     async def list_users(self, request: v1.ListUsersRequest, _: Caller) -> v1.ListUsersResponse:
-        return await self._users.page(request)
+        return await self._store.page(request)
 
     async def update_user(self, request: v1.UpdateUserRequest, caller: Caller) -> v1.User:
-        return user_message(await self._users.update(request, caller.user))
+        return (await self._users.update(request, caller.user)).message
 
     async def set_password(
         self, request: v1.SetPasswordRequest, caller: Caller
@@ -74,7 +77,7 @@ class AccountRpc:
         self, request: v1.ListTokensRequest, caller: Caller
     ) -> v1.ListTokensResponse:
         user = await self._users.named(request.name, caller.user)
-        return await self._tokens.page(user["_id"], Page.of(request))
+        return await self._tokens.page(user.id, Page.of(request))
 
     async def revoke_token(
         self, request: v1.RevokeTokenRequest, caller: Caller

@@ -11,6 +11,7 @@ from datadownload_services.kinds.registry import Kinds
 from datadownload_services.runtime.rpc.paging import Page
 from datadownload_services.trust import settling
 from datadownload_services.trust.doubts import doubts_of
+from datadownload_services.trust.states import DocumentState
 
 # Archives are read whole, so a page ends by the clock, well within a call's deadline.
 _PAGE_SECONDS = 3
@@ -65,7 +66,12 @@ def _reasons(target: Target, record: Stored, served: v1.ServedKind) -> list[str]
     standing, settle_at = record.standing, target.kind.settle_at(target.unit)
     reasons = [doubt.reason for doubt in doubts_of(standing)]
     is_early = settle_at and record.check_time and record.check_time < settle_at
-    if record.state == "frozen" and not reasons and not standing.facts.count and is_early:
+    if (
+        record.state is DocumentState.FROZEN
+        and not reasons
+        and not standing.facts.count
+        and is_early
+    ):
         reasons.append("empty")
     is_unrecorded = served.changed_before_upgrade and not standing.mapping
     if is_unrecorded or not settling.is_under(standing.mapping, served.source):

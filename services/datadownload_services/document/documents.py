@@ -1,20 +1,22 @@
 """Finds, writes and deletes documents, each in the store that is its authority."""
 
 from collections.abc import AsyncIterator, Mapping, Sequence
+from contextlib import ExitStack
 
 from datadownload import v1
-from datadownload.errors import FailedPrecondition
+from datadownload.errors import ApiError, FailedPrecondition, InvalidArgument
 from datadownload_services.document.records import Stored, Target, existing
 from datadownload_services.document.store.bodies import Bodies
 from datadownload_services.document.store.catalogue import Catalogue
 from datadownload_services.document.store.deletions import Deletions
 from datadownload_services.document.write.stored_files import StoredFiles
-from datadownload_services.document.write.stored_rows import StoredRows
+from datadownload_services.document.write.stored_rows import Arrival, StoredRows
 from datadownload_services.kinds import geo_extract
 from datadownload_services.kinds.identity import is_document_id
 from datadownload_services.kinds.registry import Kinds
 from datadownload_services.runtime.batcher import Batcher
 from datadownload_services.runtime.clock import Clock
+from datadownload_services.runtime.objects.spool import Spool
 from datadownload_services.runtime.rpc.paging import Page
 from datadownload_services.runtime.work.outbox import audit_entry
 
@@ -85,6 +87,21 @@ class Documents:
         target = Target.of(header.unit, self._kinds)
         return target.found(await self.writer(target).put(target, header, parts), self._clock())
 
+    async def put_all(self, puts: Sequence[v1.WholePut]) -> list[v1.Document | Exception]:
+        """Of documents that are rows."""
+        with ExitStack() as bodies:
+            arrivals = [self._arrival(put, bodies.enter_context(Spool())) for put in puts]
+            known = [each for each in arrivals if isinstance(each, Arrival)]
+            outcomes, now = iter(await self._rows.put_all(known)), self._clock()
+
+        def found(arrival: Arrival | Exception) -> v1.Document | Exception:
+            if isinstance(arrival, Exception):
+                return arrival
+            outcome = next(outcomes)
+            return outcome if isinstance(outcome, Exception) else arrival.target.found(outcome, now)
+
+        return list(map(found, arrivals))
+
     async def make_current(self, document_id: str, user: v1.User) -> v1.Document:
         target, record = await self._stored(document_id)
         if not record.superseded:
@@ -100,6 +117,17 @@ class Documents:
 
     def writer(self, target: Target) -> StoredRows | StoredFiles:
         return self._rows if target.has_rows else self._files
+
+    def _arrival(self, put: v1.WholePut, body: Spool) -> Arrival | ApiError:
+        try:
+            target = Target.of(put.header.unit, self._kinds)
+        except ApiError as error:
+            return error
+        if not target.has_rows:
+            return InvalidArgument.of("puts", f"{target.kind.name} is not stored as rows")
+        for part in put.parts:
+            body.append(part)
+        return Arrival(target, put.header, body)
 
     def _audited(self, user: v1.User, action: str, target: Target, record: Stored) -> v1.Event:
         what = target.summary + (f" revision {record.revision}" if record.id != target.id else "")

@@ -1,10 +1,8 @@
 """A document's record, which has the same fields in PostgreSQL and in the catalogue."""
 
-import dataclasses
-from collections.abc import Mapping
 from dataclasses import dataclass, field
-from datetime import datetime
-from typing import Any
+from datetime import date, datetime
+from functools import cached_property
 
 from google.protobuf.duration_pb2 import Duration
 
@@ -18,6 +16,7 @@ from datadownload_services.runtime.enums import ShortNames
 from datadownload_services.trust import settling
 from datadownload_services.trust.doubts import doubts_of
 from datadownload_services.trust.refusal import Refusal
+from datadownload_services.trust.states import TRANSITIONS, DocumentState, Event
 
 DOCUMENT_STATES = ShortNames(v1.DocumentState, v1.DOCUMENT_STATE_UNSPECIFIED)
 
@@ -30,7 +29,7 @@ class Stored:
     unit: bytes = b""
     revision: int = 1
     superseded: bool = False
-    state: str = "missing"
+    state: DocumentState = DocumentState.MISSING
     # Rises with each new body, and `version` with each change of any kind.
     generation: int = 0
     version: int = 0
@@ -56,15 +55,12 @@ class Stored:
     # Set while the next revision has files but no record.
     drafted_at: datetime | None = None
 
-    @classmethod
-    def of(cls, id_: str, fields: Mapping[str, Any]) -> "Stored":
-        known = {name: value for name, value in fields.items() if name in _FIELDS}
-        known["standing"] = v1.Standing.FromString(known.get("standing") or b"")
-        return cls(id=id_, **known)
+    def after(self, event: Event) -> DocumentState:
+        return TRANSITIONS[self.state, event]
 
     @property
     def is_missing(self) -> bool:
-        return self.state == "missing"
+        return self.state is DocumentState.MISSING
 
     @property
     def is_empty(self) -> bool:
@@ -73,7 +69,7 @@ class Stored:
     @property
     def is_sealed(self) -> bool:
         """Its body is never overwritten."""
-        return self.state == "frozen" or self.standing.was_final
+        return self.state is DocumentState.FROZEN or self.standing.was_final
 
     @property
     def check_time(self) -> datetime | None:
@@ -84,15 +80,14 @@ class Stored:
         return not (self.is_missing or settling.is_under(self.standing.checked_mapping, source))
 
     def recheck_time(self, kind: Kind, unit: v1.Unit) -> datetime | None:
-        is_settling = self.state == "mutable" and not self.partial
+        is_settling = self.state is DocumentState.MUTABLE and not self.partial
         return settling.recheck_time(kind, unit, self.standing) if is_settling else None
 
     def is_reusable(self, kind: Kind, unit: v1.Unit, now: datetime) -> bool:
         is_resting = now < (self.recheck_time(kind, unit) or now)
-        return (self.state == "frozen" or is_resting) and not self.is_outdated(unit.source)
-
-
-_FIELDS = {each.name for each in dataclasses.fields(Stored)}
+        return (self.state is DocumentState.FROZEN or is_resting) and not self.is_outdated(
+            unit.source
+        )
 
 
 @dataclass(frozen=True)
@@ -116,6 +111,14 @@ class Target:
     @property
     def has_rows(self) -> bool:
         return self.kind.storage == v1.STORAGE_TYPE_ROWS
+
+    @cached_property
+    def series_id(self) -> str:
+        return identity.series_id(self.unit)
+
+    @property
+    def day(self) -> date | None:
+        return date.fromisoformat(self.unit.date) if self.unit.date else None
 
     @property
     def lasting_unit(self) -> bytes:

@@ -1,7 +1,7 @@
 """How a write changes the records of a day's revisions, in whichever store they are."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Any
 
@@ -10,6 +10,7 @@ from datadownload.errors import Aborted, FailedPrecondition
 from datadownload_services.document.records import Stored, Target
 from datadownload_services.trust import doubts, settling
 from datadownload_services.trust.settling import Fetch, copied
+from datadownload_services.trust.states import TRANSITIONS, DocumentState, Event
 
 # Gives a standing the doubts that come from the site's other days.
 Compare = Callable[[v1.Standing], v1.Standing]
@@ -92,10 +93,10 @@ class Day:
         current = self.current
         self.change(
             current.revision,
-            **asdict(content),
+            **vars(content),
             generation=current.generation + 1,
             source_fetched_at=self.first.round_began_at,
-            state="mutable",
+            state=current.after(Event.OVERWRITE),
         )
         if standing:
             self._checked(standing)
@@ -108,7 +109,7 @@ class Day:
         if not changed:
             self._checked(compare(fetch.unchanged(current.standing)))
             return False
-        is_frozen = current.state == "frozen"
+        is_frozen = current.state is DocumentState.FROZEN
         standing = compare(fetch.revising(current.standing, changed, is_frozen=is_frozen))
         vanished, held = self._vanished(fetch), compare(current.standing)
         number = self.first.last_revision + 1
@@ -128,7 +129,7 @@ class Day:
         current, standing = self.current, copied(self.current.standing)
         standing.facts.CopyFrom(facts)
         standing.optional_columns[:] = rules.optional_columns
-        if current.state == "frozen" and current.check_time:
+        if current.state is DocumentState.FROZEN and current.check_time:
             standing.check_time.FromDatetime(current.check_time)
         if (standing := compare(standing)) != current.standing:
             self.change(current.revision, standing=standing)
@@ -141,15 +142,16 @@ class Day:
         for field in ("vanished", "held_revision", "result"):
             standing.ClearField(field)
         self._switch_to(revision)
-        self.change(revision, state="frozen", standing=standing, audit_event=audit_event)
+        state = self._records[revision].after(Event.SETTLE)
+        self.change(revision, state=state, standing=standing, audit_event=audit_event)
         self.change(1, fence=self.first.fence + 1)
 
     def delete(self, revision: int, audit_event: bytes | None = None) -> None:
         before = self._records[revision]
         self.change(
             revision,
-            **asdict(Content()),
-            state="missing",
+            **vars(Content()),
+            state=before.after(Event.DELETE),
             generation=before.generation + 1,
             round_id=0,
             source_fetched_at=None,
@@ -174,12 +176,11 @@ class Day:
 
     def _checked(self, standing: v1.Standing) -> None:
         current, target = self.current, self.target
-        state = settling.state_of(target.kind, target.unit, standing)
         self.change(
             current.revision,
             standing=standing,
             round_id=self.first.fence,
-            state="frozen" if current.state == "frozen" else state,
+            state=current.after(settling.verdict(target.kind, target.unit, standing)),
         )
 
     def _add(self, number: int, content: Content, standing: v1.Standing) -> None:
@@ -189,14 +190,15 @@ class Day:
             unit=first.unit,
             revision=number,
             superseded=True,
-            state=settling.state_of(target.kind, target.unit, standing),
+            state=TRANSITIONS[DocumentState.MISSING, Event.OVERWRITE],
             generation=1,
             round_id=first.fence,
             round_began_at=first.round_began_at,
             source_fetched_at=first.round_began_at,
             standing=standing,
         )
-        self.change(number, **asdict(content))
+        state = self._records[number].after(settling.verdict(target.kind, target.unit, standing))
+        self.change(number, state=state, **vars(content))
         self.change(1, last_revision=number)
 
     def _switch_to(self, revision: int) -> None:

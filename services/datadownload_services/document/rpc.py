@@ -12,13 +12,15 @@ from datadownload_services.document.read.reading import Reading
 from datadownload_services.document.read.row_queries import RowQueries
 from datadownload_services.document.read.row_streams import RowStreams
 from datadownload_services.document.store.catalogue import Catalogue
-from datadownload_services.document.store.entries import Entries, entry_message
+from datadownload_services.document.store.entries import Entries
 from datadownload_services.document.survey import Survey
 from datadownload_services.kinds.declared import declared_message
 from datadownload_services.kinds.registry import Kinds
 from datadownload_services.runtime.objects.files import FileStream
 from datadownload_services.runtime.rpc.access import Caller
 from datadownload_services.runtime.rpc.paging import Page, check_batch
+from datadownload_services.runtime.rpc.results import result_of
+from datadownload_services.runtime.rpc.server import public_error
 from datadownload_services.runtime.work.outbox import Outbox
 
 _MAX_REMARKS = 10_000
@@ -95,6 +97,12 @@ class DocumentRpc:
 
         return await self._documents.put(first.header, parts())
 
+    async def batch_put(self, request: v1.BatchPutRequest, _: Caller) -> v1.BatchPutResponse:
+        check_batch("puts", request.puts)
+        outcomes = await self._documents.put_all(request.puts)
+        told = (public_error(each) if isinstance(each, Exception) else each for each in outcomes)
+        return v1.BatchPutResponse(results=map(result_of, told))
+
     async def delete(self, request: v1.DeleteRequest, caller: Caller) -> v1.DeleteResponse:
         await self._documents.delete(request.document_id, caller.user)
         return v1.DeleteResponse()
@@ -132,14 +140,16 @@ class DocumentRpc:
     ) -> v1.ListEntriesResponse:
         await self._documents.stat(request.document_id)
         entries, token = await self._entries.page(request.document_id, Page.of(request))
-        return v1.ListEntriesResponse(entries=map(entry_message, entries), next_page_token=token)
+        return v1.ListEntriesResponse(
+            entries=[entry.message for entry in entries], next_page_token=token
+        )
 
     async def batch_list_entries(
         self, request: v1.BatchListEntriesRequest, _: Caller
     ) -> AsyncGenerator[v1.BatchListEntriesResponse, None]:
         check_batch("documentIds", request.document_ids)
         async for entries in self._entries.of_documents(request.document_ids[:]):
-            yield v1.BatchListEntriesResponse(entries=map(entry_message, entries))
+            yield v1.BatchListEntriesResponse(entries=[entry.message for entry in entries])
 
     def open(self, request: v1.OpenRequest, caller: Caller) -> FileStream:
         return self._audited(self._reading.open(request, caller.user), request, caller)

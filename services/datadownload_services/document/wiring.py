@@ -7,6 +7,7 @@ from datadownload_services.document.checking import Checking
 from datadownload_services.document.documents import Documents
 from datadownload_services.document.read.archives import Archives
 from datadownload_services.document.read.reading import Reading
+from datadownload_services.document.read.render_cache import RenderCache, render_topic
 from datadownload_services.document.read.rendering import Rendering
 from datadownload_services.document.read.row_queries import RowQueries
 from datadownload_services.document.read.row_streams import RowStreams
@@ -23,10 +24,10 @@ from datadownload_services.document.write.stored_files import StoredFiles
 from datadownload_services.document.write.stored_rows import StoredRows
 from datadownload_services.formats.tar_reader import Limits
 from datadownload_services.kinds.registry import load_kinds
+from datadownload_services.runtime.objects.ledger import SUBJECT_INDEX
 from datadownload_services.runtime.process import Process
 from datadownload_services.runtime.rpc.server import Service
 from datadownload_services.runtime.stores.leases import ExclusiveLeases
-from datadownload_services.runtime.stores.mongo import index
 from datadownload_services.runtime.stores.postgres import migrate
 from datadownload_services.runtime.work.outbox import Outbox
 
@@ -42,7 +43,7 @@ async def service(process: Process) -> Service:
     bodies = Bodies(pool, clock, write_timeout=lease_ttl * 0.9)
     await bodies.fill_in_series()
     catalogue, entries = await Catalogue.open(mongo, clock), await Entries.open(mongo)
-    objects = await process.ledger("Upload", "DataDownloadBinary", index("subject", "subject"))
+    objects = await process.ledger("Upload", "DataDownloadBinary", SUBJECT_INDEX)
     artifacts = Artifacts(
         mongo,
         await mongo.collection("RenderSlot", *SLOT_INDEXES),
@@ -63,9 +64,13 @@ async def service(process: Process) -> Service:
     )
     rows, deletions = StoredRows(bodies, mirror), await Deletions.open(mongo, clock, lease_ttl)
     documents = Documents(kinds, bodies, catalogue, rows, files, deletions, clock)
-    render_leases = ExclusiveLeases(redis, "render", lease_ttl)
-    rendering = Rendering(bodies, artifacts, render_leases, await process.signals())
-    reading = Reading(kinds, documents, entries, objects, artifacts, rendering)
+    signals = await process.signals()
+    render_leases = ExclusiveLeases(
+        redis, "render", lease_ttl, lambda slot_key: signals.send(render_topic(slot_key))
+    )
+    renders = RenderCache(Rendering(bodies), artifacts, render_leases, signals)
+    process.exits.push_async_callback(renders.close)
+    reading = Reading(kinds, documents, entries, objects, renders)
     limits = Limits(settings.archive_max_members, settings.archive_max_bytes)
     archives = Archives(reading, settings.archive_name_encoding, limits)
 

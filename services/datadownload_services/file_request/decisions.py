@@ -1,12 +1,12 @@
 """Pure rules for who fetches."""
 
-import random
 from datetime import timedelta
 
 from datadownload import v1
+from datadownload.backoff import Backoff
 from datadownload_services.trust.settling import is_reused
 
-_FIRST_WAIT, _LONGEST_WAIT = 1.0, 60.0
+_WAITS = Backoff(1, longest=60, jitter=(0.8, 1))
 
 
 def is_ready(document: v1.Document, request: v1.PrepareRequest) -> bool:
@@ -21,6 +21,4 @@ def round_to_await(document: v1.Document, holders_round: int) -> int:
 
 
 def retry_after(deferrals: int) -> timedelta:
-    """Jittered, so that waiters do not all come back together."""
-    wait = min(_FIRST_WAIT * 2 ** min(deferrals, 16), _LONGEST_WAIT)
-    return timedelta(seconds=wait * random.uniform(0.8, 1))
+    return timedelta(seconds=_WAITS.delay(deferrals))

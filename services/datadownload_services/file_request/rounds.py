@@ -4,25 +4,22 @@ from collections.abc import AsyncIterator, Sequence
 from functools import partial
 
 from datadownload import v1
-from datadownload.errors import Aborted, FailedPrecondition, InvalidArgument
+from datadownload.errors import Aborted, ApiError, FailedPrecondition, InvalidArgument
 from datadownload.v1 import stubs
 from datadownload_services.file_request import decisions
 from datadownload_services.kinds import identity
-from datadownload_services.runtime.background import attempt, renewing
+from datadownload_services.runtime.background import attempt
 from datadownload_services.runtime.observe import metrics
+from datadownload_services.runtime.rpc.results import result_of
 from datadownload_services.runtime.stores.leases import ExclusiveLeases, Held, Taken
-from datadownload_services.runtime.work.signals import Signals
 
 RELEASED = "lease-released"
 
 
 class Rounds:
-    def __init__(
-        self, documents: stubs.DocumentService, leases: ExclusiveLeases, signals: Signals
-    ) -> None:
+    def __init__(self, documents: stubs.DocumentService, leases: ExclusiveLeases) -> None:
         self._documents = documents
         self._leases = leases
-        self._signals = signals
 
     async def prepare(self, requests: Sequence[v1.PrepareRequest]) -> list[v1.PrepareResponse]:
         find = v1.BatchFindRequest(units=[request.unit for request in requests])
@@ -64,9 +61,7 @@ class Rounds:
                     granted[n] = Held(lease.name, lease.token, begun.id)
                     replies.append(self._fetch(granted[n], revising=begun.revising))
         finally:
-            for n, lease in enumerate(leases):
-                if n not in granted:
-                    await self.release(lease)
+            await self.release([lease for n, lease in enumerate(leases) if n not in granted])
         still_held = await self._leases.renew(list(granted.values()))
         for n, held in zip(granted, still_held, strict=True):
             # Its commit would be refused, so the upstream is spared the request.
@@ -87,53 +82,71 @@ class Rounds:
     async def commit(
         self, first: v1.CommitRequest, rest: AsyncIterator[v1.CommitRequest]
     ) -> v1.Document:
-        header, lease = first.header, held_as(first.header.lease)
-        # Rounds are numbered for each document, so the fence alone would not notice this.
-        if identity.document_id(identity.request_key(header.unit)) != lease.name:
-            raise InvalidArgument.of("header.lease", "is for another document than the unit")
-        if await self._leases.renew([lease]) != [True]:
-            raise Aborted("the lease ran out or passed to another fetch", reason="LEASE_LOST")
+        if (refusal := (await self._refusals([first.header]))[0]) is not None:
+            raise refusal
 
         async def requests() -> AsyncIterator[v1.PutRequest]:
-            yield v1.PutRequest(
-                header=v1.PutHeader(
-                    unit=header.unit,
-                    round_id=lease.round_id,
-                    summary=header.summary,
-                    rules=header.rules,
-                ),
-                part=first.part if first.HasField("part") else None,
-            )
+            part = first.part if first.HasField("part") else None
+            yield v1.PutRequest(header=_put_header(first.header), part=part)
             async for request in rest:
                 yield v1.PutRequest(part=request.part)
 
         document = await self._documents.put(requests())
-        if not header.keep_lease:
-            await self.release(lease)
+        await self._end_rounds([first.header])
         return document
 
-    async def release(self, lease: Held) -> None:
-        """If this fails, the lease runs out by itself."""
+    async def commit_all(self, commits: Sequence[v1.WholeCommit]) -> list[v1.WriteResult]:
+        refusals = await self._refusals([commit.header for commit in commits])
+        request = v1.BatchPutRequest()
+        for commit, refusal in zip(commits, refusals, strict=True):
+            if refusal is None:
+                request.puts.add(header=_put_header(commit.header), parts=commit.parts)
+        written = iter((await self._documents.batch_put(request)).results)
+        results = [next(written) if each is None else result_of(each) for each in refusals]
+        stored = (
+            c for c, result in zip(commits, results, strict=True) if result.HasField("document")
+        )
+        await self._end_rounds([commit.header for commit in stored])
+        return results
 
-        async def release() -> None:
-            if await self._leases.release(lease):
-                await self._signals.send(RELEASED, lease.name)
-
-        await attempt(release)
+    async def release(self, leases: Sequence[Held]) -> None:
+        """If this fails, the leases run out by themselves."""
+        if leases:
+            await attempt(partial(self._leases.release, leases))
 
     async def remove(self, document_id: str) -> None:
-        document = await self._documents.stat(v1.StatRequest(document_id=document_id))
-        [lease] = await self._leases.acquire([_lease_name(document)])
-        if isinstance(lease, Taken):
+        async def refuse() -> None:
             raise FailedPrecondition(
                 "the document is being fetched; try again when that has ended",
                 reason="FETCH_IN_PROGRESS",
             )
-        try:
-            async with renewing(self._leases.ttl, partial(self._leases.renew, [lease])):
-                await self._documents.delete(v1.DeleteRequest(document_id=document_id))
-        finally:
-            await self.release(lease)
+
+        document = await self._documents.stat(v1.StatRequest(document_id=document_id))
+        async with self._leases.held(_lease_name(document), refuse):
+            await self._documents.delete(v1.DeleteRequest(document_id=document_id))
+
+    async def _refusals(self, headers: Sequence[v1.CommitHeader]) -> list[ApiError | None]:
+        """Renews the leases that are still held."""
+        held = await self._leases.renew([held_as(header.lease) for header in headers])
+        return list(map(_refusal, headers, held))
+
+    async def _end_rounds(self, headers: Sequence[v1.CommitHeader]) -> None:
+        await self.release([held_as(header.lease) for header in headers if not header.keep_lease])
+
+
+def _refusal(header: v1.CommitHeader, is_held: bool) -> ApiError | None:
+    # Rounds are numbered for each document, so the fence alone would not notice this.
+    if identity.document_id(identity.request_key(header.unit)) != header.lease.document_id:
+        return InvalidArgument.of("header.lease", "is for another document than the unit")
+    if not is_held:
+        return Aborted("the lease ran out or passed to another fetch", reason="LEASE_LOST")
+    return None
+
+
+def _put_header(header: v1.CommitHeader) -> v1.PutHeader:
+    return v1.PutHeader(
+        unit=header.unit, round_id=header.lease.round_id, summary=header.summary, rules=header.rules
+    )
 
 
 def held_as(lease: v1.Lease) -> Held:

@@ -36,8 +36,14 @@ class FileRequestRpc:
             raise InvalidArgument.of("header", "is missing")
         return await self._rounds.commit(first, requests)
 
+    async def batch_commit(
+        self, request: v1.BatchCommitRequest, _: Caller
+    ) -> v1.BatchCommitResponse:
+        check_batch("commits", request.commits)
+        return v1.BatchCommitResponse(results=await self._rounds.commit_all(request.commits))
+
     async def abort(self, request: v1.AbortRequest, _: Caller) -> v1.AbortResponse:
-        await self._rounds.release(held_as(request.lease))
+        await self._rounds.release([held_as(request.lease)])
         return v1.AbortResponse()
 
     async def watch_releases(

@@ -8,16 +8,19 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from functools import cache
 from importlib import resources
+from itertools import compress
 from string import Template
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import orjson
+import pyarrow as pa
+import pyarrow.compute as pc
 
+from datadownload_services.formats.arrays import LOCAL_TIME, plain, scalar
 from datadownload_services.formats.plain_text import encode_utf8
 from datadownload_services.formats.sheet import Batch, count_rows
 
 _EPOCH = datetime.fromtimestamp(0, UTC)
-_NAIVE_EPOCH = _EPOCH.replace(tzinfo=None)
 _MILLISECOND = timedelta(milliseconds=1)
 _INDENT_OR_COMMENT = re.compile(r"^ *(//.*\n|\n)?", re.MULTILINE)
 
@@ -73,19 +76,14 @@ def _series_json(series: Sequence[Series]) -> bytes:
     return orjson.dumps(texts).replace(b"<", b"\\u003c")
 
 
-def _timed_points(batch: Batch) -> list[list[float | None]]:
+def _timed_points(batch: Batch) -> list[list[Any]]:
     """The rows that have an instant: its milliseconds, its UTC offset in minutes, the values."""
-    instants, local_times, *values = batch
-    rows = [row for row, instant in enumerate(instants) if instant is not None]
-    return [
-        [(instants[row] - _NAIVE_EPOCH) // _MILLISECOND for row in rows],
-        [_offset_minutes(instants[row], local_times[row]) for row in rows],
-        *([column[row] for row in rows] for column in values),
-    ]
-
-
-def _offset_minutes(instant: datetime, local: datetime | str | None) -> int | None:
-    return round((local - instant).total_seconds() / 60) if isinstance(local, datetime) else None
+    instants, local_times = (pa.array(times, LOCAL_TIME).view(pa.int64()) for times in batch[:2])
+    minutes = pc.divide(pc.subtract(local_times, instants), scalar(60e6))
+    milliseconds = pc.floor(pc.divide(instants.cast(pa.float64(), safe=False), scalar(1e3)))
+    times = [each.cast(pa.int64()) for each in (milliseconds, pc.round(minutes))]
+    is_timed = plain(instants.is_valid())
+    return [list(compress(plain(column), is_timed)) for column in (*times, *batch[2:])]
 
 
 def _note(has_values: bool, untimed: int) -> str:

@@ -5,26 +5,36 @@ import math
 import re
 import shutil
 import tempfile
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import date, datetime
+from functools import partial
 from typing import IO, Any, BinaryIO
 
-from datadownload_services.formats.plain_text import encode_utf8, spell_non_finite
-from datadownload_services.formats.sheet import Batch, CellType, Sheet, count_rows
-from datadownload_services.formats.typed_table import FieldType
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from datadownload_services.formats import spelling
+from datadownload_services.formats.arrays import (
+    LOCAL_TIME,
+    UTC_TIME,
+    Array,
+    Values,
+    bytes_of,
+    scalar,
+    typed,
+)
+from datadownload_services.formats.plain_text import encode_utf8, spell_non_finite, spell_time
+from datadownload_services.formats.sheet import Batch, Sheet, count_rows
+from datadownload_services.formats.spelling import Spelling, joined, unless
 
 # Spreadsheets may trim spaces first, and in East Asian locales they accept the full-width signs.
 _FORMULA_START = re.compile(r"[\t\r\n]|[\s\0]*[-=+@－＝＋＠]")
+# In RE2, and wider than that.
+_MAY_BE_FORMULA = r"^[\pC\pZ=+@－＝＋＠-]"
 _SIGNED_NUMBER = re.compile(r"[-+][0-9]+(\.[0-9]+)?([eE][-+]?[0-9]+)?")
-_WHOLE_SECONDS = re.compile(r"(\d{4}-\d\d-\d\d[ T]\d\d:\d\d:\d\d)(Z?)")
+_WHOLE_SECONDS = r"^(\d{4}-\d\d-\d\d[ T]\d\d:\d\d:\d\d)(Z?)$"
+_WITH_FRACTION = r"\1.000000\2"
 _FIELD = re.compile(r',((?:"[^"]*")+|[^,]*)')
-_MAY_HOLD_TIMES = {
-    CellType.TIME,
-    CellType.ANY,
-    CellType.INSTANT,
-    FieldType.LOCAL_TIME,
-    FieldType.UTC_TIME,
-}
 
 
 class CsvWriter:
@@ -34,30 +44,34 @@ class CsvWriter:
     then all have. Rows that were written before it are written again: `out` must be readable too.
     """
 
-    def __init__(self, out: BinaryIO, columns: Sequence[tuple[str, CellType | FieldType]]) -> None:
+    def __init__(self, out: BinaryIO, headers: Sequence[str]) -> None:
         self._out = out
-        self._encoders = [_ENCODERS[type_] for _, type_ in columns]
+        self._width = len(headers)
         out.write(codecs.BOM_UTF8)
-        out.write(_lines([[_text_field(header) for header, _ in columns]]))
+        out.write(_line(map(_text_field, headers)))
         self._start = out.tell()
-        self._whole = {n: type_ for n, (_, type_) in enumerate(columns) if type_ in _MAY_HOLD_TIMES}
         self._fractional: list[int] = []
 
     def write(self, batch: Batch) -> None:
-        count_rows(batch, len(self._encoders))
-        fields = [map(encode, values) for encode, values in zip(self._encoders, batch, strict=True)]
-        if found := [n for n, type_ in self._whole.items() if _has_fraction(type_, batch[n])]:
+        if not count_rows(batch, self._width):
+            return
+        columns = list(map(typed, batch))
+        whole = (n for n in range(self._width) if n not in self._fractional)
+        if found := [n for n in whole if _has_fraction(columns[n])]:
             self._add_fractions(found)
+        fields = list(map(_SPELLING.column, columns))
         for n in self._fractional:
-            fields[n] = map(_with_fraction, fields[n])
-        self._out.write(_lines(zip(*fields, strict=True)))
+            fields[n] = pc.replace_substring_regex(fields[n], _WHOLE_SECONDS, _WITH_FRACTION)
+        rows = joined(*fields, separator=",")
+        if self._width == 1:
+            rows = pc.if_else(pc.equal(rows, scalar("")), scalar('""'), rows)
+        self._out.write(bytes_of(joined(rows, "\r\n")))
 
     def close(self) -> None:
         self._out.flush()
 
     def _add_fractions(self, columns: list[int]) -> None:
         self._fractional += columns
-        self._whole = {n: type_ for n, type_ in self._whole.items() if n not in columns}
         with tempfile.TemporaryFile() as earlier:
             self._out.seek(self._start)
             shutil.copyfileobj(self._out, earlier)
@@ -66,23 +80,23 @@ class CsvWriter:
             self._out.seek(self._start)
             for fields in _written_rows(earlier):
                 for n in columns:
-                    fields[n] = _with_fraction(fields[n])
-                self._out.write(_lines([fields]))
+                    fields[n] = re.sub(_WHOLE_SECONDS, _WITH_FRACTION, fields[n])
+                self._out.write(_line(fields))
 
 
 def write_csv(out: BinaryIO, sheet: Sheet) -> None:
-    writer = CsvWriter(out, [(column.header, column.type) for column in sheet.columns])
+    writer = CsvWriter(out, [column.header for column in sheet.columns])
     for batch in sheet.batches:
         writer.write(batch)
 
 
-def _lines(rows: Iterable[Iterable[str]]) -> bytes:
+def _line(fields: Iterable[str]) -> bytes:
     # Readers skip a blank line, so a lone empty field is quoted.
-    return encode_utf8("".join([(",".join(row) or '""') + "\r\n" for row in rows]))
+    return encode_utf8((",".join(fields) or '""') + "\r\n")
 
 
 def _written_rows(file: IO[bytes]) -> Iterator[list[str]]:
-    """What `_lines` was given, with the quotes still on."""
+    """The fields of each row, with the quotes still on."""
     lines: list[bytes] = []
     quotes = 0
     for line in file:
@@ -94,14 +108,11 @@ def _written_rows(file: IO[bytes]) -> Iterator[list[str]]:
             lines, quotes = [], 0
 
 
-def _has_fraction(type_: CellType | FieldType, values: Sequence[Any]) -> bool:
-    if type_ is CellType.INSTANT:
-        return any("." in text for text in values if text)
-    return any(value.microsecond for value in values if isinstance(value, datetime))
-
-
-def _with_fraction(field: str) -> str:
-    return f"{time[1]}.000000{time[2]}" if (time := _WHOLE_SECONDS.fullmatch(field)) else field
+def _has_fraction(values: Values) -> bool:
+    if not isinstance(values, pa.Array):
+        return any(value.microsecond for value in values if isinstance(value, datetime))
+    is_time = pa.types.is_timestamp(values.type)
+    return is_time and bool(pc.max(pc.subsecond(values.view(LOCAL_TIME))).as_py())
 
 
 def _text_field(value: str | None) -> str:
@@ -114,41 +125,33 @@ def _text_field(value: str | None) -> str:
     return value
 
 
-def _number_field(value: float | None) -> str:
-    if value is None:
-        return ""
-    if isinstance(value, float) and not math.isfinite(value):
-        return _text_field(spell_non_finite(value))
-    return str(value)
+def _field(value: Any) -> bytes:
+    if isinstance(value, bool):
+        text = str(value).lower()
+    elif isinstance(value, float) and not math.isfinite(value):
+        text = _text_field(spell_non_finite(value))
+    elif isinstance(value, datetime):
+        text = spell_time(value)
+    else:
+        text = str(value) if isinstance(value, int | float | date) else _text_field(value)
+    return encode_utf8(text)
 
 
-def _time_field(value: datetime | str | None) -> str:
-    return value.isoformat(" ") if isinstance(value, datetime) else _text_field(value)
+def _text_fields(texts: Array) -> Array:
+    odd, data = pc.match_substring_regex(texts, _MAY_BE_FORMULA), bytes_of(texts)
+    if any(character in data for character in b'",\r\n'):
+        quoted = joined('"', spelling.replaced(texts, data, {'"': '""'}), '"')
+        texts = pc.if_else(pc.match_substring_regex(texts, r'[",\r\n]'), quoted, texts)
+    return unless(odd, texts)
 
 
-def _any_field(value: datetime | str | float | None) -> str:
-    return _number_field(value) if isinstance(value, int | float) else _time_field(value)
-
-
-def _utc_time_field(value: datetime | None) -> str:
-    return value.isoformat().replace("+00:00", "Z") if value else ""
-
-
-def _date_field(value: date | None) -> str:
-    return value.isoformat() if value else ""
-
-
-_ENCODERS: dict[CellType | FieldType, Callable[[Any], str]] = {
-    CellType.TEXT: _text_field,
-    CellType.NUMBER: _number_field,
-    CellType.TIME: _time_field,
-    CellType.ANY: _any_field,
-    CellType.INSTANT: _text_field,
-    FieldType.TEXT: _text_field,
-    FieldType.NUMBER: _number_field,
-    FieldType.INTEGER: _number_field,
-    FieldType.BOOLEAN: {True: "true", False: "false", None: ""}.__getitem__,
-    FieldType.DATE: _date_field,
-    FieldType.LOCAL_TIME: _time_field,
-    FieldType.UTC_TIME: _utc_time_field,
-}
+_SPELLING = Spelling(
+    _field,
+    {
+        pa.string(): _text_fields,
+        pa.float64(): spelling.float_texts,
+        **dict.fromkeys((pa.int64(), pa.bool_(), pa.date32()), spelling.usual_texts),
+        LOCAL_TIME: partial(spelling.time_texts, between=" "),
+        UTC_TIME: partial(spelling.time_texts, between="T"),
+    },
+)

@@ -1,34 +1,23 @@
-"""Parquet, a bounded row group at a time. Importing this module loads pyarrow, which is large."""
+"""Parquet, a bounded row group at a time."""
 
-from collections.abc import Sequence
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from datadownload_services.formats.arrays import Array, Values
 from datadownload_services.formats.plain_text import encode_utf8
 from datadownload_services.formats.sheet import Batch
-from datadownload_services.formats.typed_table import Field, FieldType
 
 # In memory, before compression. A group ends with the batch that takes it past this.
 ROW_GROUP_BYTES = 16 * 1024 * 1024
-
-_TYPES: dict[FieldType, pa.DataType] = {
-    FieldType.TEXT: pa.string(),
-    FieldType.NUMBER: pa.float64(),
-    FieldType.INTEGER: pa.int64(),
-    FieldType.BOOLEAN: pa.bool_(),
-    FieldType.DATE: pa.date32(),
-    FieldType.LOCAL_TIME: pa.timestamp("us"),
-    FieldType.UTC_TIME: pa.timestamp("us", "UTC"),
-}
 
 
 class ParquetWriter:
     """Call it on one thread: Arrow keeps a heap for each, which holds on to what was freed."""
 
-    def __init__(self, out: BinaryIO, fields: Sequence[Field]) -> None:
-        self._schema = pa.schema([(field.name, _TYPES[field.type]) for field in fields])
+    def __init__(self, out: BinaryIO, schema: pa.Schema) -> None:
+        self._schema = schema
         self._writer = pq.ParquetWriter(out, self._schema, compression="zstd")
         self._group: list[pa.RecordBatch] = []
         self._group_bytes = 0
@@ -50,8 +39,8 @@ class ParquetWriter:
             self._writer.write_table(pa.Table.from_batches(batches))
 
 
-def _array(values: Sequence[Any], type_: pa.DataType) -> "pa.Array[Any]":
-    try:
-        return pa.array(values, type_)
-    except UnicodeEncodeError:
-        return _array([text and encode_utf8(text) for text in values], type_)
+def _array(values: Values, type_: pa.DataType) -> Array:
+    if isinstance(values, pa.Array):
+        return values
+    is_text = type_ == pa.string()
+    return pa.array([text and encode_utf8(text) for text in values] if is_text else values, type_)

@@ -2,6 +2,7 @@
 
 import math
 import re
+from datetime import datetime
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
@@ -37,3 +38,8 @@ def spell_non_finite(value: float) -> str:
     if math.isnan(value):
         return "NaN"
     return "Infinity" if value > 0 else "-Infinity"
+
+
+def spell_time(moment: datetime) -> str:
+    """One in UTC as RFC 3339, and a naive one as spreadsheets read it."""
+    return moment.isoformat().replace("+00:00", "Z") if moment.tzinfo else moment.isoformat(" ")

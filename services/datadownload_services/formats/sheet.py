@@ -1,36 +1,24 @@
-"""A table as the writers take it: typed columns, and rows in column-major batches."""
+"""A table as the writers take it: named columns, and rows in batches."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from enum import Enum, auto
-from typing import Any
 
-
-class CellType(Enum):
-    """What a column holds. Any cell may also be None."""
-
-    TEXT = auto()
-    """Any str, control characters and lone surrogates included."""
-    NUMBER = auto()
-    """An int or a float, finite or not."""
-    TIME = auto()
-    """A naive datetime, or the raw str of a time that did not parse."""
-    ANY = auto()
-    """Any of those, cell by cell."""
-    INSTANT = auto()
-    """A time in UTC as RFC 3339 text, with six decimals or none."""
+from datadownload_services.formats.arrays import Values
 
 
 @dataclass(frozen=True)
 class Column:
     header: str
-    type: CellType
     width: int
     """In characters."""
 
 
-Batch = Sequence[Sequence[Any]]
-"""One sequence for each column, all of one length: up to about 2,000 rows."""
+Batch = Sequence[Values]
+"""The values of each column, all of one length: up to about 2,000 rows.
+
+A value is text, a number, a truth value, a date, a time that is naive or in UTC, or None. Text may
+hold control characters and lone surrogates, and a number need not be finite.
+"""
 
 
 @dataclass(frozen=True)

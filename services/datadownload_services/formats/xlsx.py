@@ -5,8 +5,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from string import ascii_uppercase
 from typing import BinaryIO
 
+from datadownload_services.formats.arrays import arange, bytes_of
 from datadownload_services.formats.sheet import Batch, Column, Sheet, count_rows
-from datadownload_services.formats.xlsx_cells import STYLES, column_cells, header_cell
+from datadownload_services.formats.spelling import joined, usual_texts
+from datadownload_services.formats.xlsx_cells import CELLS, STYLES, header_cell
 from datadownload_services.formats.xlsx_container import Container
 from datadownload_services.formats.xlsx_names import SheetNames
 
@@ -14,7 +16,7 @@ _MOST_ROWS = 1_048_576
 _MOST_COLUMNS = 16_384
 _WIDEST_COLUMN = 255
 # Bounds the XML held in memory, whatever the size of the caller's batches.
-_CHUNK_ROWS = 500
+_CHUNK_ROWS = 2000
 
 _DECLARATION = '<?xml version="1.0" encoding="UTF-8" standalone="yes"?>\n'
 _MAIN = "http://schemas.openxmlformats.org/spreadsheetml/2006/main"
@@ -97,14 +99,9 @@ class _Page:
 
     def _row_xml(self, batch: Batch) -> bytes:
         # Each row closes the one before it. Cells need no reference, since none is left out.
-        count, stride = len(batch[0]), len(batch) + 1
-        numbers = range(self._last_row + 1, self._last_row + 1 + count)
-        pieces = [b""] * (count * stride)
-        pieces[::stride] = [b'</row><row r="%d">' % number for number in numbers]
-        for place, (column, values) in enumerate(zip(self._columns, batch, strict=True), 1):
-            pieces[place::stride] = column_cells(column.type, values)
-        self._last_row += count
-        return b"".join(pieces)
+        first, self._last_row = self._last_row + 1, self._last_row + len(batch[0])
+        numbers = usual_texts(arange(first, self._last_row + 1))
+        return bytes_of(joined('</row><row r="', numbers, '">', *map(CELLS.column, batch)))
 
 
 def _pages(sheets: Iterable[Sheet], max_rows: int) -> Iterator[tuple[str, _Page]]:

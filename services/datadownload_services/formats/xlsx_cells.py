@@ -2,19 +2,23 @@
 
 import math
 import re
-from collections.abc import Callable, Sequence
 from datetime import datetime, timedelta
 from typing import Any
 
 import orjson
+import pyarrow as pa
+import pyarrow.compute as pc
 
+from datadownload_services.formats import spelling
+from datadownload_services.formats.arrays import LOCAL_TIME, UTC_TIME, Array, bytes_of, scalar
 from datadownload_services.formats.plain_text import (
     cut_utf16,
     encode_utf8,
     spell_non_finite,
+    spell_time,
     utf16_length,
 )
-from datadownload_services.formats.sheet import CellType
+from datadownload_services.formats.spelling import Spelling, joined, unless
 
 # The `s` attributes below are positions in <cellXfs>.
 STYLES = (
@@ -38,60 +42,52 @@ _HEADER = b'<c s="1" t="inlineStr"><is>%b</is></c>'
 _TIME = b'<c s="2"><v>%b</v></c>'
 _FRACTIONAL_TIME = b'<c s="3"><v>%b</v></c>'
 # The general format would show an id of 12 digits as 1.23457E+11.
-_INTEGER = b'<c s="4"><v>%d</v></c>'
+_INTEGER = b'<c s="4"><v>%b</v></c>'
 _FLOAT = b"<c><v>%b</v></c>"
 _TEXT = b'<c t="inlineStr"><is>%b</is></c>'
 _RUN = b'<t xml:space="preserve">%b</t>'
 _BLANK = b"<c/>"
-_TEXT_OPEN, _TEXT_CLOSE = (_TEXT % _RUN).split(b"%b")
+# A parser would turn a literal CR into LF.
+_ESCAPES = {"&": "&amp;", "<": "&lt;", ">": "&gt;", "\r": "&#13;"}
 
 _LONGEST_TEXT = 32_767  # in UTF-16 units
 _SURELY_FITS = _LONGEST_TEXT // 2  # in characters
 _INEXACT_FROM = 10**15  # Excel keeps 15 digits
 _EPOCH = datetime.fromisoformat("1899-12-30")
-_DAY = timedelta(days=1)
+_DAY, _TICK = timedelta(days=1), timedelta(microseconds=1)
 # Excel believes in 29 February 1900, so readers disagree about every earlier serial number.
 _FIRST_TIME = datetime.fromisoformat("1900-03-01")
 _LAST_TIME = datetime.fromisoformat("9999-12-31 23:59:59.999")
 
 _NOT_XML_CLASS = "\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff"
 _NOT_XML = re.compile(f"[{_NOT_XML_CLASS}]")
-_NOT_XML_BYTES = bytes(set(range(0x20)) - set(b"\t\n\r"))
+# In RE2: the characters above, and whatever may be a false escape.
+_MAY_BE_ODD = r"[\x00-\x08\x0b\x0c\x0e-\x1f\x{fffe}\x{ffff}]|_x[0-9A-Fa-f]"
 # An underscore that would read as the start of an `_xHHHH_` escape, be it closed by the text's own
 # underscore or by that of a real escape. LibreOffice accepts fewer than four digits.
 _FALSE_ESCAPE = re.compile(f"_(?=x[0-9A-Fa-f]{{1,4}}[_{_NOT_XML_CLASS}])")
-
-
-def column_cells(cell_type: CellType, values: Sequence[Any]) -> list[bytes]:
-    """One <c> element for each value."""
-    return _ENCODERS[cell_type](values)
 
 
 def header_cell(text: str) -> bytes:
     return _HEADER % _string_item(text)
 
 
-def _text_cells(values: Sequence[str | None]) -> list[bytes]:
-    if None not in values:
-        return _present_text_cells(values)  # type: ignore[arg-type]
-    cells = iter(_present_text_cells([value for value in values if value is not None]))
-    return [_BLANK if value is None else next(cells) for value in values]
-
-
-def _present_text_cells(texts: Sequence[str]) -> list[bytes]:
-    # Nearly every column needs no more than XML escaping, which is far cheaper done in one piece.
-    joined = "\0".join(texts)
-    data = encode_utf8(joined)
-    only_separators = len(data) - len(data.translate(None, _NOT_XML_BYTES)) == len(texts) - 1
-    if (
-        only_separators
-        and max(map(len, texts)) <= _SURELY_FITS
-        and "\ufffe" not in joined
-        and "\uffff" not in joined
-        and not _FALSE_ESCAPE.search(joined)
-    ):
-        return [_TEXT_OPEN + text + _TEXT_CLOSE for text in _escape_xml(data).split(b"\0")]
-    return [_text_cell(text) for text in texts]
+def _cell(value: Any) -> bytes:
+    if value is None:
+        return _BLANK
+    if isinstance(value, datetime):
+        if value.tzinfo or not _FIRST_TIME <= value <= _LAST_TIME:
+            return _text_cell(spell_time(value))
+        serial = orjson.dumps((value - _EPOCH) / _DAY)
+        return (_FRACTIONAL_TIME if value.microsecond else _TIME) % serial
+    if isinstance(value, float):
+        is_finite = math.isfinite(value)
+        return _FLOAT % orjson.dumps(value) if is_finite else _text_cell(spell_non_finite(value))
+    if isinstance(value, bool):
+        return _text_cell(str(value).lower())
+    if isinstance(value, int) and abs(value) < _INEXACT_FROM:
+        return _INTEGER % str(value).encode()
+    return _text_cell(str(value))
 
 
 def _text_cell(text: str) -> bytes:
@@ -112,59 +108,57 @@ def _string_item(text: str) -> bytes:
 
 
 def _run(text: str) -> bytes:
-    return _RUN % _escape_xml(encode_utf8(_NOT_XML.sub(_escape_character, text)))
+    text = _NOT_XML.sub(lambda match: f"_x{ord(match[0]):04X}_", text)
+    for character, escape in _ESCAPES.items():
+        text = text.replace(character, escape)
+    return _RUN % encode_utf8(text)
 
 
-def _escape_character(match: re.Match[str]) -> str:
-    return f"_x{ord(match[0]):04X}_"
+def _filled(template: bytes, texts: Array) -> Array:
+    before, after = template.decode().split("%b")
+    return joined(before, texts, after)
 
 
-def _escape_xml(data: bytes) -> bytes:
-    # A parser would turn a literal CR into LF.
-    return (
-        data.replace(b"&", b"&amp;")
-        .replace(b"<", b"&lt;")
-        .replace(b">", b"&gt;")
-        .replace(b"\r", b"&#13;")
-    )
+def _text_cells(texts: Array) -> Array:
+    data = bytes_of(texts)
+    if spelling.has_controls(data) or b"_x" in data or b"\xef\xbf" in data:
+        texts = unless(pc.match_substring_regex(texts, _MAY_BE_ODD), texts)
+    if len(data) > _SURELY_FITS:
+        texts = unless(pc.greater(pc.binary_length(texts), scalar(_SURELY_FITS)), texts)
+    return _filled(_TEXT % _RUN, spelling.replaced(texts, data, _ESCAPES))
 
 
-def _number_cells(values: Sequence[float | None]) -> list[bytes]:
-    return [_BLANK if value is None else _number_cell(value) for value in values]
+def _outside(numbers: Array, least: int, most: int) -> Array:
+    return pc.or_(pc.less(numbers, scalar(least)), pc.greater(numbers, scalar(most)))
 
 
-def _number_cell(value: float) -> bytes:
-    if isinstance(value, int):
-        return _INTEGER % value if abs(value) < _INEXACT_FROM else _text_cell(str(value))
-    if math.isfinite(value):
-        return _FLOAT % orjson.dumps(value)
-    return _text_cell(spell_non_finite(value))
+def _integer_cells(numbers: Array) -> Array:
+    odd = _outside(numbers, 1 - _INEXACT_FROM, _INEXACT_FROM - 1)
+    return _filled(_INTEGER, unless(odd, spelling.usual_texts(numbers)))
 
 
-def _time_cells(values: Sequence[datetime | str | None]) -> list[bytes]:
-    # orjson prints the shortest exact form of a float several times faster than repr().
-    return [
-        (_FRACTIONAL_TIME if value.microsecond else _TIME) % orjson.dumps((value - _EPOCH) / _DAY)
-        if isinstance(value, datetime) and _FIRST_TIME <= value <= _LAST_TIME
-        else (_BLANK if value is None else _text_cell(str(value)))
-        for value in values
-    ]
+def _time_cells(times: Array) -> Array:
+    ticks = pc.subtract(times, pa.scalar(_EPOCH, LOCAL_TIME)).view(pa.int64())
+    serials = pc.divide(ticks.cast(pa.float64(), safe=False), scalar(_DAY / _TICK))
+    # Beyond 2**53, the ticks would be rounded before they are divided.
+    odd = _outside(ticks, (_FIRST_TIME - _EPOCH) // _TICK, 2**53)
+    texts = unless(odd, spelling.float_texts(serials))
+    if (has_fraction := pc.greater(pc.subsecond(times), scalar(0.0))).true_count:
+        return pc.if_else(has_fraction, _filled(_FRACTIONAL_TIME, texts), _filled(_TIME, texts))
+    return _filled(_TIME, texts)
 
 
-def _any_cells(values: Sequence[Any]) -> list[bytes]:
-    types = set(map(type, values)) - {type(None)}
-    if len(types) > 1 and types != {int, float}:
-        return [cell for value in values for cell in _any_cells([value])]
-    sample = next((value for value in values if value is not None), "")
-    if isinstance(sample, str):
-        return _text_cells(values)
-    return _time_cells(values) if isinstance(sample, datetime) else _number_cells(values)
-
-
-_ENCODERS: dict[CellType, Callable[[Sequence[Any]], list[bytes]]] = {
-    CellType.TEXT: _text_cells,
-    CellType.NUMBER: _number_cells,
-    CellType.TIME: _time_cells,
-    CellType.ANY: _any_cells,
-    CellType.INSTANT: _text_cells,
-}
+# Gives one <c> element for each value.
+CELLS = Spelling(
+    _cell,
+    {
+        pa.string(): _text_cells,
+        pa.int64(): _integer_cells,
+        pa.float64(): lambda numbers: _filled(_FLOAT, spelling.float_texts(numbers)),
+        LOCAL_TIME: _time_cells,
+        UTC_TIME: lambda times: _text_cells(spelling.time_texts(times, "T")),
+        **dict.fromkeys(
+            (pa.bool_(), pa.date32()), lambda values: _text_cells(spelling.usual_texts(values))
+        ),
+    },
+)

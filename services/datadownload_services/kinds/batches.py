@@ -1,16 +1,23 @@
-"""Between plain values and the typed column batches of a BodyPart."""
+"""From plain values to Arrow batches, and batches as messages."""
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from types import NoneType
 from typing import Any
 
+import pyarrow as pa
+
 from datadownload import v1
+from datadownload_services.formats.arrays import Array
+from datadownload_services.kinds.column_types import BOOLEAN, NUMBER
 from datadownload_services.kinds.tables import Field, Table
 
 BATCH_ROWS = 2000
 _TARGET_BYTES = 2 * 1024 * 1024
 MAX_ROW_BYTES = 16 * 1024 * 1024
-_BOOLEANS = {"true": 1, "yes": 1, "1": 1, "false": 0, "no": 0, "0": 0, "": None}
+_BOOLEANS = {"": None} | dict.fromkeys(("true", "yes", "1"), True)
+_BOOLEANS |= dict.fromkeys(("false", "no", "0"), False)
 
 
 class BadValue(ValueError):
@@ -31,51 +38,57 @@ def parts_from_columns(
         # Which rows a short array lacks is unknown, though the contract says that it is the last.
         if len(values) > count or (table.declared and len(values) < count):
             raise BadValue(f"{name} has {len(values)} values for {count} rows")
+    absent = [field.label for field in table.fields if field.label not in columns]
     for start in range(0, count, BATCH_ROWS):
-        yield from _parts(table, columns, start, min(start + BATCH_ROWS, count))
+        arrays, size = [], min(BATCH_ROWS, count - start)
+        for field, type_ in zip(table.fields, table.schema.types, strict=True):
+            values = list(columns.get(field.label, ())[start : start + size])
+            arrays.append(_array(values + [None] * (size - len(values)), field, type_))
+        for rows in pack(table.name, pa.RecordBatch.from_arrays(arrays, schema=table.schema)):
+            if rows.count == 1 and len(rows.arrow) > MAX_ROW_BYTES:
+                raise BadValue(f"one row is larger than {MAX_ROW_BYTES >> 20} MiB")
+            yield v1.BodyPart(rows=rows, absent_columns=absent)
 
 
-def _parts(
-    table: Table, columns: Mapping[str, Sequence[Any]], start: int, end: int
-) -> Iterator[v1.BodyPart]:
-    part = table.new_part()
-    part.absent_columns.extend(f.label for f in table.fields if f.label not in columns)
-    for field, holder in zip(table.fields, table.holders(part), strict=True):
-        values = list(columns.get(field.label, ())[start:end])
-        values += [None] * (end - start - len(values))
-        _fill(holder, values, field)
-    if part.ByteSize() <= (_TARGET_BYTES if end - start > 1 else MAX_ROW_BYTES):
-        yield part
-    elif end - start == 1:
-        raise BadValue(f"one row is larger than {MAX_ROW_BYTES >> 20} MiB")
+def pack(name: str, batch: pa.RecordBatch) -> Iterator[v1.TableBatch]:
+    """In as many messages as its size needs. `name` stands for its schema."""
+    data = batch.serialize()
+    if data.size <= _TARGET_BYTES or len(batch) == 1:
+        yield v1.TableBatch(table=name, count=len(batch), arrow=data.to_pybytes())
     else:
-        del part, holder
-        middle = (start + end) // 2
-        yield from _parts(table, columns, start, middle)
-        yield from _parts(table, columns, middle, end)
+        del data
+        yield from pack(name, batch[: len(batch) // 2])
+        yield from pack(name, batch[len(batch) // 2 :])
 
 
-def _fill(column: Any, values: list[Any], field: Field) -> None:
-    if field.type == v1.COLUMN_TYPE_BOOLEAN:
-        values = [as_flag(value, field.label) for value in values]
-    types = set(map(type, values))
+def unpack(rows: v1.TableBatch, schema: pa.Schema) -> pa.RecordBatch:
+    batch = pa.ipc.read_record_batch(pa.py_buffer(rows.arrow), schema)
+    batch.validate(full=True)
+    return batch
+
+
+def _array(values: Sequence[Any], field: Field, type_: pa.DataType) -> Array:
+    """Values that are all of the column's own type need no look at each."""
+    types = set(map(type, values)) - {NoneType}
     if field.is_text:
-        if types != {str}:
-            column.nulls.extend([row for row, value in enumerate(values) if value is None])
-            values = [as_text(value) for value in values]
-        column.values.extend([text.encode("utf-8", "surrogatepass") for text in values])
-        return
-    number = float if field.type == v1.COLUMN_TYPE_NUMBER else int
-    if types != {number}:
+        if types <= {str}:
+            with suppress(UnicodeEncodeError):
+                return pa.array(values, type_)
+        values = [v if v is None else as_text(v).encode("utf-8", "surrogatepass") for v in values]
+    elif field.type == BOOLEAN:
+        values = [as_flag(value, field.label) for value in values]
+    elif not types <= {number := float if field.type == NUMBER else int}:
+        if field.type == NUMBER and types <= {int, float}:
+            with suppress(pa.ArrowInvalid):
+                return pa.array(values, type_)
         values = [as_number(value, number, field.label) for value in values]
-        column.nulls.extend([row for row, value in enumerate(values) if value is None])
     try:
-        column.values.extend([0 if value is None else value for value in values])
-    except ValueError:
+        return pa.array(values, type_)
+    except OverflowError:
         raise BadValue(f"{field.label} holds a number that is out of range") from None
 
 
-def as_flag(value: object, name: str) -> int | None:
+def as_flag(value: object, name: str) -> bool | None:
     word = as_text(value).strip().lower()
     if word not in _BOOLEANS:
         raise BadValue(f"{name} holds {ascii(value)[:60]}, which is neither true nor false")
@@ -99,10 +112,3 @@ def as_number(value: Any, number: type[float] | type[int], name: str) -> float |
         pass
     expected = "a number" if number is float else "a whole number"
     raise BadValue(f"{name} holds {ascii(value)[:60]}, which is not {expected}")
-
-
-def column_values(column: Any) -> list[Any]:
-    values: list[Any] = column.values[:]
-    for row in column.nulls:
-        values[row] = None
-    return values

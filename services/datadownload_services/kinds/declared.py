@@ -7,8 +7,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from datadownload import v1
-from datadownload_services.formats.sheet import CellType, Column
+from datadownload_services.formats.sheet import Column
 from datadownload_services.kinds import geo_extract, views
+from datadownload_services.kinds.column_types import COLUMN_TYPES
 from datadownload_services.kinds.flat import FlatColumn, FlatTable
 from datadownload_services.kinds.kind import Kind
 from datadownload_services.kinds.renderers import as_csv, as_json, as_xlsx
@@ -21,13 +22,7 @@ _MAX_COLUMNS = 250
 _MAX_COLUMN_NAME = 100
 # A merged table puts these before a kind's own columns.
 _RESERVED = ("site", "date", "zone", "localTime", "utcTime", "final")
-_TYPES = {
-    "text": v1.COLUMN_TYPE_TEXT,
-    "number": v1.COLUMN_TYPE_NUMBER,
-    "integer": v1.COLUMN_TYPE_INTEGER,
-    "boolean": v1.COLUMN_TYPE_BOOLEAN,
-    "time": v1.COLUMN_TYPE_LOCAL_TIME,
-}
+_TYPES = {type_.word: number for number, type_ in COLUMN_TYPES.items() if type_.word}
 _STORAGE = {
     "rows": v1.STORAGE_TYPE_ROWS,
     "file": v1.STORAGE_TYPE_FILE,
@@ -63,7 +58,7 @@ def declare_kind(name: str, declaration: Declaration) -> Kind:
 
 
 def declared_message(kind: Kind) -> v1.DeclaredKind:
-    fields = [field for table in kind.tables for field in table.declared]
+    fields = [field for table in kind.tables for field in table.fields]
     return v1.DeclaredKind(
         name=kind.name,
         storage_type=kind.storage,
@@ -73,11 +68,10 @@ def declared_message(kind: Kind) -> v1.DeclaredKind:
 
 
 def kind_from_message(message: v1.DeclaredKind) -> Kind:
-    types = {number: name for name, number in _TYPES.items()}
     storages = {number: name for name, number in _STORAGE.items()}
     values = {
         "storage": storages[message.storage_type],
-        "columns": {column.name: types[column.type] for column in message.columns},
+        "columns": {column.name: COLUMN_TYPES[column.type].word for column in message.columns},
         "samples": message.samples,
     }
     return declare_kind(message.name, Declaration.model_validate(values))
@@ -90,7 +84,10 @@ def _with_table(kind: Kind, declaration: Declaration) -> Kind:
         for position, (label, type_name) in enumerate(declaration.columns.items(), 1)
     )
     name = f"kind_{kind.name.replace('-', '_')[:24]}_{kind.content_version}"
-    table, source = Table(name, samples=declaration.samples, declared=fields), views.rows_of(name)
+    table, source = (
+        Table(name, fields, samples=declaration.samples, declared=True),
+        views.rows_of(name),
+    )
     whole = View(kind.name, source, tuple(out for field in fields for out in _json_outputs(field)))
     sheet = View(kind.name, source, tuple(out for field in fields for out in _sheet_outputs(field)))
     _check_columns(f"kinds.{kind.name}.columns", fields, whole)
@@ -138,10 +135,5 @@ def _sheet_outputs(field: Field) -> Iterator[Output]:
 
 
 def _boolean(field: Field) -> Output:
-    return Output(
-        Column(field.label, CellType.TEXT, 10),
-        (f"{field.name}::text",),
-        lambda words: words,
-        is_json=True,
-        flat=FlatColumn(field.label, field.type, field.name),
-    )
+    flat = FlatColumn(field.label, field.type, field.name)
+    return Output(Column(field.label, 10), (field.name,), flat=flat)

@@ -2,11 +2,27 @@
 
 from datadownload import v1
 from datadownload_services.kinds import views
+from datadownload_services.kinds.column_types import LOCAL_TIME, TEXT, UTC_TIME
 from datadownload_services.kinds.kind import Kind
 from datadownload_services.kinds.renderers import as_csv, as_json, as_xlsx
-from datadownload_services.kinds.tables import Table
+from datadownload_services.kinds.tables import Table, fields_of
 from datadownload_services.kinds.views import View
 
+_FIELDS = fields_of(
+    id=TEXT,
+    cmd_type=TEXT,
+    cmd_name=TEXT,
+    gateway_id=TEXT,
+    gateway_type=TEXT,
+    log_type=TEXT,
+    alarm_code=TEXT,
+    name=TEXT,
+    device_time=LOCAL_TIME,
+    event_time=UTC_TIME,
+    start_time=LOCAL_TIME,
+    end_time=LOCAL_TIME,
+    log_data_raw=TEXT,
+)
 _ENTRIES = views.rows_of("event_alarm_entry")
 _SHEET = View(
     "EventAlarm",
@@ -39,7 +55,7 @@ _JSON = View(
         *views.local_time_fields("startTime", "start_time"),
         *views.local_time_fields("endTime", "end_time"),
         views.text("logDataRaw", "log_data_raw"),
-        views.payload("logData", "log_data"),
+        views.payload("logData", "log_data_raw"),
     ),
 )
 
@@ -48,14 +64,7 @@ KIND = Kind(
     description="Events and alarms, with when each began and ended.",
     folder="EventAlarm",
     storage=v1.STORAGE_TYPE_ROWS,
-    tables=(
-        Table(
-            "event_alarm_entry",
-            local_times=("device_time", "start_time", "end_time"),
-            utc_times=("event_time",),
-            payloads=("log_data",),
-        ),
-    ),
+    tables=(Table("event_alarm_entry", _FIELDS),),
     flat=views.flat_table("event_alarm_entry", _JSON, "device_time"),
     renderers={"xlsx": as_xlsx(_SHEET), "csv": as_csv(_SHEET), "json": as_json(_JSON)},
 )

@@ -85,7 +85,3 @@ class Kind:
 
     def refusal(self, unit: v1.Unit) -> str:
         return f"this needs the grant {self.name}:{unit.device or unit.site}; ask an admin"
-
-    def count_rows(self, part: v1.BodyPart) -> int:
-        name = part.WhichOneof("part")
-        return sum(t.rows_in(part) for t in self.tables if t.counted and t.part == name)

@@ -2,11 +2,23 @@
 
 from datadownload import v1
 from datadownload_services.kinds import views
+from datadownload_services.kinds.column_types import LOCAL_TIME, TEXT, UTC_TIME
 from datadownload_services.kinds.kind import Kind
 from datadownload_services.kinds.renderers import as_csv, as_json, as_xlsx
-from datadownload_services.kinds.tables import Table
+from datadownload_services.kinds.tables import Table, fields_of
 from datadownload_services.kinds.views import View
 
+_FIELDS = fields_of(
+    cmd_type=TEXT,
+    cmd_name=TEXT,
+    gateway_id=TEXT,
+    gateway_type=TEXT,
+    gateway_status=TEXT,
+    active_status=TEXT,
+    device_time=LOCAL_TIME,
+    event_time=UTC_TIME,
+    log_data_raw=TEXT,
+)
 _ENTRIES = views.rows_of("mqtt_log_entry")
 _COMMAND_AND_GATEWAY = (
     views.text("cmdType", "cmd_type", 10),
@@ -34,7 +46,7 @@ _JSON = View(
         *views.utc_time_fields("eventTime", "event_time"),
         *_COMMAND_AND_GATEWAY,
         views.text("logDataRaw", "log_data_raw"),
-        views.payload("logData", "log_data"),
+        views.payload("logData", "log_data_raw"),
     ),
 )
 
@@ -44,14 +56,7 @@ KIND = Kind(
     folder="MqttLog",
     storage=v1.STORAGE_TYPE_ROWS,
     sub_type_name="cmdType",
-    tables=(
-        Table(
-            "mqtt_log_entry",
-            local_times=("device_time",),
-            utc_times=("event_time",),
-            payloads=("log_data",),
-        ),
-    ),
+    tables=(Table("mqtt_log_entry", _FIELDS),),
     flat=views.flat_table("mqtt_log_entry", _JSON, "device_time"),
     renderers={"xlsx": as_xlsx(_SHEET), "csv": as_csv(_SHEET), "json": as_json(_JSON)},
 )

@@ -5,12 +5,24 @@ from typing import BinaryIO
 from datadownload import v1
 from datadownload_services.formats.chart import Series, write_chart
 from datadownload_services.kinds import views
+from datadownload_services.kinds.column_types import INTEGER, LOCAL_TIME, NUMBER
 from datadownload_services.kinds.days import LocalDay
 from datadownload_services.kinds.kind import Kind
 from datadownload_services.kinds.renderers import Body, Renderer, as_csv, json_rows, write_envelope
-from datadownload_services.kinds.tables import Table
+from datadownload_services.kinds.tables import Table, fields_of
 from datadownload_services.kinds.views import View
 
+_FIELDS = fields_of(
+    device_time=LOCAL_TIME,
+    power_fhp=NUMBER,
+    power_gen=NUMBER,
+    power_load=NUMBER,
+    power_sun=NUMBER,
+    power_uti=NUMBER,
+    soc=NUMBER,
+    kwh_total=NUMBER,
+    run_status=INTEGER,
+)
 _POINTS = views.rows_of("power_flow_point")
 _METRICS = (
     views.number("powerFhp", "power_fhp"),
@@ -42,12 +54,13 @@ _SHEET = View(
     _POINTS,
     (_LOCAL_TIME, views.instant("deviceTimeUtc", "device_time_utc"), *_METRICS),
 )
+_META = View("PowerFlow", views.rows_of("power_flow_meta"), (views.integer("index", "index"),))
 _CHART = View(
     "PowerFlow",
     _POINTS,
     (
         views.time("deviceTimeUtc", views.in_utc("device_time_utc")),
-        _LOCAL_TIME,
+        views.time("deviceTimeLocal", "device_time_local"),
         *(views.number(series.label, column) for column, series in _SERIES.items()),
     ),
 )
@@ -68,8 +81,8 @@ def _write_html(body: Body, out: BinaryIO) -> None:
 
 
 def _write_json(body: Body, out: BinaryIO) -> None:
-    meta = list(body.run(f"SELECT index FROM {views.rows_of('power_flow_meta')}"))
-    index = meta[0][0][0] if meta else None
+    meta = list(_META.batches(body.run))
+    index = meta[0][0][0].as_py() if meta else None
     write_envelope(out, body, json_rows(_JSON, body.run), {"index": index})
 
 
@@ -79,10 +92,14 @@ KIND = Kind(
     folder="PowerFlow",
     storage=v1.STORAGE_TYPE_ROWS,
     tables=(
-        Table("power_flow_meta", counted=False),
-        Table("power_flow_point", local_times=("device_time",), samples=True),
+        Table("power_flow_meta", fields_of(index=INTEGER), counted=False),
+        Table("power_flow_point", _FIELDS, samples=True),
     ),
     usual_interval=300,
     flat=views.flat_table("power_flow_point", _JSON, "device_time"),
-    renderers={"html": Renderer(_write_html), "json": Renderer(_write_json), "csv": as_csv(_SHEET)},
+    renderers={
+        "html": Renderer(_write_html, [_CHART]),
+        "json": Renderer(_write_json, [_META, _JSON]),
+        "csv": as_csv(_SHEET),
+    },
 )

@@ -6,15 +6,19 @@ from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta, timezone, tzinfo
 from itertools import groupby, pairwise
-from typing import Any, TypeAlias
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from datadownload_services.formats.arrays import (
+    FALSE,
+    LOCAL_TIME,
+    UTC_TIME,
+    Array,
+    bytes_of,
+    scalar,
+)
 from datadownload_services.kinds.times import PERIOD, YEARS, iso_text, parse_time
-
-# An Arrow array.
-Column: TypeAlias = Any
 
 SECOND = 1_000_000
 DAY = 86_400 * SECOND
@@ -39,8 +43,26 @@ def moment_at(instant: int, zone: tzinfo) -> datetime:
     return wall_clock(instant).replace(tzinfo=UTC).astimezone(zone)
 
 
-def with_offset(raw: bytes | None, instant: int | None) -> bytes | None:
-    """A time that `iso_text` left open, now that it is placed. Any other stays as it is."""
+def bounds(counts: Array) -> tuple[int, int]:
+    found = pc.min_max(counts)
+    return found[0].as_py(), found[1].as_py()
+
+
+def on_the_clock(times: Array, zone: tzinfo) -> Array:
+    """Of timestamps that are in UTC."""
+    instants = times.view(pa.int64()).to_pylist()
+    clocks = (None if at is None else moment_at(at, zone).replace(tzinfo=None) for at in instants)
+    return pa.array(clocks, LOCAL_TIME)
+
+
+def with_offsets(raws: Array, instants: Array) -> Array:
+    """Closes the times that `iso_text` left open, now that they are placed."""
+    if b"]" not in bytes_of(raws):
+        return raws
+    return pa.array(map(_with_offset, raws.to_pylist(), instants.to_pylist()), pa.binary())
+
+
+def _with_offset(raw: bytes | None, instant: int | None) -> bytes | None:
     if raw and raw.endswith(b"]") and instant is not None:
         moment = parse_time(text := raw.decode(errors="replace"), UTC)
         if moment and moment.tzinfo and iso_text(moment) == text:
@@ -52,17 +74,17 @@ def with_offset(raw: bytes | None, instant: int | None) -> bytes | None:
 class Times:
     """A time that does not parse is null in all three. One that does not exist has only `local`."""
 
-    local: Column
+    local: Array
     # They differ in the hour that a clock change repeats.
-    early: Column
-    late: Column
+    early: Array
+    late: Array
 
     @classmethod
-    def read(cls, raws: Sequence[bytes | None], zone: tzinfo) -> "Times":
+    def read(cls, raws: Array, zone: tzinfo) -> "Times":
         with suppress(pa.ArrowInvalid, OverflowError):
-            if plain := _read_at_once(pa.array(raws, pa.binary()).cast(pa.string()), zone):
-                return plain
-        texts = (raw.decode(errors="replace") if raw else "" for raw in raws)
+            if usual := _read_at_once(raws.cast(pa.string()), zone):
+                return usual
+        texts = (raw.decode(errors="replace") if raw else "" for raw in raws.to_pylist())
         return cls.of([parse_time(text, zone) for text in texts], zone)
 
     @classmethod
@@ -72,7 +94,10 @@ class Times:
 
     @classmethod
     def joined(cls, batches: Sequence["Times"]) -> "Times":
-        def join(arrays: list[Column]) -> Column:
+        if len(batches) == 1:
+            return batches[0]
+
+        def join(arrays: list[Array]) -> Array:
             return pa.concat_arrays(arrays or [pa.array([], pa.int64())])
 
         early = join([each.early for each in batches])
@@ -80,7 +105,7 @@ class Times:
         late = early if is_plain else join([each.late for each in batches])
         return cls(join([each.local for each in batches]), early, late)
 
-    def instants(self, *, distinct: bool = False, groups: Sequence[Hashable] = ()) -> Column:
+    def instants(self, *, distinct: bool = False, groups: Sequence[Hashable] = ()) -> Array:
         """In a repeated hour the order of the rows decides, within each of the rows' `groups`.
 
         With `distinct`, as for a series of samples, a time that comes twice means both passes.
@@ -99,22 +124,22 @@ class Times:
             early[row] = late[row]
         return pa.array(early, pa.int64())
 
-    def clock(self, instants: Column, zone: tzinfo) -> Column:
+    def clock(self, instants: Array, zone: tzinfo) -> Array:
         """`local` once it is placed. An hour that another zone repeats is two hours in `zone`."""
         if instants is self.early:
             return self.local
-        is_late = pc.not_equal(instants, self.early).fill_null(False)
+        is_late = pc.not_equal(instants, self.early).fill_null(FALSE)
         late = (moment_at(instant, zone) for instant in instants.filter(is_late).to_pylist())
         clocks = pa.array([micros(moment.replace(tzinfo=None)) for moment in late], pa.int64())
         return pc.replace_with_mask(self.local, is_late, clocks)
 
 
-def _read_at_once(texts: Column, zone: tzinfo) -> Times | None:
+def _read_at_once(texts: Array, zone: tzinfo) -> Times | None:
     """The usual batch: in ISO form, with offsets throughout or nowhere, and no clock change."""
     try:
-        counts, has_offsets = texts.cast(pa.timestamp("us")).cast(pa.int64()), False
+        counts, has_offsets = texts.cast(LOCAL_TIME).view(pa.int64()), False
     except pa.ArrowInvalid:
-        counts, has_offsets = texts.cast(pa.timestamp("us", "UTC")).cast(pa.int64()), True
+        counts, has_offsets = texts.cast(UTC_TIME).view(pa.int64()), True
     if counts.null_count == len(counts):
         return Times(counts, counts, counts)
     # Arrow takes the 05 of "13-05" for an offset.
@@ -122,13 +147,13 @@ def _read_at_once(texts: Column, zone: tzinfo) -> Times | None:
         return None
     if has_offsets and pc.match_substring_regex(texts, PERIOD).true_count:
         return None
-    first, last = pc.min(counts).as_py(), pc.max(counts).as_py()
+    first, last = bounds(counts)
     # No offset is as large as a day, so the span covers both clocks.
     ends = [wall_clock(first - DAY), wall_clock(first), wall_clock(last), wall_clock(last + DAY)]
     offsets = {zone.utcoffset(end) for end in ends}
     if len(offsets) > 1 or last - first > 2 * DAY or any(end.year not in YEARS for end in ends):
         return None
-    offset = (offsets.pop() or timedelta()) // _TICK
+    offset = scalar((offsets.pop() or timedelta()) // _TICK)
     instants = counts if has_offsets else pc.subtract(counts, offset)
     return Times(pc.add(instants, offset), instants, instants)
 

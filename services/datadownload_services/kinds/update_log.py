@@ -2,19 +2,53 @@
 
 import dataclasses
 import json
-from collections.abc import Iterator
-from datetime import UTC
+from collections.abc import Iterator, Sequence
 from itertools import chain, groupby
-from typing import Any, BinaryIO
+from typing import BinaryIO
 from zoneinfo import ZoneInfo
 
+import pyarrow as pa
+
 from datadownload import v1
+from datadownload_services.formats.arrays import Array, Values, plain
+from datadownload_services.formats.plain_text import spell_time
 from datadownload_services.kinds import views
+from datadownload_services.kinds.column_types import (
+    INTEGER,
+    TEXT,
+    UTC_TIME,
+)
 from datadownload_services.kinds.flat import FlatColumn, FlatTable
 from datadownload_services.kinds.kind import Kind
 from datadownload_services.kinds.renderers import Body, Renderer, as_xlsx, write_envelope
-from datadownload_services.kinds.tables import Table
-from datadownload_services.kinds.views import Output, Values, View
+from datadownload_services.kinds.tables import Table, fields_of
+from datadownload_services.kinds.timeline import on_the_clock
+from datadownload_services.kinds.views import Output, View
+
+_TIMES = fields_of(created_at=UTC_TIME, finished_at=UTC_TIME)
+_TABLES = (
+    Table("update_order", fields_of(order_no=TEXT, status=TEXT) + _TIMES),
+    Table(
+        "update_device_version",
+        fields_of(
+            order_no=TEXT, scope=TEXT, device_sn=TEXT, name=TEXT, from_version=TEXT, to_version=TEXT
+        ),
+        counted=False,
+    ),
+    Table("ahub_update", fields_of(order_no=TEXT, ahub_sn=TEXT, status=TEXT) + _TIMES),
+    Table(
+        "ahub_update_detail",
+        fields_of(
+            order_no=TEXT,
+            ahub_sn=TEXT,
+            file_order=INTEGER,
+            file_name=TEXT,
+            version=TEXT,
+            status=TEXT,
+        ),
+        counted=False,
+    ),
+)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -51,11 +85,16 @@ class _History:
         )
         return View(self.name, self.source, (*self.upgrade, *times, *self.details))
 
-    def json_rows(self, body: Body) -> Iterator[list[str]]:
-        upgrade = self.timed_upgrade
+    @property
+    def numbered(self) -> View:
         positions = views.number("upgrade", "u.seq"), views.number("detail", "d.seq")
-        view = View(self.name, self.source, (*positions, *upgrade, *self.details))
-        rows = (row for batch in view.batches(body.run) for row in zip(*batch, strict=True))
+        return View(self.name, self.source, (*positions, *self.timed_upgrade, *self.details))
+
+    def json_rows(self, body: Body) -> Iterator[Array]:
+        upgrade, view = self.timed_upgrade, self.numbered
+        rows = (
+            row for batch in view.batches(body.run) for row in zip(*map(plain, batch), strict=True)
+        )
         for _, group in groupby(rows, key=lambda row: row[0]):
             joined = list(group)
             details = [row[2 + len(upgrade) :] for row in joined if row[1] is not None]
@@ -64,10 +103,12 @@ class _History:
                 **_labelled(upgrade, joined[0][2 : 2 + len(upgrade)]),
                 self.details_name: [_labelled(self.details, detail) for detail in details],
             }
-            yield [json.dumps(nested, ensure_ascii=False)]
+            text = json.dumps(nested, ensure_ascii=False, default=spell_time)
+            # A lone surrogate comes out as \udXXX, which is its JSON escape.
+            yield pa.array([text.encode("utf-8", "backslashreplace")], pa.string())
 
 
-def _labelled(outputs: tuple[Output, ...], values: Values) -> dict[str, Any]:
+def _labelled(outputs: tuple[Output, ...], values: Sequence[object]) -> dict[str, object]:
     return {output.column.header: value for output, value in zip(outputs, values, strict=True)}
 
 
@@ -75,8 +116,7 @@ def _time_in(zone: ZoneInfo, label: str, column: str) -> Output:
     utc = views.time(f"{label} ({zone.key})", views.in_utc(f"{column}_utc"), raw=f"{column}_raw")
 
     def convert(moments: Values, raws: Values) -> Values:
-        local = [m and m.replace(tzinfo=UTC).astimezone(zone).replace(tzinfo=None) for m in moments]
-        return utc.convert(local, raws)
+        return utc.convert(on_the_clock(moments, zone), raws)
 
     return dataclasses.replace(utc, convert=convert)
 
@@ -148,12 +188,10 @@ def kind_showing(zone: ZoneInfo) -> Kind:
         folder="UpdateLog",
         storage=v1.STORAGE_TYPE_ROWS,
         daily=False,
-        tables=(
-            Table("update_order", utc_times=("created_at", "finished_at")),
-            Table("update_device_version", counted=False),
-            Table("ahub_update", utc_times=("created_at", "finished_at")),
-            Table("ahub_update_detail", counted=False),
-        ),
+        tables=_TABLES,
         flat=_flat_table(),
-        renderers={"xlsx": workbook, "json": Renderer(_write_json)},
+        renderers={
+            "xlsx": workbook,
+            "json": Renderer(_write_json, [history.numbered for history in _HISTORIES]),
+        },
     )

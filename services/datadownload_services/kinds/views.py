@@ -1,15 +1,14 @@
 """What a renderer reads: a query over a kind's tables, with a label for each value."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
-from datetime import datetime
-from typing import Any
+from functools import cached_property
 
 from datadownload import v1
-from datadownload_services.formats.sheet import Batch, CellType, Column, Sheet
+from datadownload_services.formats.arrays import UTC_TIME, Array, Values, decoded, plain
+from datadownload_services.formats.sheet import Batch, Column, Sheet
 from datadownload_services.kinds.flat import FlatColumn, FlatTable
 
-Values = Sequence[Any]
 # Runs a query whose one parameter is the document's id, in the body's snapshot.
 RunQuery = Callable[[str], Iterable[Batch]]
 
@@ -19,8 +18,8 @@ class Output:
     column: Column
     # SQL expressions, whose result columns `convert` takes as its arguments.
     select: tuple[str, ...]
-    convert: Callable[..., Values]
-    # Its text is JSON already.
+    convert: Callable[..., Values] = lambda values: values
+    # Its text is meant to be JSON.
     is_json: bool = False
     # Its place in the kind's flat table, if it is one stored value of one type.
     flat: FlatColumn | None = None
@@ -33,10 +32,17 @@ class View:
     source: str
     outputs: tuple[Output, ...]
 
+    @cached_property
+    def selected(self) -> list[str]:
+        return list(dict.fromkeys(sql for output in self.outputs for sql in output.select))
+
+    @cached_property
+    def query(self) -> str:
+        return f"SELECT {', '.join(self.selected)} FROM {self.source}"
+
     def batches(self, run: RunQuery) -> Iterator[Batch]:
-        selected = list(dict.fromkeys(sql for output in self.outputs for sql in output.select))
-        for batch in run(f"SELECT {', '.join(selected)} FROM {self.source}"):
-            by_sql = dict(zip(selected, batch, strict=True))
+        for batch in run(self.query):
+            by_sql = dict(zip(self.selected, batch, strict=True))
             yield [out.convert(*(by_sql[sql] for sql in out.select)) for out in self.outputs]
 
     def sheet(self, run: RunQuery) -> Sheet:
@@ -63,12 +69,12 @@ def flat_table(table: str, view: View, local_time: str) -> FlatTable:
 
 def text(label: str, column: str, width: int = 14) -> Output:
     flat = FlatColumn(label, v1.COLUMN_TYPE_TEXT, column)
-    return Output(Column(label, CellType.TEXT, width), (column,), _decoded, flat=flat)
+    return Output(Column(label, width), (column,), decoded, flat=flat)
 
 
 def number(label: str, column: str) -> Output:
     flat = FlatColumn(label, v1.COLUMN_TYPE_NUMBER, column)
-    return Output(Column(label, CellType.NUMBER, 12), (column,), lambda values: values, flat=flat)
+    return Output(Column(label, 12), (column,), flat=flat)
 
 
 def integer(label: str, column: str) -> Output:
@@ -77,9 +83,9 @@ def integer(label: str, column: str) -> Output:
 
 def time(label: str, parsed: str, raw: str = "") -> Output:
     """A time as a wall clock shows it. Where it did not parse, the `raw` column stands in."""
-    column = Column(label, CellType.TIME, max(21, len(label) + 2))
+    column = Column(label, max(21, len(label) + 2))
     if not raw:
-        return Output(column, (parsed,), lambda values: values)
+        return Output(column, (parsed,))
     return Output(column, (parsed, f"CASE WHEN {parsed} IS NULL THEN {raw} END"), _parsed_or_raw)
 
 
@@ -88,21 +94,14 @@ def in_utc(column: str) -> str:
 
 
 def instant(label: str, column: str) -> Output:
-    """A time as RFC 3339 text."""
     flat = FlatColumn(label, v1.COLUMN_TYPE_UTC_TIME, column)
-    return Output(Column(label, CellType.INSTANT, 22), (in_utc(column),), _rfc3339, flat=flat)
+    return Output(
+        Column(label, 22), (in_utc(column),), lambda times: times.view(UTC_TIME), flat=flat
+    )
 
 
 def payload(label: str, column: str) -> Output:
-    """Parsed log data. Its raw text is used, since jsonb reorders keys and rewrites numbers."""
-    return Output(
-        Column(label, CellType.TEXT, 80),
-        (f"{column}_raw", f"{column} IS NOT NULL"),
-        lambda raws, parsed: [
-            raw.decode() if ok else None for raw, ok in zip(raws, parsed, strict=True)
-        ],
-        is_json=True,
-    )
+    return Output(Column(label, 80), (column,), decoded, is_json=True)
 
 
 def local_time_fields(label: str, column: str) -> tuple[Output, ...]:
@@ -115,17 +114,7 @@ def utc_time_fields(label: str, column: str) -> tuple[Output, ...]:
     return instant(f"{label}Utc", f"{column}_utc"), text(f"{label}Raw", f"{column}_raw")
 
 
-def _decoded(raws: Sequence[bytes | None]) -> Values:
-    if raws.count(raws[0]) == len(raws):
-        return [None if raws[0] is None else raws[0].decode("utf-8", "surrogatepass")] * len(raws)
-    return [None if raw is None else raw.decode("utf-8", "surrogatepass") for raw in raws]
-
-
-def _parsed_or_raw(moments: Sequence[datetime | None], raws: Sequence[bytes | None]) -> Values:
-    if all(moments):
-        return moments
-    return [moment or raw for moment, raw in zip(moments, _decoded(raws), strict=True)]
-
-
-def _rfc3339(moments: Sequence[datetime | None]) -> Values:
-    return [moment and f"{moment.isoformat()}Z" for moment in moments]
+def _parsed_or_raw(times: Array, raws: Array) -> Values:
+    if raws.null_count == len(raws):
+        return times
+    return [time or raw for time, raw in zip(plain(times), plain(decoded(raws)), strict=True)]

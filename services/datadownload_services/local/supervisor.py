@@ -10,6 +10,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequenc
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from datadownload.backoff import Backoff
 from datadownload_services.local.child_log import ChildLog
 from datadownload_services.local.ledger import Ledger
 from datadownload_services.local.progress import report
@@ -19,7 +20,7 @@ _POLL = 0.05
 _WATCH_INTERVAL = 0.25
 # Long enough for a store to replay its journal after a crash.
 _START_TIMEOUT = 300
-_FIRST_BACKOFF, _MAX_BACKOFF = 0.25, 30
+_RESTARTS = Backoff(0.25, longest=30)
 
 
 @dataclass(frozen=True)
@@ -122,17 +123,17 @@ class Child:
         return f"ended by signal {-code}" if code < 0 else f"exited with status {code}"
 
     async def _restart_when_dead(self) -> None:
-        name, backoff = self.program.name, _FIRST_BACKOFF
+        name, restarts = self.program.name, 0
         while True:
             while self.exit_code() is None:
                 with contextlib.suppress(OSError):
                     self.log.rotate_if_full()
                 await asyncio.sleep(_WATCH_INTERVAL)
-            if time.monotonic() - self._spawned_at > 2 * _MAX_BACKOFF:
-                backoff = _FIRST_BACKOFF
-            report(f"{name} {self._ending()}; restarting in {backoff:g} s (see {self.log.path})")
-            await asyncio.sleep(backoff)
-            backoff = min(2 * backoff, _MAX_BACKOFF)
+            if time.monotonic() - self._spawned_at > 2 * _RESTARTS.longest:
+                restarts = 0
+            pause, restarts = _RESTARTS.delay(restarts), restarts + 1
+            report(f"{name} {self._ending()}; restarting in {pause:g} s (see {self.log.path})")
+            await asyncio.sleep(pause)
             try:
                 self._spawn()
             except OSError as error:

@@ -39,7 +39,7 @@ class Archive:
 
     async def add(self, path: str, pieces: Callable[[], Iterator[bytes]]) -> None:
         """Goes through the pieces twice, to sum them and to write them."""
-        sums = await in_thread(partial(_summed, pieces()))
+        sums = await in_thread(partial(Checksums.of, pieces()))
         self.begin(path, sums.size, sums.crc32)
         async for piece in from_thread(pieces()):
             await self.write(piece)
@@ -65,10 +65,3 @@ def new_archive(upload: ObjectWriter, modified: datetime, password: str = "") ->
     output: list[bytes] = []
     with ZipWriter(output.append, modified, password) as writer:
         yield Archive(writer, output, upload)
-
-
-def _summed(pieces: Iterator[bytes]) -> Checksums:
-    sums = Checksums()
-    for piece in pieces:
-        sums.update(piece)
-    return sums

@@ -1,28 +1,26 @@
 """What a worker does with a package, from its claim to a final state."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
 import structlog
 
+from datadownload.backoff import Backoff
 from datadownload.errors import Aborted, ApiError
 from datadownload_services.formats.zip_writer import ZipMismatch
 from datadownload_services.package.endings import Endings
 from datadownload_services.package.producer import Postponed, Producer, Unproducible
+from datadownload_services.package.records import Package, PackageType
+from datadownload_services.package.states import Event
 from datadownload_services.package.store.packages import Also, Packages
 from datadownload_services.runtime.clock import Clock
 from datadownload_services.runtime.objects.ledger import Ledger
-from datadownload_services.runtime.objects.object_writer import ObjectWriter
 from datadownload_services.runtime.outages import is_outage
 from datadownload_services.runtime.rpc.peers import acting_for
-from datadownload_services.runtime.stores.mongo import Record, Session
-from datadownload_services.runtime.work.claims import (
-    FINISHED,
-    WORKER_LOST,
-    ClaimLost,
-    held,
-    is_exhausted,
-)
+from datadownload_services.runtime.stores.mongo import Session
+from datadownload_services.runtime.work.claims import Claims
+from datadownload_services.runtime.work.records import WORKER_LOST, ClaimLost
 
 log = structlog.get_logger()
 
@@ -32,114 +30,113 @@ FAULT_LASTED = f"it still failed after {_RETRIES} retries"
 # Between two updates of the progress, which are also what notices a cancel.
 _PROGRESS_INTERVAL = timedelta(seconds=0.2)
 # Until a postponed job looks again. An older one waits longer.
-_SHORTEST_WAIT, _LONGEST_WAIT = timedelta(seconds=1), timedelta(seconds=10)
+_SHORTEST_WAIT, _LONGEST_WAIT = 1.0, 10.0
 
 
-class Jobs:
-    def __init__(
-        self,
-        packages: Packages,
-        producers: Mapping[str, Producer],
-        objects: Ledger,
-        endings: Endings,
-        clock: Clock,
-        retry_delay: float,
-    ) -> None:
+class _Turn:
+    """A claimed package, as this worker last wrote it."""
+
+    def __init__(self, package: Package, packages: Packages, clock: Clock) -> None:
+        self.package = package
         self._packages = packages
-        self._producers = producers
-        self._objects = objects
-        self._endings = endings
         self._clock = clock
-        self._retry_delay = timedelta(seconds=retry_delay)
+        self._reported_at: datetime | None = None
 
-    async def run(self, package: Record) -> None:
-        structlog.contextvars.bind_contextvars(
-            package_id=package["_id"], request_id=package["request_id"]
-        )
-        acting_for.set(package["owner_id"])
-        if is_exhausted(package):
-            await self._end(package, {"state": "failed", "error": WORKER_LOST, "dead_letter": True})
+    async def save(self, changed: Package, also: Also | None = None) -> None:
+        if not await self._packages.change_claimed(self.package, changed, also):
+            raise ClaimLost
+        self.package = changed
+
+    async def report(
+        self,
+        done: int,
+        total: int,
+        *,
+        now: bool = False,
+        also: Callable[[Package], Package] = lambda package: package,
+    ) -> None:
+        last = self._reported_at
+        if now or not last or abs(self._clock() - last) > _PROGRESS_INTERVAL:
+            await self.save(also(replace(self.package, done=done, total=total)))
+            self._reported_at = self._clock()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Jobs:
+    packages: Packages
+    claims: Claims[Package]
+    producers: Mapping[PackageType, Producer]
+    objects: Ledger
+    endings: Endings
+    clock: Clock
+    retry_delay: float
+
+    async def run(self, package: Package) -> None:
+        structlog.contextvars.bind_contextvars(package_id=package.id)
+        acting_for.set(package.owner_id)
+        turn = _Turn(package, self.packages, self.clock)
+        if package.is_exhausted:
+            await self._fail(turn, WORKER_LOST, dead_letter=True)
             return
         try:
-            await self._build(package)
+            await self._build(turn)
         except ClaimLost:
             raise
         except Postponed:
-            await self._postpone(package)
+            # Its lost claims still count, since it may be waiting for its own dead worker's lease.
+            delay = (self.clock() - package.created_at).total_seconds() / 4
+            await self._wait(turn, turn.package, min(max(delay, _SHORTEST_WAIT), _LONGEST_WAIT))
         except Exception as error:
             if isinstance(error, Aborted) and error.reason == "UPLOAD_SWEPT":
                 # The upload stalled and was swept away, so the job starts again.
                 raise ClaimLost from None
             if is_outage(error) or isinstance(error, Aborted):
-                await self._retry_later(package, error)
+                await self._retry_later(turn, error)
             else:
-                await self._end(package, {"state": "failed", "error": _reason(error)[:_MAX_ERROR]})
+                await self._fail(turn, _reason(error))
 
-    async def _retry_later(self, package: Record, fault: Exception) -> None:
+    async def _build(self, turn: _Turn) -> None:
+        await turn.save(replace(turn.package.after(Event.START), done=0))
+        producer = self.producers[turn.package.type]
+        async with self.objects.upload(turn.package.id) as upload:
+            count = await producer.produce(turn.package, upload, turn.report)
+            sums, now = upload.checksums, self.clock()
+            complete = replace(
+                turn.package.ended(Event.FINISH, now),
+                done=count,
+                total=count,
+                object=upload.key,
+                size=sums.size,
+                sha256=sums.sha256,
+                crc32=sums.crc32,
+                expires_at=now + timedelta(seconds=producer.file_ttl),
+            )
+            await turn.save(complete, self._publish)
+
+    async def _publish(self, complete: Package, session: Session) -> None:
+        await self.objects.publish(complete.object, session)
+        await self.endings.announce(complete, session)
+
+    async def _retry_later(self, turn: _Turn, fault: Exception) -> None:
         """While MongoDB itself is away this fails too, and the turn is not counted."""
         log.warning("a job met a passing fault", error=repr(fault))
-        faults = package.get("faults", 0)
-        if faults == _RETRIES:
+        if (faults := turn.package.faults) == _RETRIES:
             cause = fault.message if isinstance(fault, ApiError) else "a store is unavailable"
-            error = f"{FAULT_LASTED}: {cause}"[:_MAX_ERROR]
-            await self._end(package, {"state": "failed", "error": error, "dead_letter": True})
+            await self._fail(turn, f"{FAULT_LASTED}: {cause}", dead_letter=True)
             return
-        await self._wait(package, self._retry_delay * 4**faults, faults=faults + 1, lost_claims=0)
+        delay = Backoff(self.retry_delay, factor=4).delay(faults)
+        await self._wait(turn, replace(turn.package, faults=faults + 1, lost_claims=0), delay)
 
-    async def _postpone(self, package: Record) -> None:
-        """Its lost claims still count, since it may be waiting for its own dead worker's lease."""
-        delay = (self._clock() - package["created_at"]) / 4
-        await self._wait(package, min(max(delay, _SHORTEST_WAIT), _LONGEST_WAIT))
+    async def _wait(self, turn: _Turn, changed: Package, delay: float) -> None:
+        # A write that seemed to fail may have started it, so the state is written in any case.
+        running = turn.package.after(Event.START)
+        await self.claims.hand_back(running, delay, changed.after(Event.WAIT))
+        await self.packages.announce(changed.id)
 
-    async def _wait(self, package: Record, delay: timedelta, **fields: object) -> None:
-        waiting = {"state": "pending", "due_at": self._clock() + delay, **fields}
-        await self._update(package, {"$set": waiting, "$unset": {"claim": ""}})
-
-    async def _build(self, package: Record) -> None:
-        await self._update(package, {"$set": {"state": "running", "done": 0}})
-        last_update: datetime | None = None
-
-        async def progress(
-            done: int, total: int, *, now: bool = False, also: Record | None = None
-        ) -> None:
-            nonlocal last_update
-            if now or not last_update or abs(self._clock() - last_update) > _PROGRESS_INTERVAL:
-                await self._update(
-                    package, {"$set": {"done": done, "total": total, **(also or {})}}
-                )
-                last_update = self._clock()
-
-        producer = self._producers[package["type"]]
-        async with self._objects.upload(package["_id"]) as upload:
-            count = await producer.produce(package, upload, progress)
-            await self._end(package, self._completed(upload, count, producer.file_ttl))
-
-    def _completed(self, upload: ObjectWriter, count: int, ttl: float) -> Record:
-        now = self._clock()
-        return {
-            "state": "complete",
-            "done": count,
-            "total": count,
-            "object": upload.key,
-            "size": upload.checksums.size,
-            "sha256": upload.checksums.sha256,
-            "crc32": upload.checksums.crc32,
-            "finished_at": now,
-            "expires_at": now + timedelta(seconds=ttl),
-        }
-
-    async def _end(self, package: Record, fields: Record) -> None:
-        async def also(ended: Record, session: Session) -> None:
-            if "object" in fields:
-                await self._objects.publish(fields["object"], session)
-            await self._endings.announce(ended, session)
-
-        update = {"$set": {"finished_at": self._clock()} | fields, "$unset": FINISHED}
-        await self._update(package, update, also)
-
-    async def _update(self, package: Record, update: Record, also: Also | None = None) -> None:
-        if await self._packages.change(held(package), update, also) is None:
-            raise ClaimLost
+    async def _fail(self, turn: _Turn, reason: str, *, dead_letter: bool = False) -> None:
+        failed = turn.package.ended(Event.FAIL, self.clock())
+        failed = replace(failed, error=reason[:_MAX_ERROR], dead_letter=dead_letter)
+        await turn.save(failed, self.endings.announce)
 
 
 def _reason(error: Exception) -> str:

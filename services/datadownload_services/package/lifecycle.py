@@ -7,14 +7,13 @@ from datadownload import v1
 from datadownload.errors import Aborted, FailedPrecondition
 from datadownload_services.package.admission import Admission
 from datadownload_services.package.endings import Endings
-from datadownload_services.package.messages import package_message
-from datadownload_services.package.store.packages import ACTIVE, Also, Packages
+from datadownload_services.package.records import Package, PackageType
+from datadownload_services.package.states import ACTIVE, Event, PackageState
+from datadownload_services.package.store.packages import Also, Packages
 from datadownload_services.runtime.background import attempt
 from datadownload_services.runtime.clock import Clock
 from datadownload_services.runtime.objects.ledger import Ledger
-from datadownload_services.runtime.rpc.access import visible_to
-from datadownload_services.runtime.stores.mongo import Record, Session
-from datadownload_services.runtime.work.claims import FINISHED
+from datadownload_services.runtime.stores.mongo import Session
 from datadownload_services.runtime.work.outbox import Outbox
 
 
@@ -35,52 +34,44 @@ class Lifecycle:
         self._endings = endings
         self._clock = clock
 
-    async def cancel(self, package_id: str, user: v1.User) -> v1.Package:
-        async def also(cancelled: Record, session: Session) -> None:
+    async def cancel(self, package_id: str, user: v1.User) -> Package:
+        async def also(cancelled: Package, session: Session) -> None:
             await self._audit(user, "cancel")(cancelled, session)
             await self._endings.announce(cancelled, session)
 
-        package = await self._packages.change(
-            {"_id": package_id, "state": {"$in": ACTIVE}, **visible_to(user)},
-            {"$set": {"state": "cancelled", "finished_at": self._clock()}, "$unset": FINISHED},
-            also,
-        ) or await self._packages.get(package_id, user)
-        if package["state"] != "cancelled":
-            raise FailedPrecondition(f"the package has already ended as {package['state']}")
-        return package_message(package)
+        while (package := await self._packages.get(package_id, user)).allows(Event.CANCEL):
+            cancelled = package.ended(Event.CANCEL, self._clock())
+            if await self._packages.change(package, cancelled, also):
+                return cancelled
+        if package.state is not PackageState.CANCELLED:
+            raise FailedPrecondition(f"the package has already ended as {package.state}")
+        return package
 
-    async def retry(self, package_id: str, user: v1.User) -> v1.Package:
-        failed = {"_id": package_id, "state": "failed", **visible_to(user)}
-        package = await self._admission.submit_again(failed, user)
-        if package is None:
-            state = (await self._packages.get(package_id, user))["state"]
-            raise FailedPrecondition(
-                f"only a failed package can be retried, and this one is {state}"
-            )
-        return package_message(package)
+    async def retry(self, package_id: str, user: v1.User) -> Package:
+        return await self._admission.submit_again(package_id, user)
 
     async def delete(self, package_id: str, user: v1.User) -> None:
         package = await self._packages.get(package_id, user)
-        if package["state"] in ACTIVE and package["type"] == "export":
+        if package.state in ACTIVE and package.type is PackageType.EXPORT:
             # It may have ended just now.
             with suppress(FailedPrecondition):
                 await self.cancel(package_id, user)
             package = await self._packages.get(package_id, user)
-        if package["state"] in ACTIVE:
-            raise FailedPrecondition(f"the package is {package['state']}; cancel it first")
+        if package.state in ACTIVE:
+            raise FailedPrecondition(f"the package is {package.state}; cancel it first")
 
-        async def also(removed: Record, session: Session) -> None:
+        async def also(removed: Package, session: Session) -> None:
             await self._audit(user, "delete")(removed, session)
-            await self._objects.retire({"_id": removed.get("object")}, session)
+            await self._objects.retire(removed.object, session)
 
         if not await self._packages.remove(package, also):
             await self._packages.get(package_id, user)
             raise Aborted("the package changed meanwhile; look at it again")
-        if "object" in package:
+        if package.object:
             # Otherwise the sweep removes it.
-            await attempt(partial(self._objects.remove_unless_read, package["object"]))
+            await attempt(partial(self._objects.remove_unless_read, package.object))
 
     def _audit(self, user: v1.User, verb: str) -> Also:
         return lambda package, session: self._outbox.audit(
-            user, f"package.{verb}", package["_id"], package["file_name"], session
+            user, f"package.{verb}", package.id, package.file_name, session
         )

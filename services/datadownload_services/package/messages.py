@@ -1,70 +1,53 @@
 """Package records as messages."""
 
 from datadownload import v1
-from datadownload.errors import PermissionDenied
-from datadownload_services.package.extracts.passwords import OtherSecret, PasswordSafe
-from datadownload_services.package.rights import Rights
-from datadownload_services.package.store.packages import PACKAGE_STATES, PACKAGE_TYPES
+from datadownload_services.package.records import PACKAGE_TYPES, Package
+from datadownload_services.package.states import MADE, PACKAGE_STATES, PackageState
 from datadownload_services.runtime.clock import timestamp
-from datadownload_services.runtime.stores.mongo import Record
 
-_MADE = ("complete", "expired")
-_STAGES = {"pending": v1.EXTRACT_STAGE_QUEUED, "running": v1.EXTRACT_STAGE_EXPORTING}
+_STAGES = {
+    PackageState.PENDING: v1.EXTRACT_STAGE_QUEUED,
+    PackageState.RUNNING: v1.EXTRACT_STAGE_EXPORTING,
+}
 
 
-def package_message(package: Record) -> v1.Package:
+def package_message(package: Package) -> v1.Package:
     return v1.Package(
-        id=package["_id"],
-        state=PACKAGE_STATES.value(package["state"]),
-        owner_id=package["owner_id"],
-        owner=package["owner"],
-        file_name=package["file_name"],
-        type=PACKAGE_TYPES.value(package["type"]),
-        title=package["title"],
-        module=package.get("module", ""),
-        filters=dict(package.get("filters", ())),
-        dead_letter=package.get("dead_letter", False),
-        task_ids=package.get("task_ids", ()),
-        format=package["format"],
-        merge=package.get("merge", ""),
-        total_count=package["total"],
-        done_count=package["done"],
-        size=package.get("size", 0),
-        sha256=package.get("sha256", ""),
-        error=package.get("error", ""),
-        create_time=timestamp(package["created_at"]),
-        finish_time=timestamp(package.get("finished_at")),
-        expire_time=timestamp(package.get("expires_at")),
-        extract=_extract(package) if package["type"] == "extract" else None,
+        id=package.id,
+        state=PACKAGE_STATES.value(package.state),
+        owner_id=package.owner_id,
+        owner=package.owner,
+        file_name=package.file_name,
+        type=PACKAGE_TYPES.value(package.type),
+        title=package.title,
+        module=package.module,
+        filters=dict(package.filters),
+        dead_letter=package.dead_letter,
+        task_ids=package.task_ids,
+        format=package.format,
+        merge=package.merge,
+        total_count=package.total,
+        done_count=package.done,
+        size=package.size,
+        sha256=package.sha256,
+        error=package.error,
+        create_time=timestamp(package.created_at),
+        finish_time=timestamp(package.finished_at),
+        expire_time=timestamp(package.expires_at),
+        extract=_extract(package) if package.extract else None,
     )
 
 
-async def detailed_message(
-    package: Record, user: v1.User, safe: PasswordSafe, rights: Rights
-) -> v1.Package:
-    """With what no list holds."""
-    message = package_message(package)
-    if package["type"] == "extract" and package["state"] in _MADE:
-        try:
-            await rights.require_extract(package, user)
-            message.extract.contents.ParseFromString(package["contents"])
-            if user.id == package["owner_id"]:
-                message.extract.password = safe.open(package["password"], package["_id"])
-        except (PermissionDenied, OtherSecret) as error:
-            message.extract.password_problem = str(error)
-    return message
-
-
-def notification_message(ended: Record) -> v1.Notification:
+def notification_message(ended: Package) -> v1.Notification:
     return v1.Notification(
-        user_id=ended["owner_id"],
-        package_id=ended["_id"],
-        state=ended["state"],
-        title=ended["file_name"],
+        user_id=ended.owner_id,
+        package_id=ended.id,
+        state=ended.state,
+        title=ended.file_name,
     )
 
 
-def record_message(ended: Record) -> v1.ExtractRecord:
+def record_message(ended: Package) -> v1.ExtractRecord:
     job = package_message(ended)
     return v1.ExtractRecord(
         id=job.id,
@@ -81,9 +64,11 @@ def record_message(ended: Record) -> v1.ExtractRecord:
     )
 
 
-def _extract(package: Record) -> v1.Extract:
-    extract = v1.Extract.FromString(package["extract"])
-    extract.stage = _STAGES.get(package["state"], v1.EXTRACT_STAGE_DONE)
-    if package["state"] in _MADE:
-        extract.MergeFromString(package["made"])
+def _extract(package: Package) -> v1.Extract:
+    assert package.extract
+    extract = v1.Extract()
+    extract.CopyFrom(package.extract)
+    extract.stage = _STAGES.get(package.state, v1.EXTRACT_STAGE_DONE)
+    if package.made and package.state in MADE:
+        extract.MergeFrom(package.made)
     return extract

@@ -6,24 +6,24 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from datadownload.errors import TRANSIENT, ApiError
+from datadownload_services.package.records import Package
 from datadownload_services.runtime.objects.object_writer import ObjectWriter
-from datadownload_services.runtime.stores.mongo import Record
 
 
 class Progress(Protocol):
     def __call__(
-        self, done: int, total: int, *, now: bool = False, also: Record | None = None
+        self, done: int, total: int, *, now: bool = False, also: Callable[[Package], Package] = ...
     ) -> Awaitable[None]:
         """Raises to stop the work. Unless `now`, most calls cost nothing and notice nothing.
 
-        `also` are further fields for the job's record, and go with `now`.
+        `also` changes the job's record further, and goes with `now`.
         """
 
 
 @dataclass(frozen=True)
 class Producer:
     # Writes and finishes the upload, and returns the number of things in it.
-    produce: Callable[[Record, ObjectWriter, Progress], Awaitable[int]]
+    produce: Callable[[Package, ObjectWriter, Progress], Awaitable[int]]
     file_ttl: float
 
 

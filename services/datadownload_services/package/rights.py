@@ -11,15 +11,13 @@ from datadownload.errors import (
     Unauthenticated,
 )
 from datadownload_services.kinds.registry import Kinds
+from datadownload_services.package.records import Package, PackageType
 from datadownload_services.package.store.holdings import Holdings
-from datadownload_services.package.store.packages import Packages, made_as
+from datadownload_services.package.store.packages import Packages
 from datadownload_services.package.zips.contents import pages_of
 from datadownload_services.runtime.clock import timestamp
 from datadownload_services.runtime.rpc.access import has_lost_rights
 from datadownload_services.runtime.rpc.peers import Peers, acting_for
-from datadownload_services.runtime.stores.mongo import EXISTS, Record, find
-
-_UNRECORDED = {"state": "complete", "type": {"$ne": "extract"}, "made_as": {"$not": EXISTS}}
 
 
 class Rights:
@@ -30,39 +28,40 @@ class Rights:
         self._peers = peers
         self._has_recorded_all = False
 
-    async def require(self, package: Record, user: v1.User) -> None:
-        if package["type"] == "extract":
+    async def require(self, package: Package, user: v1.User) -> None:
+        if package.type is PackageType.EXTRACT:
             await self.require_extract(package, user)
             return
-        needed = package.get("made_as")
-        if needed is None:
-            needed = await self._record(package["_id"])
-        if has_lost_rights(v1.User.FromString(needed), user):
+        if package.made_as is None:
+            if unrecorded := await self._packages.without_rights(package.id):
+                await self._record(unrecorded)
+            package = await self._packages.get(package.id, user)
+        if package.made_as is None or has_lost_rights(package.made_as, user):
             raise PermissionDenied("this file was made with rights that you no longer have")
         for kind in self._kinds:
-            if subject := await self._holdings.forbidden(package["object"], kind, user):
+            if subject := await self._holdings.forbidden(package.object, kind, user):
                 raise PermissionDenied(kind.refusal(v1.Unit(site=subject)))
 
-    async def require_extract(self, package: Record, user: v1.User) -> None:
+    async def require_extract(self, package: Package, user: v1.User) -> None:
         if user.admin:
             return
         request = v1.ResolveExtractRequest(
-            dataset=package["dataset_id"], division_code=package["division_code"]
+            dataset=package.dataset_id, division_code=package.division_code
         )
         try:
             await self._peers.geo.resolve_extract(request)
         except (NotFound, FailedPrecondition, InvalidArgument) as error:
             raise PermissionDenied(f"this extract is no longer given: {error.message}") from None
 
-    async def holds_deleted(self, package: Record) -> bool:
-        if package["type"] != "tasks":
+    async def holds_deleted(self, package: Package) -> bool:
+        if package.type is not PackageType.TASKS:
             return False
-        since = package.get("listed_at", package["created_at"])
+        since = package.listed_at or package.created_at
         request = v1.ListDeletionsRequest(since=timestamp(since))
         while True:
             page = await self._peers.documents.list_deletions(request)
             ids = page.document_ids
-            if ids and await self._holdings.has_any(package["object"], ids):
+            if ids and await self._holdings.has_any(package.object, ids):
                 return True
             if not page.next_page_token:
                 return False
@@ -71,29 +70,24 @@ class Rights:
     async def migrate(self) -> None:
         """Packages of format 1 record nothing, so they take what holds at the upgrade."""
         if not self._has_recorded_all:
-            for package in await find(self._packages.records, _UNRECORDED, fields=["_id"]):
-                await self._record(package["_id"])
+            while package := await self._packages.without_rights():
+                await self._record(package)
             self._has_recorded_all = True
 
-    async def _record(self, package_id: str) -> bytes:
-        package = await self._packages.records.find_one({"_id": package_id})
-        if package is None:
-            raise NotFound(f"there is no package {package_id!r}")
-        needed, previous = v1.User(), acting_for.set(package["owner_id"])
+    async def _record(self, package: Package) -> None:
+        needed, previous = v1.User(), acting_for.set(package.owner_id)
         try:
-            asked = v1.AuthenticateRequest(user_id=package["owner_id"])
+            asked = v1.AuthenticateRequest(user_id=package.owner_id)
             owner = await self._peers.accounts.authenticate(asked)
-            needed = owner if package["type"] == "export" else v1.User(admin=owner.admin)
-            for task_id in package.get("task_ids", ()):
+            needed = owner if package.type is PackageType.EXPORT else v1.User(admin=owner.admin)
+            for task_id in package.task_ids:
                 with suppress(NotFound):
-                    async for page in pages_of(self._peers.tasks, task_id, package["paths"]):
-                        await self._holdings.add(package["object"], page.documents)
+                    async for page in pages_of(self._peers.tasks, task_id, package.paths):
+                        await self._holdings.add(package.object, page.documents)
         except Unauthenticated as error:
             if error.reason != "USER_DISABLED":
                 raise
             needed = v1.User(admin=True)
         finally:
             acting_for.reset(previous)
-        fields = made_as(needed)
-        await self._packages.records.update_one({"_id": package_id}, {"$set": fields})
-        return bytes(fields["made_as"])
+        await self._packages.change(package, package.needing(needed))

@@ -4,14 +4,16 @@ from collections.abc import AsyncGenerator
 from dataclasses import dataclass
 
 from datadownload import v1
+from datadownload.errors import PermissionDenied
 from datadownload.states import package_has_ended
 from datadownload_services.package.exports.requests import Exports
-from datadownload_services.package.extracts.passwords import PasswordSafe
+from datadownload_services.package.extracts.passwords import OtherSecret, PasswordSafe
 from datadownload_services.package.extracts.requests import Extracts
 from datadownload_services.package.files import PackageFiles
 from datadownload_services.package.lifecycle import Lifecycle
-from datadownload_services.package.messages import detailed_message, package_message
+from datadownload_services.package.messages import package_message
 from datadownload_services.package.rights import Rights
+from datadownload_services.package.states import MADE
 from datadownload_services.package.store.packages import Packages, topic
 from datadownload_services.package.zips.requests import ZipRequests
 from datadownload_services.runtime.objects.files import FileStream
@@ -62,7 +64,17 @@ class PackageRpc:
 
     async def get_package(self, request: v1.GetPackageRequest, caller: Caller) -> v1.Package:
         package = await self.packages.get(request.id, caller.user)
-        return await detailed_message(package, caller.user, self.passwords, self.rights)
+        message = package_message(package)
+        # No list holds these.
+        if package.contents and package.state in MADE:
+            try:
+                await self.rights.require_extract(package, caller.user)
+                message.extract.contents.CopyFrom(package.contents)
+                if caller.user.id == package.owner_id:
+                    message.extract.password = self.passwords.open(package.password, package.id)
+            except (PermissionDenied, OtherSecret) as error:
+                message.extract.password_problem = str(error)
+        return message
 
     def watch_package(
         self, request: v1.WatchPackageRequest, caller: Caller
@@ -81,10 +93,10 @@ class PackageRpc:
         )
 
     async def cancel_package(self, request: v1.CancelPackageRequest, caller: Caller) -> v1.Package:
-        return await self.lifecycle.cancel(request.id, caller.user)
+        return package_message(await self.lifecycle.cancel(request.id, caller.user))
 
     async def retry_package(self, request: v1.RetryPackageRequest, caller: Caller) -> v1.Package:
-        return await self.lifecycle.retry(request.id, caller.user)
+        return package_message(await self.lifecycle.retry(request.id, caller.user))
 
     async def delete_package(
         self, request: v1.DeletePackageRequest, caller: Caller

@@ -22,17 +22,18 @@ from datadownload_services.package.files import PackageFiles
 from datadownload_services.package.jobs import Jobs
 from datadownload_services.package.lifecycle import Lifecycle
 from datadownload_services.package.producer import Producer
+from datadownload_services.package.records import MAIN_QUEUE, Package, PackageType
 from datadownload_services.package.rights import Rights
 from datadownload_services.package.rpc import PackageRpc
 from datadownload_services.package.store.holdings import Holdings
-from datadownload_services.package.store.packages import MAIN_QUEUE, Packages
+from datadownload_services.package.store.packages import Packages
+from datadownload_services.package.store.singles import Singles
 from datadownload_services.package.zips.packing import Packing
 from datadownload_services.package.zips.requests import ZipRequests
 from datadownload_services.runtime.objects.ledger import Ledger
 from datadownload_services.runtime.process import Process
 from datadownload_services.runtime.rpc.server import Service
 from datadownload_services.runtime.settings import required
-from datadownload_services.runtime.stores.mongo import Record
 from datadownload_services.runtime.work.capacity import Capacity
 from datadownload_services.runtime.work.claims import Claims
 from datadownload_services.runtime.work.file_requests import FileRequests
@@ -73,14 +74,13 @@ async def service(process: Process) -> Service:
     settings, clock, store = process.settings, process.clock, await process.objects()
     mongo, signals, peers = await process.mongo(), await process.signals(), process.peers("package")
     packages, objects, outbox, endings = await _stores(process)
-    singles = await mongo.collection("PackageSetting")
+    singles = await Singles.open(mongo)
     admission = Admission(
         mongo=mongo,
         packages=packages,
-        turnstile=singles,
+        singles=singles,
         outbox=outbox,
         queues={name: await process.queue(name) for name in (MAIN_QUEUE, *QUEUES.values())},
-        signals=signals,
         settings=settings.packages,
         clock=clock,
     )
@@ -112,14 +112,14 @@ async def service(process: Process) -> Service:
 
 
 @asynccontextmanager
-async def worker(process: Process) -> AsyncIterator[Worker]:
+async def worker(process: Process) -> AsyncIterator[Worker[Package]]:
     settings, clock, peers = process.settings, process.clock, process.peers("package")
     holdings = await Holdings.open(await process.mongo(), settings.packages)
     packing = Packing(load_kinds(settings), peers.tasks, peers.documents, holdings, clock)
     exporting = Exporting(await _modules(process), peers.accounts, settings.exports)
     producers = {
-        "tasks": Producer(lambda *job: packing.pack(*job), settings.packages.file_ttl),
-        "export": Producer(exporting.produce, settings.exports.file_ttl),
+        PackageType.TASKS: Producer(lambda *job: packing.pack(*job), settings.packages.file_ttl),
+        PackageType.EXPORT: Producer(exporting.produce, settings.exports.file_ttl),
     }
     places = settings.packages.jobs_per_worker
     made = await _worker(process, MAIN_QUEUE, producers, places, Claims.take_fairly)
@@ -128,7 +128,7 @@ async def worker(process: Process) -> AsyncIterator[Worker]:
 
 
 @asynccontextmanager
-async def extract_worker(process: Process, queue: str) -> AsyncIterator[Worker]:
+async def extract_worker(process: Process, queue: str) -> AsyncIterator[Worker[Package]]:
     settings, peers = process.settings, process.peers("package")
     clips = Clips(
         folder=SourceFolder(settings.geo.folder),
@@ -139,7 +139,7 @@ async def extract_worker(process: Process, queue: str) -> AsyncIterator[Worker]:
         clock=process.clock,
     )
     extracting = Extracting(peers.geo, clips, _passwords(process), process.clock)
-    producers = {"extract": Producer(extracting.produce, settings.packages.file_ttl)}
+    producers = {PackageType.EXTRACT: Producer(extracting.produce, settings.packages.file_ttl)}
     places = settings.geo.jobs_per_queue
     made = await _worker(process, queue, producers, places, Claims.take_by_priority)
     async with made.working() as started:
@@ -152,13 +152,21 @@ EXTRACT_WORKERS = [partial(extract_worker, queue=queue) for queue in QUEUES.valu
 async def _worker(
     process: Process,
     queue_name: str,
-    producers: Mapping[str, Producer],
+    producers: Mapping[PackageType, Producer],
     places: int,
-    take: Callable[[Claims, int], Awaitable[list[Record]]],
-) -> Worker:
+    take: Callable[[Claims[Package], int], Awaitable[list[Package]]],
+) -> Worker[Package]:
     settings, clock, queue = process.settings, process.clock, await process.queue(queue_name)
     packages, objects, _, endings = await _stores(process)
-    claims = Claims(packages.records, clock, settings.work.lease_ttl, only={"queue": queue_name})
-    jobs = Jobs(packages, producers, objects, endings, clock, settings.packages.retry_delay)
+    claims = packages.claims(queue_name, clock, settings.work.lease_ttl)
+    jobs = Jobs(
+        packages=packages,
+        claims=claims,
+        producers=producers,
+        objects=objects,
+        endings=endings,
+        clock=clock,
+        retry_delay=settings.packages.retry_delay,
+    )
     process.sweeps.append(partial(wake_if_due, claims, queue))
     return Worker(queue, claims, Capacity(places), partial(take, claims), jobs.run)

@@ -1,15 +1,19 @@
 """Work that goes on beside a block of code."""
 
 import asyncio
-from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Iterable
+from collections import deque
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Coroutine, Iterable
 from contextlib import asynccontextmanager
-from typing import Any
+from itertools import islice
+from typing import Any, TypeVar
 
 import structlog
 
 from datadownload_services.runtime.outages import is_outage
 
 log = structlog.get_logger()
+
+T = TypeVar("T")
 
 Step = Callable[[], Awaitable[object]]
 
@@ -35,6 +39,49 @@ async def cancel_all(tasks: Iterable[asyncio.Future[Any]]) -> None:
     await asyncio.gather(*pending, return_exceptions=True)
 
 
+async def side_by_side(
+    work: Callable[[T], Awaitable[object]], things: Iterable[T], at_once: int
+) -> None:
+    """The first error ends the rest, and is raised."""
+    waiting = iter(things)
+
+    async def work_on(first: T) -> None:
+        await work(first)
+        for thing in waiting:
+            await work(thing)
+
+    workers = [asyncio.create_task(work_on(first)) for first in islice(waiting, at_once)]
+    try:
+        await asyncio.gather(*workers)
+    finally:
+        await cancel_all(workers)
+
+
+async def one_after_another(
+    streams: Iterable[AsyncGenerator[T, None]], wave: int
+) -> AsyncGenerator[T, None]:
+    """All of each stream, none of which is empty.
+
+    Later ones are begun a wave at a time ahead of their turn, and so share their round trips.
+    """
+    waiting, ahead = iter(streams), deque[tuple[AsyncGenerator[T, None], asyncio.Future[T]]]()
+    try:
+        while True:
+            while len(ahead) <= wave and (begun := list(islice(waiting, wave))):
+                ahead.extend((stream, asyncio.ensure_future(anext(stream))) for stream in begun)
+            if not ahead:
+                return
+            stream, first = ahead[0]
+            yield await first
+            async for value in stream:
+                yield value
+            ahead.popleft()
+    finally:
+        await cancel_all(first for _, first in ahead)
+        for stream, _ in ahead:
+            await stream.aclose()
+
+
 @asynccontextmanager
 async def running(*jobs: Coroutine[Any, Any, object]) -> AsyncIterator[None]:
     tasks = [asyncio.create_task(job) for job in jobs]
@@ -58,10 +105,3 @@ async def forever(step: Step, pause: float = 0.5) -> None:
     while True:
         await attempt(step)
         await asyncio.sleep(pause)
-
-
-@asynccontextmanager
-async def renewing(ttl: float, renew: Step) -> AsyncIterator[None]:
-    """Renew something often enough that one missed renewal does not lose it."""
-    async with running(every(ttl / 3, renew)):
-        yield

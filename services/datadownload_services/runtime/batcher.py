@@ -1,19 +1,19 @@
 """Turns concurrent single calls into batch calls."""
 
 import asyncio
+from collections import deque
 from collections.abc import Awaitable, Callable, Sequence
 from contextvars import Context, copy_context
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 from datadownload_services.runtime.outages import is_outage
-from datadownload_services.runtime.rpc.paging import MAX_PAGE_SIZE
 
 In = TypeVar("In")
 Out = TypeVar("Out")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class _Call(Generic[In, Out]):
     value: In
     result: asyncio.Future[Out]
@@ -23,13 +23,21 @@ class _Call(Generic[In, Out]):
 class Batcher(Generic[In, Out]):
     """Calls that arrive while a batch is under way form the next, so nobody waits on a timer.
 
-    `run` gives one result for each value, in order, and must be safe to repeat after it raises.
-    A batch of several callers acts for none of them, and a bad value fails only its own caller.
+    `run` gives a result or an error for each value, in order, and must be safe to repeat after it
+    raises. A batch of several callers acts for none of them, and a bad value fails only its own
+    caller. A batch ends with the value that takes its weight to `most`.
     """
 
-    def __init__(self, run: Callable[[list[In]], Awaitable[Sequence[Out]]]) -> None:
+    def __init__(
+        self,
+        run: Callable[[list[In]], Awaitable[Sequence[Out | Exception]]],
+        most: int = 1000,
+        weigh: Callable[[In], int] = lambda _: 1,
+    ) -> None:
         self._run = run
-        self._waiting: list[_Call[In, Out]] = []
+        self._most = most
+        self._weigh = weigh
+        self._waiting = deque[_Call[In, Out]]()
         self._flusher: asyncio.Task[None] | None = None
 
     async def __call__(self, value: In) -> Out:
@@ -41,21 +49,42 @@ class Batcher(Generic[In, Out]):
 
     async def _flush(self) -> None:
         while self._waiting:
-            batch, self._waiting = self._waiting[:MAX_PAGE_SIZE], self._waiting[MAX_PAGE_SIZE:]
+            batch, weight = [], 0
+            while self._waiting and weight < self._most:
+                batch.append(self._waiting.popleft())
+                weight += self._weigh(batch[-1].value)
             context = batch[0].context if len(batch) == 1 else Context()
             await asyncio.create_task(self._settle(batch), context=context)
 
     async def _settle(self, batch: Sequence[_Call[In, Out]]) -> None:
-        try:
-            outputs = await self._run([call.value for call in batch])
-            for call, output in zip(batch, outputs, strict=True):
-                if not call.result.done():
-                    call.result.set_result(output)
-        except Exception as error:
-            if len(batch) > 1 and not is_outage(error):
-                await self._settle(batch[: len(batch) // 2])
-                await self._settle(batch[len(batch) // 2 :])
-                return
-            for call in batch:
-                if not call.result.done():
-                    call.result.set_exception(error)
+        outputs = await each_or_error(self._run, [call.value for call in batch])
+        for call, output in zip(batch, outputs, strict=True):
+            if call.result.done():
+                continue
+            if isinstance(output, Exception):
+                call.result.set_exception(output)
+            else:
+                call.result.set_result(output)
+
+
+async def each_or_error(
+    run: Callable[[list[In]], Awaitable[Sequence[Out | Exception]]], values: list[In]
+) -> list[Out | Exception]:
+    """If `run` raises, halving finds the values at fault. An outage is nobody's fault."""
+    try:
+        return [output for _, output in zip(values, await run(values), strict=True)]
+    except Exception as error:
+        if len(values) < 2 or is_outage(error):
+            return [error] * len(values)
+    half = len(values) // 2
+    return await each_or_error(run, values[:half]) + await each_or_error(run, values[half:])
+
+
+def batched(run: Callable[[list[In]], Awaitable[object]]) -> Batcher[In, None]:
+    """For a batch call that gives nothing back."""
+
+    async def run_all(values: list[In]) -> list[None]:
+        await run(values)
+        return [None] * len(values)
+
+    return Batcher(run_all)

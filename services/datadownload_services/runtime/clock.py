@@ -9,7 +9,12 @@ Clock = Callable[[], datetime]
 
 
 def utc_now() -> datetime:
-    return datetime.now(UTC)
+    return as_stored(datetime.now(UTC))
+
+
+def as_stored(moment: datetime) -> datetime:
+    """MongoDB keeps milliseconds, and a record must read the same before and after it is stored."""
+    return moment.replace(microsecond=moment.microsecond // 1000 * 1000)
 
 
 def timestamp(moment: datetime | None) -> Timestamp | None:

@@ -187,7 +187,7 @@ class TaskSettings(Section):
     # Items that wait to be fetched. Planning pauses there.
     max_planned_per_user: PositiveInt = 100_000
     plans_per_worker: PositiveInt = 4
-    fetches_per_worker: PositiveInt = 32
+    fetches_per_worker: PositiveInt = 128
     max_attempts: PositiveInt = 4
     # Doubles with each attempt.
     retry_delay: PositiveFloat = 1

@@ -14,12 +14,13 @@ from datadownload_services.kinds.days import parse_date
 from datadownload_services.kinds.kind import Kind
 from datadownload_services.runtime.threads import in_thread
 from datadownload_services.sources.checked_rows import check_rows
+from datadownload_services.sources.errors import Invalid, SourceError
 from datadownload_services.sources.findings import Finding
 from datadownload_services.sources.kind_list import kind_message
 from datadownload_services.sources.registry import AnySource, Sources
 from datadownload_services.sources.sharing import Alone
 from datadownload_services.sources.site_file import SiteFile
-from datadownload_services.sources.source import Invalid, Parts, Site, SourceError
+from datadownload_services.sources.source import Parts, Site
 from datadownload_services.trust.files import FileCheck, file_facts
 from datadownload_services.trust.refusal import Refusal
 

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from datadownload import v1
 from datadownload.cli.text import counted
 from datadownload.doubts import explained
-from datadownload_services.kinds.batches import column_values
+from datadownload_services.kinds.batches import unpack
 from datadownload_services.kinds.days import LocalDay
 from datadownload_services.kinds.kind import Kind
 from datadownload_services.kinds.tables import Table
@@ -36,12 +36,12 @@ async def check_rows(
     check = RowsCheck(kind, unit, rules)
     async with aclosing(body) as parts:
         async for part in parts:
-            columns = check.columns[str(part.WhichOneof("part"))]
-            columns.add_part(part)
+            check.add(part)
+            columns = check.columns[part.rows.table]
             if columns.table.counted and not finding.rows:
                 finding.rows = _first_rows(columns.table, part)
     for mapping in mapped:
-        _check_columns(mapping, check.columns[mapping.table.part], finding)
+        _check_columns(mapping, check.columns[mapping.table.name], finding)
     judged = check.finish()
     finding.summary = counted(judged.row_count, "row") if judged.row_count else ""
     if kind.daily:
@@ -81,7 +81,7 @@ def _check_columns(mapping: TableMapping, columns: Columns, finding: Finding) ->
 
 def _remarks(kind: Kind, columns: Columns, body: JudgedBody, rules: v1.DayRules) -> Iterator[str]:
     table, facts = columns.table, body.facts
-    judged = body.tables[table.part]
+    judged = body.tables[table.name]
     if left_out := columns.count - body.row_count:
         yield f"{counted(left_out, 'row')} left out, as repeated or of another day"
     if facts.untimed_rows:
@@ -98,15 +98,14 @@ def _remarks(kind: Kind, columns: Columns, body: JudgedBody, rules: v1.DayRules)
 
 
 def _first_rows(table: Table, part: v1.BodyPart) -> list[Sequence[Any]]:
+    batch = unpack(part.rows, table.schema)
     shown = [
-        [field.label, *(_readable(value, field.type) for value in values[:SHOWN_ROWS])]
-        for field, values in zip(table.fields, map(column_values, table.holders(part)), strict=True)
-        if any(value is not None for value in values)
+        [field.label, *map(_readable, values[:SHOWN_ROWS].to_pylist())]
+        for field, values in zip(table.fields, batch.columns, strict=True)
+        if values.null_count < len(values)
     ]
     return list(zip(*shown, strict=True))
 
 
-def _readable(value: object, column_type: int) -> object:
-    if isinstance(value, bytes):
-        return value.decode(errors="replace")
-    return bool(value) if value is not None and column_type == v1.COLUMN_TYPE_BOOLEAN else value
+def _readable(value: object) -> object:
+    return value.decode(errors="replace") if isinstance(value, bytes) else value

@@ -14,7 +14,7 @@ from datadownload_services.kinds.batches import BadValue, as_number, parts_from_
 from datadownload_services.kinds.kind import Kind
 from datadownload_services.kinds.tables import Table
 from datadownload_services.runtime.settings import Section, bad_setting
-from datadownload_services.sources.source import Invalid
+from datadownload_services.sources.errors import Invalid
 from datadownload_services.sources.time_formats import TimeFormat, TimeReader
 
 
@@ -110,7 +110,7 @@ def _column(table: Table, field: tables.Field, settings: TableSettings, key: str
         field,
         key,
         origin=own.origin or field.label,
-        wanted=bool(table.declared) or field.label in settings.columns or field is table.leading,
+        wanted=table.declared or field.label in settings.columns or field is table.leading,
         optional=own.optional,
         scale=own.scale,
         time_format=own.time_format or settings.time_format,

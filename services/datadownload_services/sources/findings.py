@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from datadownload_services.sources.source import SourceError
+from datadownload_services.sources.errors import SourceError
 
 
 @dataclass

@@ -6,7 +6,8 @@ from collections.abc import Iterable
 from datadownload import v1
 from datadownload_services.formats.plain_text import cut_utf8, encode_utf8
 from datadownload_services.kinds.batches import as_text
-from datadownload_services.sources.source import MAX_LISTED_FILES, Invalid
+from datadownload_services.sources.errors import Invalid
+from datadownload_services.sources.source import MAX_LISTED_FILES
 
 _MAX_ID_BYTES = 200
 _MAX_NAME_BYTES = 1000

@@ -4,8 +4,6 @@ from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager
 from typing import Any
 
-from redis.asyncio import Redis
-
 from datadownload import v1
 from datadownload.errors import InvalidArgument
 from datadownload.v1 import stubs
@@ -13,15 +11,17 @@ from datadownload_services.kinds.kind import Kind
 from datadownload_services.kinds.registry import Kinds
 from datadownload_services.runtime.plugins import load_plugins
 from datadownload_services.runtime.settings import Settings, StartupError, bad_setting
+from datadownload_services.runtime.stores.redis import Redis
 from datadownload_services.sources import terminals
 from datadownload_services.sources.files.source import FilesSource
 from datadownload_services.sources.http.source import HttpSource
 from datadownload_services.sources.serving import mapping_digest
-from datadownload_services.sources.sharing import AmongWorkers, Sharing
+from datadownload_services.sources.sharing import Sharing
 from datadownload_services.sources.site_file import SiteFile
 from datadownload_services.sources.source import Source
 from datadownload_services.sources.sql import SqlSource
 from datadownload_services.sources.store.throttle import Throttle
+from datadownload_services.sources.store.workers import AmongWorkers
 from datadownload_services.sources.terminals import Terminals
 
 ENTRY_POINTS = "datadownload.sources"

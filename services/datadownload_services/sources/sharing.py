@@ -3,20 +3,9 @@
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
-from functools import partial
 from typing import Protocol
 
-from redis.asyncio import Redis
-
-from datadownload_services.runtime.background import attempt, renewing
-from datadownload_services.runtime.settings import DAY
-from datadownload_services.runtime.stores.leases import ExclusiveLeases, Held
-from datadownload_services.runtime.stores.redis import PREFIX
-from datadownload_services.sources.store.throttle import Throttle
-
 SignIn = Callable[[], Awaitable[str]]
-
-_SIGN_IN_POLL = 0.05
 
 
 class Sharing(Protocol):
@@ -25,29 +14,6 @@ class Sharing(Protocol):
 
     async def token(self, account: str, refused: str, sign_in: SignIn) -> str:
         """The account's token, from `sign_in` unless somebody has one other than `refused`."""
-
-
-class AmongWorkers:
-    """Many upstreams end an account's session at its next sign-in, so workers share one."""
-
-    def __init__(self, redis: Redis, throttle: Throttle, ttl: float) -> None:
-        self.slot = throttle.slot
-        self._redis = redis
-        self._leases = ExclusiveLeases(redis, "sign-in", ttl)
-
-    async def token(self, account: str, refused: str, sign_in: SignIn) -> str:
-        while not isinstance(lease := (await self._leases.acquire([account]))[0], Held):  # noqa: ASYNC110
-            await asyncio.sleep(_SIGN_IN_POLL)
-        try:
-            async with renewing(self._leases.ttl, partial(self._leases.renew, [lease])):
-                key = f"{PREFIX}session:{account}"
-                token = await self._redis.get(key)
-                if not token or token == refused:
-                    token = await sign_in()
-                    await self._redis.set(key, token, ex=DAY)
-                return str(token)
-        finally:
-            await attempt(partial(self._leases.release, lease))
 
 
 class Alone:

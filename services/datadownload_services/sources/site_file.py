@@ -11,8 +11,9 @@ from datadownload_services.formats.csv_reader import BadCsv, CsvReader, Row
 from datadownload_services.formats.spreadsheet_cells import bare, problem_with_serial
 from datadownload_services.kinds.days import choose_zone
 from datadownload_services.runtime.settings import SiteFileSettings, bad_setting
+from datadownload_services.sources.errors import Invalid, SourceError
 from datadownload_services.sources.names import devices_from
-from datadownload_services.sources.source import Invalid, Site, SourceError
+from datadownload_services.sources.source import Site
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 # What keeps a spreadsheet from taking an offset for a formula.

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import AsyncGenerator, AsyncIterator, Callable, Collection, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Generic, TypeVar
+from typing import Annotated, Any, ClassVar, Generic, TypeVar
 
 from pydantic import BeforeValidator, PositiveFloat, PositiveInt
 
@@ -13,11 +13,9 @@ from datadownload import v1
 from datadownload_services.kinds.kind import Kind
 from datadownload_services.kinds.registry import Kinds
 from datadownload_services.runtime.settings import MINUTE, Section, bad_setting
+from datadownload_services.sources.columns import TableMapping
 from datadownload_services.sources.serving import DaySettings, day_rules, names_a_site
 from datadownload_services.sources.sharing import Sharing
-
-if TYPE_CHECKING:
-    from datadownload_services.sources.columns import TableMapping
 
 Parts = AsyncGenerator[v1.BodyPart, None]
 # A source enters this for as long as it only waits for a device to upload.
@@ -31,41 +29,6 @@ class Site:
     # None if the upstream gives no usable one.
     zone: v1.Zone | None
     devices: tuple[v1.Device, ...] = ()
-
-
-class SourceError(Exception):
-    """A request that failed. The message is shown to users, so it holds no URL or credential.
-
-    `detail` is for the operator: it may name a path or a table, but no credential either.
-    """
-
-    outcome = "upstream_unavailable"
-
-    def __init__(
-        self, reason: str, *, retryable: bool = True, retry_after: float = 0, detail: str = ""
-    ) -> None:
-        super().__init__(reason)
-        self.retryable = retryable
-        self.retry_after = retry_after
-        self.detail = detail
-
-
-class TimedOut(SourceError):
-    outcome = "upstream_timeout"
-
-
-class Rejected(SourceError):
-    outcome = "upstream_rejected"
-
-    def __init__(self, reason: str, *, detail: str = "") -> None:
-        super().__init__(reason, retryable=False, detail=detail)
-
-
-class Invalid(SourceError):
-    outcome = "upstream_invalid"
-
-    def __init__(self, reason: str, *, retryable: bool = False, detail: str = "") -> None:
-        super().__init__(reason, retryable=retryable, detail=detail)
 
 
 def _from_variable(value: object) -> object:

@@ -6,7 +6,6 @@ from contextlib import aclosing, asynccontextmanager
 from datetime import date, datetime, time
 from decimal import Decimal
 
-import asyncpg
 from pydantic import SecretStr
 
 from datadownload import v1
@@ -15,25 +14,17 @@ from datadownload_services.kinds.days import choose_zone
 from datadownload_services.kinds.kind import Kind
 from datadownload_services.kinds.registry import Kinds
 from datadownload_services.runtime.observe import metrics
-from datadownload_services.runtime.outages import is_outage
 from datadownload_services.runtime.settings import Section
+from datadownload_services.runtime.stores import named_sql
 from datadownload_services.runtime.stores.named_sql import Query, check_url, foreign_pool, reading
+from datadownload_services.runtime.stores.postgres import Row
 from datadownload_services.sources import templates
 from datadownload_services.sources.columns import TableMapping, TableSettings, only_table
+from datadownload_services.sources.errors import Invalid, Rejected, SourceError, TimedOut
 from datadownload_services.sources.names import devices_from
 from datadownload_services.sources.serving import DaySettings
 from datadownload_services.sources.sharing import Sharing
-from datadownload_services.sources.source import (
-    Invalid,
-    Parts,
-    Rejected,
-    Site,
-    Source,
-    SourceError,
-    SourceSettings,
-    TimedOut,
-    WhileUploading,
-)
+from datadownload_services.sources.source import Parts, Site, Source, SourceSettings, WhileUploading
 
 _TYPES = {
     "date": "date",
@@ -109,7 +100,7 @@ class SqlSource(Source[SqlSettings]):
 
     async def _run(
         self, query: Query, values: templates.Values, needed: Sequence[str]
-    ) -> AsyncGenerator[list[asyncpg.Record], None]:
+    ) -> AsyncGenerator[list[Row], None]:
         async with (
             self.sharing.slot(),
             self._translating_errors(query),
@@ -132,15 +123,15 @@ class SqlSource(Source[SqlSettings]):
         try:
             yield
             outcome = "ok"
-        except (TimeoutError, asyncpg.QueryCanceledError):
+        except named_sql.TooSlow:
             outcome = "timeout"
             raise TimedOut(f"the database did not answer in {self.settings.timeout:g} s") from None
-        except (OSError, asyncpg.PostgresError, asyncpg.InterfaceError) as error:
-            if isinstance(error, OSError) or is_outage(error):
-                outcome = "unreachable"
-                raise SourceError("the database cannot be reached", detail=str(error)) from None
+        except named_sql.Unreachable as error:
+            outcome = "unreachable"
+            raise SourceError("the database cannot be reached", detail=str(error)) from None
+        except named_sql.Refused as error:
             outcome = "refused"
-            reason = f"the database refused {query.key} ({type(error).__name__})"
+            reason = f"the database refused {query.key} ({error.cause_name})"
             raise Rejected(reason, detail=str(error)) from None
         finally:
             metrics.UPSTREAM_REQUESTS.labels(self.identity.name, outcome).inc()
@@ -150,7 +141,7 @@ def _typed(names: Iterable[str]) -> dict[str, str]:
     return {name: _TYPES.get(name, "text") for name in names}
 
 
-def _encoded(table: TableMapping, rows: list[asyncpg.Record], unit: v1.Unit) -> list[v1.BodyPart]:
+def _encoded(table: TableMapping, rows: list[Row], unit: v1.Unit) -> list[v1.BodyPart]:
     positions = {name.lower(): position for position, name in enumerate(rows[0].keys())}
     columns = {
         column.field.label: [_plain(row[position], column.field.is_time) for row in rows]

@@ -10,14 +10,8 @@ from datadownload_services.kinds.days import LocalDay
 from datadownload_services.kinds.kind import Kind
 from datadownload_services.kinds.registry import Kinds
 from datadownload_services.runtime.clock import timestamp
-from datadownload_services.sources.source import (
-    Invalid,
-    Parts,
-    Source,
-    SourceError,
-    SourceSettings,
-    WhileUploading,
-)
+from datadownload_services.sources.errors import Invalid, SourceError
+from datadownload_services.sources.source import Parts, Source, SourceSettings, WhileUploading
 
 NAME = "telemetry"
 

@@ -2,179 +2,180 @@
 
 import asyncio
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import partial
 
-from pymongo import ReturnDocument
-
 from datadownload import v1
-from datadownload.errors import FailedPrecondition, InvalidArgument
+from datadownload.errors import FailedPrecondition, InvalidArgument, NotFound
 from datadownload_services.runtime.clock import Clock
 from datadownload_services.runtime.ids import new_id
 from datadownload_services.runtime.rpc.peers import request_id
-from datadownload_services.runtime.stores.mongo import Mongo, Query, Record, Session
-from datadownload_services.runtime.stores.requests import create_once
+from datadownload_services.runtime.stores.mongo import Mongo, Session
 from datadownload_services.runtime.work.outbox import Outbox
 from datadownload_services.runtime.work.queue import Queue
+from datadownload_services.runtime.work.records import RequestKey
 from datadownload_services.runtime.work.signals import Signals
-from datadownload_services.task.changes import topic
-from datadownload_services.task.plan.jobs import Job
+from datadownload_services.task.owners import Owners
+from datadownload_services.task.records import CHUNK_SIZE, Counts, Job, Selection, Stage, Task
+from datadownload_services.task.request.admission import Admission
 from datadownload_services.task.request.estimates import Estimates
 from datadownload_services.task.request.orders import Order, Orders, check_description
 from datadownload_services.task.request.serials import read_serials
-from datadownload_services.task.states import ACTIVE, DELETED, FINAL, RETRYABLE
-from datadownload_services.task.store.admission import Admission
-from datadownload_services.task.store.schema import Schema
-from datadownload_services.task.store.site_lists import CHUNK_SIZE, first_chunks
-from datadownload_services.task.store.tasks import Tasks, accessible
+from datadownload_services.task.states import TaskEvent, TaskState
+from datadownload_services.task.store.commits import topic
+from datadownload_services.task.store.tasks import Tasks
 
 _SHOWN_SITES = 5
-# Whoever worked on the job before finds its claim gone.
-_UNCLAIMED = {"claim": "", "lost_claims": ""}
+# As the audit log names it.
+_SERVER = v1.User(name="(owner disabled)", admin=True)
 
 
 def new_task(
     order: Order, serials: Sequence[str], user: v1.User, description: str, now: datetime
-) -> Record:
-    return {
-        "_id": new_id(now),
-        "state": "pending",
-        "owner_id": user.id,
-        "owner": user.name,
-        "description": check_description(description),
-        "site_count": len(serials),
-        "first_sites": serials[:_SHOWN_SITES],
-        "chunk_count": math.ceil(len(serials) / CHUNK_SIZE),
-        "counts": {"total": 0},
-        "created_at": now,
-        "request_id": request_id(),
-        **order.fields(),
-        **Job("validate").due(now),
-    }
+) -> Task:
+    return Task(
+        id=new_id(now),
+        state=TaskState.PENDING,
+        owner_id=user.id,
+        owner=user.name,
+        description=check_description(description),
+        created_at=now,
+        request_id=request_id(),
+        site_count=len(serials),
+        first_sites=tuple(serials[:_SHOWN_SITES]),
+        chunk_count=math.ceil(len(serials) / CHUNK_SIZE),
+        start_date=order.start_date,
+        end_date=order.end_date,
+        up_to_today=order.up_to_today,
+        selections=tuple(
+            Selection(choice.kind.name, tuple(choice.sub_types), tuple(choice.dev_types))
+            for choice in order.choices
+        ),
+        refresh=order.refresh,
+        simulated=any(choice.source.simulated for choice in order.choices),
+        counts=Counts(),
+        job=Job(Stage.VALIDATE),
+        due_at=now,
+    )
 
 
+@dataclass(frozen=True, kw_only=True)
 class Lifecycle:
-    def __init__(
-        self,
-        mongo: Mongo,
-        schema: Schema,
-        tasks: Tasks,
-        admission: Admission,
-        orders: Orders,
-        estimates: Estimates,
-        outbox: Outbox,
-        queue: Queue,
-        signals: Signals,
-        clock: Clock,
-    ) -> None:
-        self._mongo = mongo
-        self._schema = schema
-        self._tasks = tasks
-        self._admission = admission
-        self._orders = orders
-        self._estimates = estimates
-        self._outbox = outbox
-        self._queue = queue
-        self._signals = signals
-        self._clock = clock
+    mongo: Mongo
+    tasks: Tasks
+    admission: Admission
+    orders: Orders
+    estimates: Estimates
+    outbox: Outbox
+    queue: Queue
+    signals: Signals
+    clock: Clock
 
-    async def create(self, request: v1.CreateTaskRequest, user: v1.User) -> Record:
-        """A dry run gives a record with no id and no state, and with an `estimate`."""
-        order, now = self._orders.of_request(request), self._clock()
-        if not request.validate_only:
-            await self._admission.refuse_early(user, request.request_id)
-        serials = await asyncio.to_thread(read_serials, request.sites, request.sites_file)
-        if not serials:
-            raise InvalidArgument.of("sites", "name at least one site")
-        task = new_task(order, serials, user, request.description, now)
-        if request.validate_only:
-            estimate = await self._estimates.of(order, serials, user)
-            del task["job"]
-            return task | {"_id": "", "state": "", "estimate": estimate}
-
-        async def insert(record: Record) -> None:
-            await self._mongo.transaction(partial(self.insert, record, serials, user))
-
-        task = await create_once(self._schema.tasks, task, request.request_id, request, insert)
-        await self._queue.wake()
+    async def create(self, request: v1.CreateTaskRequest, user: v1.User) -> Task:
+        order = self.orders.of_request(request)
+        await self.admission.refuse_early(user, request.request_id)
+        serials = await _serials(request)
+        task = new_task(order, serials, user, request.description, self.clock())
+        task = replace(task, request=RequestKey.of(request.request_id, request))
+        insertion = self.mongo.transaction(partial(self.insert, task, serials, user))
+        task = await self.tasks.create_once(task, insertion)
+        await self.queue.wake()
         return task
 
+    async def dry_run(
+        self, request: v1.CreateTaskRequest, user: v1.User
+    ) -> tuple[Task, v1.Estimate]:
+        """The task that would be made. Nothing is stored."""
+        order, serials = self.orders.of_request(request), await _serials(request)
+        task = new_task(order, serials, user, request.description, self.clock())
+        return replace(task, id="", job=None), await self.estimates.of(order, serials, user)
+
     async def insert(
-        self, task: Record, serials: Sequence[str], user: v1.User, session: Session
+        self, task: Task, serials: Sequence[str], user: v1.User, session: Session
     ) -> None:
         """Whoever commits the session wakes the plan queue."""
         # First, so that a repeated request id is answered even at the limit.
-        await self._schema.tasks.insert_one(task, session=session)
-        await self._admission.admit(task, session)
-        chunks = first_chunks(task["_id"], serials)
-        await self._schema.site_lists.insert_many(chunks, session=session)
-        await self._outbox.audit(user, "task.create", task["_id"], task["description"], session)
+        await self.tasks.add(task, session)
+        await self.admission.admit(task, session)
+        await self.tasks.add_sites(task.id, serials, session)
+        await self.outbox.audit(user, "task.create", task.id, task.description, session)
 
     async def describe(self, task_id: str, description: str, user: v1.User) -> None:
-        update = {"$set": {"description": check_description(description)}}
-        await self._change(task_id, user, "describe", (), update, description)
+        text = check_description(description)
+        await self._change(task_id, user, None, lambda task: replace(task, description=text), text)
 
-    async def cancel(self, task_id: str, user: v1.User) -> Record:
-        fields = {"state": "cancelling", **Job("cancel").due(self._clock())}
-        update = {"$set": fields, "$unset": _UNCLAIMED}
-        task = await self._change(task_id, user, "cancel", ACTIVE, update)
-        task = task or await self._tasks.get(task_id, user)
-        if task["state"] not in ("cancelling", "cancelled"):
-            raise FailedPrecondition(f"the task has already ended as {task['state']}")
+    async def cancel(self, task_id: str, user: v1.User) -> Task:
+        task = await self._change(
+            task_id, user, TaskEvent.CANCEL, lambda task: task.with_job(Stage.CANCEL, self.clock())
+        ) or await self.tasks.get(task_id, user)
+        if task.state not in (TaskState.CANCELLING, TaskState.CANCELLED):
+            raise FailedPrecondition(f"the task has already ended as {task.state}")
         return task
 
-    async def retry(self, task_id: str, user: v1.User) -> Record:
-        job = Job("reset").due(self._clock())
-        update = {
-            "$set": {"state": "pending", "request_id": request_id(), **job},
-            "$unset": {"finished_at": "", "run": ""},
-        }
-        changed = await self._change(task_id, user, "retry", RETRYABLE, update)
-        if changed is None:
-            state = (await self._tasks.get(task_id, user))["state"]
-            raise FailedPrecondition(
-                f"only a failed or partial_success task can be retried, and this one is {state}"
-            )
-        return changed
+    async def cancel_those_of_disabled(self, owners: Owners) -> None:
+        for owner_id in await self.tasks.active_owners():
+            if await owners.is_disabled(owner_id):
+                for task in await self.tasks.active_for(owner_id):
+                    # It may have ended just now.
+                    with suppress(FailedPrecondition, NotFound):
+                        await self.cancel(task.id, _SERVER)
+
+    async def retry(self, task_id: str, user: v1.User) -> Task:
+        def again(task: Task) -> Task:
+            task = task.with_job(Stage.RESET, self.clock())
+            return replace(task, request_id=request_id(), finished_at=None, run=None)
+
+        if changed := await self._change(task_id, user, TaskEvent.RETRY, again):
+            return changed
+        state = (await self.tasks.get(task_id, user)).state
+        raise FailedPrecondition(
+            f"only a failed or partial_success task can be retried, and this one is {state}"
+        )
 
     async def delete(self, task_id: str, user: v1.User) -> None:
         if not await self.delete_if_ended(task_id, user):
-            state = (await self._tasks.get(task_id, user))["state"]
+            state = (await self.tasks.get(task_id, user)).state
             raise FailedPrecondition(f"the task is {state}; it can be deleted once it has ended")
 
     async def delete_if_ended(self, task_id: str, user: v1.User) -> bool:
-        update = {
-            "$set": {"state": DELETED, **Job("delete").due(self._clock())},
-            "$unset": {"request": "", **_UNCLAIMED},
-        }
-        return await self._change(task_id, user, "delete", FINAL, update) is not None
+        def gone(task: Task) -> Task:
+            return replace(task.with_job(Stage.DELETE, self.clock()), request=None)
+
+        return await self._change(task_id, user, TaskEvent.DELETE, gone) is not None
 
     async def _change(
         self,
         task_id: str,
         user: v1.User,
-        verb: str,
-        from_states: Sequence[str],
-        update: Query,
+        event: TaskEvent | None,
+        change: Callable[[Task], Task],
         detail: str = "",
-    ) -> Record | None:
-        """None if the user has no such task in one of the states. No states means any."""
-        condition = {"_id": task_id, **accessible(user)}
-        if from_states:
-            condition["state"] = {"$in": from_states}
+    ) -> Task | None:
+        """None if the user has no such task, or its state does not allow the event."""
+        action = f"task.{event.name.lower() if event else 'describe'}"
 
-        async def steps(session: Session) -> Record | None:
-            task = await self._schema.tasks.find_one_and_update(
-                condition, update, return_document=ReturnDocument.AFTER, session=session
-            )
-            if task:
-                if verb == "retry":
-                    await self._admission.admit(task, session)
-                await self._outbox.audit(user, f"task.{verb}", task_id, detail, session)
-            return task
+        async def steps(session: Session) -> Task | None:
+            before = await self.tasks.find(task_id, user, session)
+            if before is None or (event and not before.allows(event)):
+                return None
+            after = change(before.after(event) if event else before)
+            await self.tasks.save(before, after, session)
+            if event is TaskEvent.RETRY:
+                await self.admission.admit(after, session)
+            await self.outbox.audit(user, action, task_id, detail, session)
+            return after
 
-        if task := await self._mongo.transaction(steps):
-            await self._signals.send(topic(task_id))
-            await self._queue.wake()
+        if task := await self.mongo.transaction(steps):
+            await self.signals.send(topic(task_id))
+            await self.queue.wake()
         return task
+
+
+async def _serials(request: v1.CreateTaskRequest) -> list[str]:
+    serials = await asyncio.to_thread(read_serials, request.sites, request.sites_file)
+    if not serials:
+        raise InvalidArgument.of("sites", "name at least one site")
+    return serials

@@ -6,7 +6,7 @@ from datadownload import v1
 from datadownload.errors import Unauthenticated
 from datadownload.v1 import stubs
 from datadownload_services.kinds.kind import Kind
-from datadownload_services.task.states import Problem
+from datadownload_services.task.records import Problem
 
 
 class Owners:

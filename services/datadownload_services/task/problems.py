@@ -4,9 +4,9 @@ import structlog
 
 from datadownload.errors import TRANSIENT, Aborted, ApiError
 from datadownload_services.runtime.outages import is_outage
-from datadownload_services.runtime.work.claims import ClaimLost
-from datadownload_services.sources.source import SourceError
-from datadownload_services.task.states import Problem
+from datadownload_services.runtime.work.records import ClaimLost
+from datadownload_services.sources.errors import SourceError
+from datadownload_services.task.records import Problem
 
 log = structlog.get_logger()
 

@@ -9,19 +9,26 @@ from datadownload_services.runtime.objects.files import FileStream
 from datadownload_services.runtime.rpc.access import Caller
 from datadownload_services.runtime.rpc.paging import Page, check_batch
 from datadownload_services.runtime.work.signals import Signals
-from datadownload_services.task.changes import topic
 from datadownload_services.task.lifecycle import Lifecycle
-from datadownload_services.task.store.bindings import Bindings, document_message
-from datadownload_services.task.store.items import Items, attempt_message
-from datadownload_services.task.store.schema import key_of
+from datadownload_services.task.records import key_of
+from datadownload_services.task.request.orders import check_description
+from datadownload_services.task.store.bindings import Bindings
+from datadownload_services.task.store.commits import topic
+from datadownload_services.task.store.items import Items
 from datadownload_services.task.store.tasks import Tasks
 from datadownload_services.task.views.catalogue import Catalogue
 from datadownload_services.task.views.contents import Contents
 from datadownload_services.task.views.coverage import Coverage
 from datadownload_services.task.views.item_list import list_items
+from datadownload_services.task.views.messages import (
+    attempt_message,
+    document_message,
+    task_message,
+)
 from datadownload_services.task.views.progress import Progress
 from datadownload_services.task.views.remarks import Remarks
 from datadownload_services.task.views.task_files import TaskFiles
+from datadownload_services.task.views.tree import list_folder
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,7 +52,13 @@ class TaskRpc:
         return v1.ListKindsResponse(kinds=kinds, next_page_token=token)
 
     async def create_task(self, request: v1.CreateTaskRequest, caller: Caller) -> v1.Task:
-        return await self.progress.of(await self.lifecycle.create(request, caller.user))
+        if not request.validate_only:
+            return await self.progress.of(await self.lifecycle.create(request, caller.user))
+        task, estimate = await self.lifecycle.dry_run(request, caller.user)
+        message = task_message(task)
+        message.ClearField("state")
+        message.estimate.CopyFrom(estimate)
+        return message
 
     async def get_task(self, request: v1.GetTaskRequest, caller: Caller) -> v1.Task:
         return await self.progress.of(await self.tasks.get(request.id, caller.user))
@@ -68,6 +81,7 @@ class TaskRpc:
     async def list_tasks(
         self, request: v1.ListTasksRequest, caller: Caller
     ) -> v1.ListTasksResponse:
+        check_description(request.description)
         tasks, token = await self.tasks.page(request, caller.user)
         return v1.ListTasksResponse(tasks=await self.progress.of_all(tasks), next_page_token=token)
 
@@ -122,7 +136,7 @@ class TaskRpc:
         await self.tasks.get(request.id, caller.user)
         page = Page.of(request)
         found = await self.bindings.within(request.id, "", page.cursor, page.probe)
-        bound, token = page.cut(found, key_of)
+        bound, token = page.cut(found, lambda each: key_of(each.id))
         files = list(map(document_message, bound))
         await self.remarks.update_files(files)
         return v1.ListTaskDocumentsResponse(documents=files, next_page_token=token)
@@ -132,7 +146,7 @@ class TaskRpc:
     ) -> v1.ListTaskFolderResponse:
         await self.tasks.get(request.id, caller.user)
         path = request.path.strip("/")
-        nodes, token = await self.bindings.folder(request.id, path, Page.of(request))
+        nodes, token = await list_folder(self.bindings, request.id, path, Page.of(request))
         await self.remarks.update_files([n.document for n in nodes if n.HasField("document")])
         return v1.ListTaskFolderResponse(nodes=nodes, next_page_token=token)
 
@@ -177,7 +191,7 @@ class TaskRpc:
     async def list_referring_tasks(
         self, request: v1.ListReferringTasksRequest, _: Caller
     ) -> v1.ListTasksResponse:
-        tasks, token = await self.catalogue.referring_tasks(request.document_id, Page.of(request))
+        tasks, token = await self.tasks.referring_to(request.document_id, Page.of(request))
         return v1.ListTasksResponse(tasks=await self.progress.of_all(tasks), next_page_token=token)
 
     async def check_documents(self, request: v1.CheckDocumentsRequest, _: Caller) -> v1.CheckResult:

@@ -1,103 +1,113 @@
-"""Pure rules for the states of tasks and items."""
+"""The life cycles of tasks and items, as pure rules."""
 
-import random
-from collections import Counter
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import timedelta
+from enum import Enum, StrEnum, auto
 
 from datadownload import v1
+from datadownload.backoff import Backoff
 from datadownload_services.runtime.enums import ShortNames
-from datadownload_services.runtime.stores.mongo import Record
 
 TASK_STATES = ShortNames(v1.TaskState, v1.TASK_STATE_UNSPECIFIED)
 ITEM_STATES = ShortNames(v1.ItemState, v1.ITEM_STATE_UNSPECIFIED)
-REFRESHES = ShortNames(v1.Refresh, v1.REFRESH_UNSPECIFIED)
 
-ACTIVE = ("pending", "running")
-UNFINISHED = (*ACTIVE, "cancelling")
-FINAL = ("cancelled", "complete", "partial_success", "failed", "error")
-RETRYABLE = ("failed", "partial_success")
-# Nobody can see such a task, while a worker removes what it had.
-DELETED = "deleted"
-
-_MAX_REASON = 512
 _LONGEST_RETRY_DELAY = 300
 _LEAST_TO_ESTIMATE_FROM = 3
 
 
-@dataclass(frozen=True)
-class Problem:
-    """Why a site, an item or a file failed."""
-
-    outcome: str
-    stage: str
-    reason: str
-    retryable: bool = False
-    retry_after: float = 0
-
-    def noted(self, now: datetime) -> Record:
-        """The fields of an item or a file attempt that will be tried again."""
-        reason = self.reason[:_MAX_REASON].encode(errors="replace").decode()
-        return {"failure": {"stage": self.stage, "reason": reason, "at": now}}
-
-    def failed(self, now: datetime) -> Record:
-        return {"state": "failed", "outcome": self.outcome, **self.noted(now)}
+class TaskState(StrEnum):
+    PENDING = auto()
+    RUNNING = auto()
+    CANCELLING = auto()
+    CANCELLED = auto()
+    COMPLETE = auto()
+    PARTIAL_SUCCESS = auto()
+    FAILED = auto()
+    ERROR = auto()
+    # Nobody can see such a task, while a worker removes what it had.
+    DELETED = auto()
 
 
-def refresh_of(record: Record) -> v1.Refresh.ValueType:
-    """Of a task, or of one of its claimed items."""
-    return REFRESHES.value(record.get("refresh", ""))
+class TaskEvent(Enum):
+    START = auto()
+    GET_ALL = auto()
+    GET_SOME = auto()
+    GET_NONE = auto()
+    FAIL_TO_PLAN = auto()
+    CANCEL = auto()
+    COME_TO_REST = auto()
+    RETRY = auto()
+    DELETE = auto()
 
 
-def done_count(counts: Mapping[str, int]) -> int:
-    return sum(counts.get(state, 0) for state in ("success", "partial", "failed", "skipped"))
+TASK_TRANSITIONS: Mapping[tuple[TaskState, TaskEvent], TaskState] = {
+    (TaskState.PENDING, TaskEvent.START): TaskState.RUNNING,
+    (TaskState.RUNNING, TaskEvent.GET_ALL): TaskState.COMPLETE,
+    (TaskState.RUNNING, TaskEvent.GET_SOME): TaskState.PARTIAL_SUCCESS,
+    (TaskState.RUNNING, TaskEvent.GET_NONE): TaskState.FAILED,
+    (TaskState.RUNNING, TaskEvent.FAIL_TO_PLAN): TaskState.ERROR,
+    (TaskState.PENDING, TaskEvent.CANCEL): TaskState.CANCELLING,
+    (TaskState.RUNNING, TaskEvent.CANCEL): TaskState.CANCELLING,
+    (TaskState.CANCELLING, TaskEvent.COME_TO_REST): TaskState.CANCELLED,
+    (TaskState.PARTIAL_SUCCESS, TaskEvent.RETRY): TaskState.PENDING,
+    (TaskState.FAILED, TaskEvent.RETRY): TaskState.PENDING,
+    (TaskState.COMPLETE, TaskEvent.DELETE): TaskState.DELETED,
+    (TaskState.PARTIAL_SUCCESS, TaskEvent.DELETE): TaskState.DELETED,
+    (TaskState.FAILED, TaskEvent.DELETE): TaskState.DELETED,
+    (TaskState.ERROR, TaskEvent.DELETE): TaskState.DELETED,
+    (TaskState.CANCELLED, TaskEvent.DELETE): TaskState.DELETED,
+}
+
+ACTIVE = (TaskState.PENDING, TaskState.RUNNING)
+UNFINISHED = (*ACTIVE, TaskState.CANCELLING)
 
 
-def remaining_count(counts: Mapping[str, int]) -> int:
-    return counts["total"] - done_count(counts)
+class ItemState(StrEnum):
+    """Also of one file of an item."""
+
+    PENDING = auto()
+    SUCCESS = auto()
+    SKIPPED = auto()
+    PARTIAL = auto()
+    FAILED = auto()
+    # It is shown but never stored, since only its document knows.
+    DELETED = auto()
 
 
-def state_if_done(task: Record) -> str:
-    """The final state of a running task that has nothing left to plan or fetch. Otherwise empty."""
-    counts = task["counts"]
-    if task["state"] != "running" or "job" in task or remaining_count(counts) > 0:
-        return ""
-    if task.get("error"):
-        return "error"
-    failed = counts.get("failed", 0)
-    if failed and failed == counts["total"]:
-        return "failed"
-    return "partial_success" if failed or counts.get("partial") else "complete"
+class ItemEvent(Enum):
+    GET_DATA = auto()
+    FIND_NO_DATA = auto()
+    FAIL_IN_PART = auto()
+    FAIL = auto()
+    RETRY = auto()
 
 
-def summed_up(states: Collection[str]) -> str:
-    """One state for the files of an item, or for the items of a cell in the coverage grid."""
-    if "pending" in states:
-        return "pending"
-    if "deleted" in states:
-        return "deleted" if set(states) == {"deleted"} else "partial"
-    if "partial" in states or "failed" in states:
-        return "failed" if set(states) == {"failed"} else "partial"
-    return "success" if "success" in states else "skipped"
+ITEM_TRANSITIONS: Mapping[tuple[ItemState, ItemEvent], ItemState] = {
+    (ItemState.PENDING, ItemEvent.GET_DATA): ItemState.SUCCESS,
+    (ItemState.PENDING, ItemEvent.FIND_NO_DATA): ItemState.SKIPPED,
+    (ItemState.PENDING, ItemEvent.FAIL_IN_PART): ItemState.PARTIAL,
+    (ItemState.PENDING, ItemEvent.FAIL): ItemState.FAILED,
+    (ItemState.PARTIAL, ItemEvent.RETRY): ItemState.PENDING,
+    (ItemState.FAILED, ItemEvent.RETRY): ItemState.PENDING,
+}
+
+ANSWERED = (ItemState.SUCCESS, ItemState.SKIPPED)
+WITH_FAILURES = (ItemState.FAILED, ItemState.PARTIAL)
 
 
-def counted_as(item: Record) -> Counter[str]:
-    """What one item adds to its task's record."""
-    fields = ["counts.total"]
-    if item["state"] != "pending":
-        fields.append(f"counts.{item['state']}")
-    if item["state"] in ("failed", "partial"):
-        fields.append(f"failures.{item['outcome']}")
-    elif item.get("reused"):
-        fields.append("counts.reused")
-    return Counter(fields)
+def summed_up(states: Collection[ItemState]) -> ItemState:
+    """One state for the items of a cell in the coverage grid."""
+    if ItemState.PENDING in states:
+        return ItemState.PENDING
+    for lack in (ItemState.DELETED, ItemState.FAILED, ItemState.PARTIAL):
+        if lack in states:
+            return lack if set(states) == {lack} else ItemState.PARTIAL
+    return ItemState.SUCCESS if ItemState.SUCCESS in states else ItemState.SKIPPED
 
 
 def retry_delay(first_delay: float, attempts: int, retry_after: float) -> float:
-    """Jittered, so that the items of one outage do not all come back together."""
-    delay = min(first_delay * 2.0 ** min(attempts - 1, 30), _LONGEST_RETRY_DELAY)
-    return max(delay * random.uniform(0.8, 1.2), retry_after)
+    backoff = Backoff(first_delay, _LONGEST_RETRY_DELAY, jitter=(0.8, 1.2))
+    return max(backoff.delay(attempts - 1), retry_after)
 
 
 def time_left(remaining: int, done: int, took: timedelta) -> timedelta | None:

@@ -28,33 +28,36 @@ from datadownload_services.task.agents.rpc import AgentRpc
 from datadownload_services.task.agents.scopes import Scopes
 from datadownload_services.task.agents.surveys import Surveys
 from datadownload_services.task.agents.units import Units
-from datadownload_services.task.changes import Committer
-from datadownload_services.task.disabled_owners import cancel_tasks_of_disabled
 from datadownload_services.task.fetch.downloads import Downloads
 from datadownload_services.task.fetch.endings import Endings
 from datadownload_services.task.fetch.fetching import Fetching
 from datadownload_services.task.fetch.list_fetching import ListFetching
 from datadownload_services.task.fetch.releases import Releases
 from datadownload_services.task.fetch.results import Results
-from datadownload_services.task.fetch.scheduling import Scheduler, take_jobs
+from datadownload_services.task.fetch.scheduling import Scheduler
 from datadownload_services.task.lifecycle import Lifecycle
 from datadownload_services.task.owners import Owners
 from datadownload_services.task.plan.housekeeping import Housekeeping
-from datadownload_services.task.plan.jobs import Jobs, Stage
+from datadownload_services.task.plan.jobs import Jobs, TakeStep, take_jobs
 from datadownload_services.task.plan.pacing import Pacing
 from datadownload_services.task.plan.planning import Planning
 from datadownload_services.task.plan.validation import Validation
+from datadownload_services.task.records import Item, Stage, Task
+from datadownload_services.task.request.admission import Admission
 from datadownload_services.task.request.estimates import Estimates
 from datadownload_services.task.request.orders import Orders
 from datadownload_services.task.request.sites import Sites
 from datadownload_services.task.request.subjects import Subjects
 from datadownload_services.task.rpc import TaskRpc
-from datadownload_services.task.store.admission import Admission
 from datadownload_services.task.store.bindings import Bindings
+from datadownload_services.task.store.commits import Committer
+from datadownload_services.task.store.failures import FailureStore
+from datadownload_services.task.store.item_claims import ItemClaims
 from datadownload_services.task.store.items import Items
 from datadownload_services.task.store.mappings import served_kinds
 from datadownload_services.task.store.reservations import Reservations
 from datadownload_services.task.store.schema import Schema
+from datadownload_services.task.store.site_cache import SiteCache
 from datadownload_services.task.store.tasks import Tasks
 from datadownload_services.task.views.catalogue import Catalogue
 from datadownload_services.task.views.contents import Contents
@@ -73,7 +76,7 @@ class _Shared:
     schema: Schema
     tasks: Tasks
     items: Items
-    item_claims: Claims
+    item_claims: ItemClaims
     orders: Orders
     subjects: Subjects
     outbox: Outbox
@@ -89,7 +92,9 @@ async def _shared(process: Process) -> _Shared:
         )
         sites, cache_ttl = None, settings.tasks.site_cache_ttl
         if sources.of_sites:
-            sites = Sites(sources.of_sites, schema.site_cache, clock, cache_ttl)
+            sites = Sites(
+                sources.of_sites, SiteCache(schema, sources.of_sites.identity, clock, cache_ttl)
+            )
         outbox = await Outbox.open(mongo, "Task", peers.accounts, clock)
         served = await served_kinds(mongo, sources)
         return _Shared(
@@ -98,9 +103,9 @@ async def _shared(process: Process) -> _Shared:
             sources=sources,
             served=served,
             schema=schema,
-            tasks=Tasks(schema),
+            tasks=Tasks(schema, clock),
             items=Items(schema),
-            item_claims=Claims(schema.items, clock, settings.work.lease_ttl),
+            item_claims=ItemClaims(schema.items, clock, settings.work.lease_ttl),
             orders=Orders(sources.offered, sources, served),
             subjects=Subjects(sites, sources.of_terminals),
             outbox=outbox,
@@ -114,16 +119,15 @@ async def _lifecycle(process: Process) -> Lifecycle:
     shared, clock = await _shared(process), process.clock
     settings = process.settings.tasks
     return Lifecycle(
-        await process.mongo(),
-        shared.schema,
-        shared.tasks,
-        Admission(shared.schema, settings.max_unfinished_per_user),
-        shared.orders,
-        Estimates(shared.subjects, shared.peers.documents, clock, settings.dry_run_sites),
-        shared.outbox,
-        await process.queue("plans"),
-        await process.signals(),
-        clock,
+        mongo=await process.mongo(),
+        tasks=shared.tasks,
+        admission=Admission(shared.tasks, settings.max_unfinished_per_user),
+        orders=shared.orders,
+        estimates=Estimates(shared.subjects, shared.peers.documents, clock, settings.dry_run_sites),
+        outbox=shared.outbox,
+        queue=await process.queue("plans"),
+        signals=await process.signals(),
+        clock=clock,
     )
 
 
@@ -140,7 +144,7 @@ async def service(process: Process) -> Service:
         kinds=[kind_message(kind, shared.sources.of(kind)) for kind in shared.kinds],
         lifecycle=await _lifecycle(process),
         tasks=tasks,
-        progress=Progress(shared.schema.items, shared.item_claims, clock),
+        progress=Progress(shared.item_claims, clock),
         items=items,
         coverage=Coverage(items, shared.orders, remarks),
         bindings=bindings,
@@ -155,7 +159,7 @@ async def service(process: Process) -> Service:
     owners = Owners(shared.peers.accounts)
     process.sweeps += [
         shared.outbox.deliver,
-        partial(cancel_tasks_of_disabled, shared.schema.tasks, owners, rpc.lifecycle),
+        partial(rpc.lifecycle.cancel_those_of_disabled, owners),
     ]
     probes = await _probes(process)
     return Service(stubs.TaskService.DESCRIPTOR, rpc, process.gatekeeper("task"), probes)
@@ -164,9 +168,9 @@ async def service(process: Process) -> Service:
 async def agent_service(process: Process) -> Service:
     shared, clock = await _shared(process), process.clock
     schema, documents = shared.schema, shared.peers.documents
-    reservations = Reservations(schema.reservations)
+    reservations = Reservations(schema)
     scopes = Scopes(shared.orders, shared.subjects, documents, clock)
-    outcomes = Outcomes(schema, reservations)
+    outcomes = Outcomes(shared.tasks, shared.items, reservations)
     surveys, units = Surveys(outcomes, documents), Units(shared.kinds, scopes, outcomes, documents)
     rpc = AgentRpc(
         kinds=[kind_message(kind, shared.sources.of(kind)) for kind in shared.kinds],
@@ -180,7 +184,7 @@ async def agent_service(process: Process) -> Service:
             queue=await process.queue("plans"),
             clock=clock,
         ),
-        failures=Failures(shared.kinds, schema, clock),
+        failures=Failures(shared.kinds, FailureStore(schema), clock),
         reading=Reading(units, shared.items, documents, process.signer),
     )
     probes = await _probes(process)
@@ -188,37 +192,38 @@ async def agent_service(process: Process) -> Service:
 
 
 @asynccontextmanager
-async def plan_worker(process: Process) -> AsyncIterator[Worker]:
+async def plan_worker(process: Process) -> AsyncIterator[Worker[Task]]:
     shared, settings, clock = await _shared(process), process.settings, process.clock
     schema, queue, peers = shared.schema, await process.queue("plans"), shared.peers
     claims = Claims(schema.tasks, clock, settings.work.lease_ttl)
-    housekeeping = Housekeeping(schema, shared.items, shared.item_claims, clock)
+    housekeeping = Housekeeping(shared.tasks, shared.items, shared.item_claims, clock)
+    owners = Owners(peers.accounts)
     validation = Validation(
-        shared.orders,
-        shared.subjects,
-        Owners(peers.accounts),
-        schema.site_lists,
-        settings.tasks,
-        clock,
+        orders=shared.orders,
+        subjects=shared.subjects,
+        owners=owners,
+        tasks=shared.tasks,
+        settings=settings.tasks,
+        clock=clock,
     )
-    pacing = Pacing(schema.tasks, settings.tasks.max_planned_per_user, queue, clock)
+    pacing = Pacing(shared.tasks, settings.tasks.max_planned_per_user, queue)
     planning = Planning(
-        shared.orders,
-        Owners(peers.accounts),
-        peers.documents,
-        schema.site_lists,
-        Reservations(schema.reservations),
-        pacing,
-        clock,
+        orders=shared.orders,
+        owners=owners,
+        documents=peers.documents,
+        tasks=shared.tasks,
+        reservations=Reservations(schema),
+        pacing=pacing,
+        clock=clock,
     )
-    stages: dict[str, Stage] = {
-        "validate": validation.step,
-        "plan": planning.step,
-        "reset": housekeeping.reset,
-        "abandon": housekeeping.abandon,
-        "cancel": housekeeping.cancel,
-        "unqueue": housekeeping.unqueue,
-        "delete": housekeeping.delete,
+    stages: dict[Stage, TakeStep] = {
+        Stage.VALIDATE: validation.step,
+        Stage.PLAN: planning.step,
+        Stage.RESET: housekeeping.reset,
+        Stage.ABANDON: housekeeping.abandon,
+        Stage.CANCEL: housekeeping.cancel,
+        Stage.UNQUEUE: housekeeping.unqueue,
+        Stage.DELETE: housekeeping.delete,
     }
     jobs = Jobs(stages, shared.committer, claims, queue, await process.queue("fetches"))
     process.sweeps += [partial(wake_if_due, claims, queue), pacing.resume]
@@ -229,14 +234,16 @@ async def plan_worker(process: Process) -> AsyncIterator[Worker]:
 
 
 @asynccontextmanager
-async def fetch_worker(process: Process) -> AsyncIterator[Worker]:
+async def fetch_worker(process: Process) -> AsyncIterator[Worker[Item]]:
     shared, settings, clock = await _shared(process), process.settings, process.clock
     peers, claims, queue = shared.peers, shared.item_claims, await process.queue("fetches")
     capacity = Capacity(settings.tasks.fetches_per_worker)
-    scheduler = Scheduler(shared.schema.items, claims, shared.tasks, queue, capacity, clock)
-    results = Results(shared.committer, shared.tasks, clock)
-    endings = Endings(shared.items, results, scheduler, settings.tasks, clock)
-    downloads = Downloads(shared.sources, results, scheduler, capacity)
+    scheduler = Scheduler(claims, shared.tasks, queue, clock)
+    results = Results(shared.committer, shared.tasks)
+    endings = Endings(
+        items=shared.items, claims=claims, results=results, settings=settings.tasks, clock=clock
+    )
+    downloads = Downloads(shared.sources, results, claims, capacity)
     releases = Releases(peers.file_requests, scheduler)
     fetching = Fetching(
         kinds=shared.kinds,
@@ -251,5 +258,5 @@ async def fetch_worker(process: Process) -> AsyncIterator[Worker]:
     )
     process.sweeps.append(scheduler.wake_if_due)
     worker = Worker(queue, claims, capacity, scheduler.take, fetching.run)
-    async with running(forever(releases.follow), capacity.follow_load()), worker.working():
+    async with running(forever(releases.follow)), worker.working():
         yield worker

@@ -7,47 +7,22 @@ import hashlib
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 from types import TracebackType
 from typing import IO, Self
 from urllib.parse import quote
 
-import asyncpg
-
 from datadownload.errors import DataLoss
 from datadownload_services.runtime.ids import new_token
 from datadownload_services.runtime.objects.s3 import CHUNK_SIZE
 from datadownload_services.telemetry.spans import Span
+from datadownload_services.telemetry.store.manifest import ArchiveFile
+from datadownload_services.telemetry.store.messages import Payload
 
 _INDEX_HEADER = b"receivedAt,offset,size,messageId,redelivered\n"
 _DRAFT = ".draft"
 _MAX_NAME = 120
-
-
-@dataclass(frozen=True)
-class ArchiveFile:
-    """A row of the manifest."""
-
-    device_id: str
-    first_at: datetime
-    last_at: datetime
-    path: str
-    size: int
-    sha256: bytes
-    index_sha256: bytes
-    message_count: int
-
-    @property
-    def index_path(self) -> str:
-        return self.path.removesuffix(".txt") + ".index.csv"
-
-    def damage(self, problem: str) -> DataLoss:
-        return DataLoss(
-            f"the archive of {self.first_at.date()} {problem}; an operator must restore it",
-            reason="ARCHIVE_DAMAGED",
-        )
 
 
 def safe_name(device_id: str) -> str:
@@ -86,11 +61,11 @@ class Draft:
         self._times: list[datetime] = []
         self._size = self._count = 0
 
-    def add(self, rows: Iterable[asyncpg.Record]) -> None:
+    def add(self, rows: Iterable[Payload]) -> None:
         for row in rows:
-            payload, moment = checked_payload(row), row["received_at"]
+            payload, moment = checked_payload(row), row.received_at
             time = moment.isoformat(timespec="microseconds").replace("+00:00", "Z")
-            cells = time, self._size, len(payload), row["id"], int(row["redelivered"])
+            cells = time, self._size, len(payload), row.id, int(row.redelivered)
             line = f"{','.join(map(str, cells))}\n".encode()
             self._data.write(payload)
             self._sha256.update(payload)
@@ -136,11 +111,10 @@ class Draft:
             pass
 
 
-def checked_payload(row: asyncpg.Record) -> bytes:
-    payload: bytes = row["payload"]
-    if hashlib.sha256(payload).digest() != row["sha256"]:
-        raise DataLoss(f"the stored message {row['id']} does not match its checksum")
-    return payload
+def checked_payload(row: Payload) -> bytes:
+    if hashlib.sha256(row.data).digest() != row.sha256:
+        raise DataLoss(f"the stored message {row.id} does not match its checksum")
+    return row.data
 
 
 @contextmanager

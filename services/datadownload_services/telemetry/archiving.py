@@ -20,10 +20,11 @@ from datadownload_services.runtime.observe import metrics
 from datadownload_services.runtime.stores.postgres import AnyConnection
 from datadownload_services.runtime.threads import from_thread, in_thread
 from datadownload_services.telemetry import archive_files
-from datadownload_services.telemetry.archive_files import ArchiveFile, Draft
+from datadownload_services.telemetry.archive_files import Draft
 from datadownload_services.telemetry.spans import Span
 from datadownload_services.telemetry.store import manifest, messages
 from datadownload_services.telemetry.store.exclusive import exclusively
+from datadownload_services.telemetry.store.manifest import ArchiveFile
 
 log = structlog.get_logger()
 

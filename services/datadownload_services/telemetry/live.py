@@ -7,7 +7,6 @@ import asyncio
 from collections.abc import AsyncGenerator
 
 from datadownload import v1
-from datadownload_services.runtime.stores.postgres import Pool
 from datadownload_services.runtime.threads import in_thread
 from datadownload_services.telemetry.gnss.state import State
 from datadownload_services.telemetry.gnss.summary import summarise
@@ -19,8 +18,7 @@ _DEVICE_INTERVAL = 0.25
 
 
 class LiveDevices:
-    def __init__(self, pool: Pool, devices: Devices, events: Events) -> None:
-        self._pool = pool
+    def __init__(self, devices: Devices, events: Events) -> None:
         self._devices = devices
         self._events = events
 
@@ -28,14 +26,11 @@ class LiveDevices:
         self, request: v1.ListDevicesRequest | v1.WatchDevicesRequest, user: v1.User
     ) -> v1.ListDevicesResponse:
         devices, token = await self._devices.page(request, user)
-        rows = await self._pool.fetch(
-            "SELECT device_id, parts FROM data_download_device_state WHERE device_id = ANY($1)",
-            [device.id for device in devices],
-        )
+        states = await self._devices.states([device.id for device in devices])
 
         def reply() -> v1.ListDevicesResponse:
             by_id = {device.id: device for device in devices}
-            for device_id, parts in rows:
+            for device_id, parts, _ in states:
                 by_id[device_id].state.CopyFrom(summarise(State.load(parts), with_satellites=False))
             return v1.ListDevicesResponse(devices=devices, next_page_token=token)
 
@@ -72,11 +67,7 @@ class LiveDevices:
     async def _read(self, device_id: str, user: v1.User) -> tuple[v1.GnssDevice, int]:
         """With the sequence of the last events that its state has taken in."""
         device = await self._devices.get(device_id, user)
-        row = await self._pool.fetchrow(
-            "SELECT parts, last_sequence FROM data_download_device_state WHERE device_id = $1",
-            device_id,
-        )
-        if row is None:
-            return device, 0
-        device.state.CopyFrom(summarise(State.load(row["parts"])))
-        return device, row["last_sequence"]
+        for _, parts, last_sequence in await self._devices.states([device_id]):
+            device.state.CopyFrom(summarise(State.load(parts)))
+            return device, last_sequence
+        return device, 0

@@ -8,14 +8,15 @@ from typing import Self
 
 import structlog
 
-from datadownload_services.runtime.background import attempt, renewing, running
+from datadownload_services.runtime.background import attempt, running
 from datadownload_services.runtime.clock import Clock
 from datadownload_services.runtime.ids import new_token
+from datadownload_services.runtime.keeper import Keeper
 from datadownload_services.runtime.observe import metrics
 from datadownload_services.runtime.outages import is_outage
 from datadownload_services.runtime.stores.postgres import Pool
 from datadownload_services.runtime.threads import in_thread
-from datadownload_services.runtime.work.claims import ClaimLost
+from datadownload_services.runtime.work.records import ClaimLost
 from datadownload_services.telemetry.gnss.events import MAX_PAYLOAD, parse
 from datadownload_services.telemetry.store.event_writing import EventBatch
 from datadownload_services.telemetry.store.parse_queue import Claimed, Failure, ParseQueue
@@ -37,6 +38,7 @@ class ParseWorker:
         self._stop, self._stopped = asyncio.Event(), asyncio.Event()
         # Of a claim that may still hold messages.
         self._token = ""
+        self._claims = Keeper[str](lambda tokens: queue.renew(*tokens))
 
     @asynccontextmanager
     async def working(self) -> AsyncIterator[Self]:
@@ -82,7 +84,7 @@ class ParseWorker:
         # Noted first, since a claim may commit without its answer arriving.
         self._token = new_token()
         if batch := await self._queue.claim(self._token):
-            async with renewing(self._queue.ttl, partial(self._queue.renew, self._token)):
+            async with self._claims.holding(self._token, self._queue.ttl):
                 for part in _parts(batch):
                     await self._process(part)
         self._token = ""

@@ -12,7 +12,6 @@ from functools import partial
 from pathlib import Path
 from typing import IO
 
-import asyncpg
 from isal import isal_zlib
 
 from datadownload import v1
@@ -24,9 +23,10 @@ from datadownload_services.runtime.stores.postgres import POOL_SIZE, Connection,
 from datadownload_services.runtime.threads import from_thread, in_thread
 from datadownload_services.runtime.work.turns import Turns
 from datadownload_services.telemetry import archive_files
-from datadownload_services.telemetry.archive_files import ArchiveFile
 from datadownload_services.telemetry.spans import EARLIEST, LATEST, Span
 from datadownload_services.telemetry.store import gaps, manifest, messages
+from datadownload_services.telemetry.store.manifest import ArchiveFile
+from datadownload_services.telemetry.store.messages import Payload
 
 
 @dataclass
@@ -150,7 +150,7 @@ async def _spooled(connection: Connection, device_id: str, span: Span, recent: I
     return _Piece(None, range(start, recent.tell()))
 
 
-def _append(rows: Sequence[asyncpg.Record], recent: IO[bytes]) -> None:
+def _append(rows: Sequence[Payload], recent: IO[bytes]) -> None:
     recent.write(b"".join(map(archive_files.checked_payload, rows)))
 
 

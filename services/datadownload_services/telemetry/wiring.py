@@ -52,7 +52,7 @@ async def service(process: Process) -> Service:
     devices, events = Devices(pool), Events(pool)
     rpc = TelemetryRpc(
         devices=devices,
-        live=LiveDevices(pool, devices, events),
+        live=LiveDevices(devices, events),
         events=events,
         results=ParseResults(pool, outbox),
         gaps=Gaps(pool),

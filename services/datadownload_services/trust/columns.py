@@ -3,17 +3,17 @@
 from collections import Counter
 from collections.abc import Collection, Sequence
 from datetime import UTC, tzinfo
-from itertools import compress
-from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from datadownload import v1
-from datadownload_services.kinds.batches import column_values
+from datadownload_services.formats.arrays import Array, scalar
 from datadownload_services.kinds.tables import Field, Table
-from datadownload_services.kinds.timeline import Column, Times
+from datadownload_services.kinds.timeline import Times
 
 _SHOWN_BYTES = 40
+_NO_TEXT = scalar(b"")
 
 
 class Columns:
@@ -32,26 +32,28 @@ class Columns:
             f.label: zone if f.type == v1.COLUMN_TYPE_LOCAL_TIME else UTC for f in table.fields
         }
         self._times: dict[str, list[Times]] = {f.label: [] for f in table.fields if f.is_time}
-        self._kept: dict[str, list[Column]] = {
+        self._kept: dict[str, list[Array]] = {
             field.label: [] for field in table.fields if table.is_series or field.label in key
         }
 
-    def add_part(self, part: v1.BodyPart) -> None:
-        self.add(list(map(column_values, self.table.holders(part))), part.absent_columns)
-
-    def add(self, batch: Sequence[Sequence[Any]], absent: Collection[str] = ()) -> None:
+    def add(self, batch: Sequence[Array], absent: Collection[str] = ()) -> None:
         """Column by column, as they travel: text and times as bytes."""
         self.count += len(batch[0])
         self.absent.intersection_update(absent)
         for field, values in zip(self.table.fields, batch, strict=True):
-            self.filled[field.label] += _filled(field, values)
+            if field.type == v1.COLUMN_TYPE_NUMBER and (is_nan := pc.is_nan(values)).true_count:
+                # So that two rows that both hold NaN are equal.
+                values = pc.if_else(is_nan, pa.scalar(None, values.type), values)
+            self.filled[field.label] += len(values) - values.null_count
+            if field.is_text:
+                self.filled[field.label] -= pc.equal(values, _NO_TEXT).true_count
             if field.label in self._kept:
-                self._kept[field.label].append(_array(field, values))
+                self._kept[field.label].append(values)
             if field.is_time:
                 times = Times.read(values, self.zones[field.label])
                 self._times[field.label].append(times)
                 if times.local.null_count and not self.odd_times.get(field.label):
-                    unparsed = compress(values, times.local.is_null().to_pylist())
+                    unparsed = values.filter(times.local.is_null()).to_pylist()
                     odd = next(filter(None, unparsed), b"")[:_SHOWN_BYTES]
                     self.odd_times[field.label] = odd.decode(errors="replace")
 
@@ -62,19 +64,5 @@ class Columns:
     def times(self) -> dict[str, Times]:
         return {label: Times.joined(batches) for label, batches in self._times.items()}
 
-    def values(self, label: str) -> Column:
+    def values(self, label: str) -> Array:
         return pa.chunked_array(self._kept[label])
-
-
-def _array(field: Field, values: Sequence[Any]) -> Column:
-    if field.is_text:
-        return pa.array(values, pa.binary())
-    # NaN becomes null, so that two rows that both hold it are equal.
-    number = pa.float64() if field.type == v1.COLUMN_TYPE_NUMBER else pa.int64()
-    return pa.array(values, number, from_pandas=True)
-
-
-def _filled(field: Field, values: Sequence[Any]) -> int:
-    if field.is_text:
-        return len(values) - values.count(None) - values.count(b"")
-    return len(values) - int(_array(field, values).null_count)

@@ -3,14 +3,16 @@
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import tzinfo
+from functools import cached_property
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from datadownload import v1
+from datadownload_services.formats.arrays import FALSE, TRUE, Array, scalar
 from datadownload_services.kinds.days import LocalDay
 from datadownload_services.kinds.kind import Kind
-from datadownload_services.kinds.timeline import DAY, SECOND, Column, Times, micros, wall_clock
+from datadownload_services.kinds.timeline import DAY, SECOND, Times, micros, wall_clock
 from datadownload_services.trust import midnight
 from datadownload_services.trust.columns import Columns
 from datadownload_services.trust.refusal import Refusal
@@ -24,11 +26,11 @@ _MOST_UNTIMED = 0.1
 
 @dataclass(frozen=True)
 class Placed:
-    local: Column
-    utc: Column
+    local: Array
+    utc: Array
 
     @classmethod
-    def of(cls, times: Times, instants: Column, zone: tzinfo) -> "Placed":
+    def of(cls, times: Times, instants: Array, zone: tzinfo) -> "Placed":
         return cls(times.clock(instants, zone), instants)
 
 
@@ -38,7 +40,7 @@ class Judged:
 
     times: Mapping[str, Placed]
     # None if all rows are.
-    kept: Column | None = None
+    kept: Array | None = None
     facts: v1.Facts = field(default_factory=v1.Facts)
     # What was made of a row at midnight, where the mapping left it open.
     stamps: str = ""
@@ -81,7 +83,7 @@ class _Rows:
         self._columns, self._table, self._day, self._rules = columns, columns.table, day, rules
         self._leading = self._table.leading.label
         self._start, self._end = micros(day.start), micros(day.end)
-        self.kept: Column = pa.repeat(True, columns.count)
+        self.kept: Array = pa.repeat(TRUE, columns.count)
         self.stamps = ""
         others = [field.label for field in self._table.fields if not field.is_time]
         self.values = [label for label in others if label not in rules.key] or others
@@ -90,7 +92,7 @@ class _Rows:
         if leading := self.times.get(self._leading):
             # A local time that does not exist has no instant, but still has a day.
             offset = (day.date - wall_clock(0).date()).days * DAY - self._start
-            self._at = pc.coalesce(leading.utc, pc.subtract(leading.local, offset))
+            self._at = pc.coalesce(leading.utc, pc.subtract(leading.local, scalar(offset)))
             self._inside = self._between(self._start, self._end)
 
     def _place(self, label: str, times: Times) -> Placed:
@@ -106,7 +108,7 @@ class _Rows:
         rules, table = self._rules, self._table
         stamps = rules.stamps
         if not stamps:
-            reply = self._at.filter(self._near() if table.is_series else self._inside)
+            reply = self._at.filter(self._near if table.is_series else self._inside)
             may_be_events = not table.is_series and (rules.ranged or rules.cut)
             stamps = midnight.stamps_of(reply, self._day.zone, may_be_events=may_be_events)
             self.stamps = stamps if stamps == midnight.END else ""
@@ -116,14 +118,14 @@ class _Rows:
         if rules.cut or is_upstreams:
             return
         edge = self._start if stamps == midnight.END else self._end
-        is_ours = pc.not_equal(self._at, edge).fill_null(True)
+        is_ours = pc.not_equal(self._at, scalar(edge)).fill_null(TRUE)
         # Among rows of other days that are kept, it would leave a hole.
-        if rules.rows_outside != "keep" or self._near().equals(self._inside):
+        if rules.rows_outside != "keep" or self._near.equals(self._inside):
             self.kept = is_ours
         self._inside = pc.and_(self._inside, is_ours)
 
     def settle_other_days(self) -> None:
-        setting, policy, near = self._rules.setting, self._rules.rows_outside, self._near()
+        setting, policy, near = self._rules.setting, self._rules.rows_outside, self._near
         outside = pc.and_(self.kept, pc.and_not(near, self._inside))
         if self.kept.true_count and not pc.and_(self.kept, self._inside).true_count:
             raise Refusal(self._why_no_row_is_inside())
@@ -166,7 +168,7 @@ class _Rows:
                 self._check_is_one_row(last[value], row)
                 kept[last[value]] = False
             last[value] = row
-        self.kept = pa.array(kept)
+        self.kept = pa.array(kept, pa.bool_())
 
     def _check_is_one_row(self, one: int, other: int) -> None:
         """A key that cannot tell readings apart would leave one of them and lose the rest."""
@@ -205,7 +207,7 @@ class _Rows:
                 )
             kept[row] = instant not in first
             first[instant] = values
-        self.kept = pa.array(kept)
+        self.kept = pa.array(kept, pa.bool_())
 
     def keep_one_of_identical_untimed(self) -> None:
         untimed = pc.and_(self.kept, self.times[self._leading].utc.is_null())
@@ -244,7 +246,7 @@ class _Rows:
                 facts.doubts.add(reason="other_day")
         return facts
 
-    def _spacing(self, counted: Column, instants: Column) -> int:
+    def _spacing(self, counted: Array, instants: Array) -> int:
         """Devices that report seconds apart take turns within one interval, which they share."""
         spacing = midnight.spacing(instants)
         if devices := [label for label in self._rules.key if label != self._leading]:
@@ -266,15 +268,18 @@ class _Rows:
                 f"check {self._rules.setting}.time_format"
             )
 
-    def _near(self) -> Column:
+    @cached_property
+    def _near(self) -> Array:
         reach = _NEAR_IF_EXPECTED if self._rules.rows_outside else _NEAR
         return self._between(self._start - reach, self._end + reach)
 
-    def _between(self, first: int, last: int) -> Column:
+    def _between(self, first: int, last: int) -> Array:
         """Both included, since midnight is settled apart."""
-        return pc.and_(pc.greater_equal(self._at, first), pc.less_equal(self._at, last)).fill_null(
-            False
+        is_after, is_before = (
+            pc.greater_equal(self._at, scalar(first)),
+            pc.less_equal(self._at, scalar(last)),
         )
+        return pc.and_(is_after, is_before).fill_null(FALSE)
 
     def _comparable(self, label: str) -> Sequence[Hashable]:
         """A time is its instant, or for want of one its text."""
@@ -284,7 +289,7 @@ class _Rows:
         instants = self.times[label].utc.to_pylist()
         return [raw if at is None else at for at, raw in zip(instants, values, strict=True)]
 
-    def _shown(self, rows: Column) -> str:
+    def _shown(self, rows: Array) -> str:
         local = self.times[self._leading].local.filter(rows)[0].as_py()
         odd = self._columns.odd_times.get(self._leading)
         return repr(odd) if local is None else str(wall_clock(local))

@@ -4,8 +4,10 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
 from datadownload import v1
+from datadownload.backoff import Backoff
 from datadownload_services.kinds.kind import Kind
 from datadownload_services.trust.doubts import doubts_of
+from datadownload_services.trust.states import Event
 
 
 def copied(standing: v1.Standing) -> v1.Standing:
@@ -18,18 +20,18 @@ def check_time(standing: v1.Standing) -> datetime:
     return standing.check_time.ToDatetime(UTC)
 
 
-def state_after_fetch(kind: Kind, unit: v1.Unit, began: datetime, *, is_sound: bool) -> str:
+def verdict_on_fetch(kind: Kind, unit: v1.Unit, began: datetime, *, is_sound: bool) -> Event:
     """A day is sound if it has data and no doubts."""
     boundary = kind.freeze_at(unit) if is_sound else kind.settle_at(unit)
     if boundary is None:
-        return "frozen" if kind.for_jobs else "dynamic"
+        return Event.SETTLE if kind.for_jobs else Event.STAY_UNDATED
     # Data may have reached the upstream after an earlier fetch had passed it by.
-    return "frozen" if began >= boundary else "mutable"
+    return Event.SETTLE if began >= boundary else Event.STAY_OPEN
 
 
-def state_of(kind: Kind, unit: v1.Unit, standing: v1.Standing) -> str:
+def verdict(kind: Kind, unit: v1.Unit, standing: v1.Standing) -> Event:
     is_sound = standing.facts.count > 0 and not doubts_of(standing)
-    return state_after_fetch(kind, unit, check_time(standing), is_sound=is_sound)
+    return verdict_on_fetch(kind, unit, check_time(standing), is_sound=is_sound)
 
 
 def recheck_time(kind: Kind, unit: v1.Unit, standing: v1.Standing) -> datetime | None:
@@ -37,8 +39,8 @@ def recheck_time(kind: Kind, unit: v1.Unit, standing: v1.Standing) -> datetime |
     checked, freeze_at, settle_at = check_time(standing), kind.freeze_at(unit), kind.settle_at(unit)
     if freeze_at is None or settle_at is None or checked < freeze_at:
         return None
-    wait = kind.recheck_after * 2 ** min(standing.quiet_checks, 64)
-    return checked + timedelta(seconds=min(wait, (settle_at - checked).total_seconds()))
+    waits = Backoff(kind.recheck_after, longest=(settle_at - checked).total_seconds())
+    return checked + timedelta(seconds=waits.delay(standing.quiet_checks))
 
 
 def is_reused(document: v1.Document | v1.SurveyedDay, refresh: v1.Refresh.ValueType) -> bool:

@@ -6,10 +6,10 @@ import pytest
 
 from datadownload import v1
 from datadownload.errors import DataLoss, InvalidArgument
-from datadownload_services.document.store import bodies
 from datadownload_services.document.store.catalogue import Catalogue
+from datadownload_services.document.store.writes import Write
 from datadownload_services.runtime.settings import StartupError
-from datadownload_services.sources.source import Invalid, SourceError
+from datadownload_services.sources.errors import Invalid, SourceError
 from tests.support.content import METRICS
 from tests.support.core import DAY
 from tests.support.pauses import paused
@@ -83,30 +83,25 @@ async def test_a_time_that_does_not_parse_keeps_its_row_and_its_text(core, upstr
     assert (good["deviceTimeUtc"], good["eventTimeUtc"]) == (f"{DAY}T00:00:00Z", f"{DAY}T08:00:00Z")
 
 
-async def test_log_data_is_jsonb_only_where_postgresql_can_hold_it(core, upstream):
-    unfit = ["plain", '{"v": NaN}', r'{"v": "\u0000"}', r'"\ud800"', "\ud800", "1e-99999", "", None]
-    unfit.append("[" * 5000 + "]" * 5000)
-    rows = [{"logData": text} for text in ['{"b": 1, "a": [2]}', *unfit]]
+async def test_log_data_is_shown_parsed_only_where_it_is_json(core, upstream):
+    fit = ['{"b": 1, "a": [2]}', r'{"v": "\u0000"}', "1e-99999"]
+    unfit = ["plain", '{"v": NaN}', r'"\ud800"', "\ud800", "", None, "[" * 5000 + "]" * 5000]
+    rows = [{"logData": text} for text in [*fit, *unfit]]
 
-    document = await stored_messages(core, upstream, rows)
+    shown = await core.rows(await stored_messages(core, upstream, rows))
 
-    good, *others = await core.table("mqtt_log_entry", document)
-    assert json.loads(good["log_data"]) == {"b": 1, "a": [2]}
-    assert [row["log_data"] for row in others] == [None] * len(unfit)
-    shown = await core.rows(document)
+    assert [row["logData"] for row in shown] == [*map(json.loads, fit), *[None] * len(unfit)]
     assert [row["logDataRaw"] for row in shown] == [row["logData"] for row in rows]
-    assert [row["logData"] for row in shown] == [{"b": 1, "a": [2]}] + [None] * len(unfit)
 
 
-async def test_an_alarm_code_too_long_to_index_is_refused_with_the_reason(core, upstream):
+async def test_an_alarm_code_of_any_length_is_kept(core, upstream):
     site = upstream.add_site()
     code = "".join(map(str, site.content("power-flow", DAY).values()))
     site.put("event-alarm", DAY, [{"alarmCode": code, "logType": code}])
 
-    with pytest.raises(InvalidArgument, match="huge key") as refusal:
-        await core.fetch(core.unit(site, "event-alarm"))
+    [row] = await core.rows(await core.fetch(core.unit(site, "event-alarm")))
 
-    assert refusal.value.reason == "BAD_BODY"
+    assert row["alarmCode"] == code
 
 
 async def test_rows_keep_their_order_across_pages_and_batches(core, upstream):
@@ -154,7 +149,7 @@ async def test_a_reader_sees_the_old_body_whole_while_a_write_is_under_way(core,
     document = await core.fetch(unit)
     site.revise()
 
-    with paused(bodies.Write, "save") as pause:
+    with paused(Write, "save") as pause:
         refresh = asyncio.create_task(core.fetch(unit))
         await pause.reached()
         meanwhile = await core.rows(document)
@@ -222,7 +217,7 @@ async def test_instances_that_start_together_migrate_once(new_stack, logged_erro
         await asyncio.gather(start(), start(), start())
 
         applied = await stack.postgres.fetch("SELECT service, version FROM data_download_migration")
-        assert [tuple(row) for row in applied] == [("document", n) for n in (1, 2, 3)]
+        assert [tuple(row) for row in applied] == [("document", n) for n in (1, 2, 3, 4)]
 
 
 async def test_tables_from_a_newer_release_stop_the_start(new_stack):

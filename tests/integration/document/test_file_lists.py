@@ -4,7 +4,7 @@ import pytest
 
 from datadownload import v1
 from datadownload.errors import InvalidArgument, NotFound
-from datadownload_services.sources.source import SourceError
+from datadownload_services.sources.errors import SourceError
 from tests.support.content import Recording
 from tests.support.core import DAY
 from tests.support.waiting import eventually

@@ -4,7 +4,7 @@ import pytest
 
 from datadownload import v1
 from datadownload.errors import FailedPrecondition, NotFound
-from datadownload_services.sources.source import SourceError
+from datadownload_services.sources.errors import SourceError
 from tests.support.core import DAY
 
 MUTABLE, FROZEN = v1.DOCUMENT_STATE_MUTABLE, v1.DOCUMENT_STATE_FROZEN

@@ -2,12 +2,15 @@ import asyncio
 import hashlib
 import json
 import threading
-from dataclasses import dataclass, field
+from contextlib import aclosing
+from dataclasses import dataclass, field, replace
 
 import pytest
 
 from datadownload import v1
 from datadownload.errors import Internal, NotFound, OutOfRange, Unavailable
+from datadownload_services.document.read import rendering
+from datadownload_services.document.read.rendering import Rendering
 from datadownload_services.document.store.artifacts import Artifacts
 from datadownload_services.kinds import power_flow
 from datadownload_services.kinds.renderers import Renderer
@@ -22,25 +25,31 @@ from tests.support.waiting import PATIENCE, collect, eventually
 class Renders:
     """Stands before the JSON renderer, whose snapshot is open by then."""
 
+    monkeypatch: pytest.MonkeyPatch
     begun: int = 0
-    hold_first: bool = False
+    holds_first: bool = False
     go_on: threading.Event = field(default_factory=threading.Event)
     failure: Exception | None = None
+
+    def hold_first(self):
+        """Only a large body is rendered in a thread, where it can wait."""
+        self.monkeypatch.setattr(rendering, "_SMALL", 0)
+        self.holds_first = True
 
 
 @pytest.fixture
 def renders(monkeypatch):
-    renders, real = Renders(), power_flow.KIND.renderers["json"]
+    renders, real = Renders(monkeypatch), power_flow.KIND.renderers["json"]
 
     def write(body, out):
         renders.begun += 1
-        if renders.hold_first and renders.begun == 1:
+        if renders.holds_first and renders.begun == 1:
             renders.go_on.wait(PATIENCE)
         if renders.failure:
             raise renders.failure
         real.write(body, out)
 
-    monkeypatch.setitem(power_flow.KIND.renderers, "json", Renderer(write))
+    monkeypatch.setitem(power_flow.KIND.renderers, "json", replace(real, write=write))
     yield renders
     renders.go_on.set()
 
@@ -80,7 +89,7 @@ async def test_nothing_is_rendered_until_it_is_opened_and_never_from_the_upstrea
 
 
 async def test_concurrent_callers_share_one_render(core, document, renders):
-    renders.hold_first = True
+    renders.hold_first()
     readers = asyncio.gather(*(core.data(document, "json") for _ in range(8)))
     lease = f"data-download:render:{document.id}/json/1"
     await eventually(lambda: core.stack.redis.hexists(lease, "awaited"))
@@ -94,7 +103,7 @@ async def test_concurrent_callers_share_one_render(core, document, renders):
 async def test_a_refresh_during_a_render_is_not_held_up_and_the_reader_gets_it(
     core, site, document, renders
 ):
-    renders.hold_first = True
+    renders.hold_first()
     reader = asyncio.create_task(core.rows(document))
     await eventually(lambda: renders.begun)
 
@@ -106,8 +115,8 @@ async def test_a_refresh_during_a_render_is_not_held_up_and_the_reader_gets_it(
     assert renders.begun == len(await core.rendered_objects(document)) + 1 == 2
 
 
-async def test_a_refresh_just_before_a_render_is_published_wins(core, site, document):
-    with paused(Artifacts, "publish") as pause:
+async def test_a_refresh_just_before_a_render_is_sent_wins(core, site, document):
+    with paused(Rendering, "_are_current") as pause:
         reader = asyncio.create_task(core.rows(document))
         await pause.reached()
         await refresh(core, site)
@@ -125,11 +134,38 @@ async def test_a_slow_render_that_lost_its_lease_cannot_replace_a_newer_one(core
         await core.rows(document)
         newer = await core.stack.mongo("RenderSlot").find_one({"document_id": document.id})
 
-    assert is_current(site, await slow)
+    await slow
     assert await core.rendered_objects(document) == [newer["artifact"]["key"]]
+    assert is_current(site, await core.rows(document))
 
 
-async def test_a_render_whose_upload_was_swept_is_made_again(core, site, document):
+async def test_a_new_file_is_sent_before_it_is_cached_and_is_cached_without_its_reader(
+    core, document
+):
+    with paused(Artifacts, "publish") as pause:
+        async with aclosing(core.open(document, "json")) as chunks:
+            first = await anext(chunks)
+            await pause.reached()
+    assert len(first.data) == first.info.size
+
+    live = {"subject": document.id, "state": "live"}
+    await eventually(lambda: core.stack.mongo("Artifact").count_documents(live), equals=1)
+
+
+@pytest.mark.parametrize("change", ["refresh", "deletion"])
+async def test_a_file_that_is_outdated_on_its_way_to_the_cache_is_dropped(
+    core, site, document, change
+):
+    with paused(Artifacts, "publish") as pause:
+        reader = asyncio.create_task(core.rows(document))
+        await pause.reached()
+        await (refresh(core, site) if change == "refresh" else core.remove(document))
+
+    await reader
+    assert await core.rendered_objects(document) == []
+
+
+async def test_a_render_whose_upload_was_swept_still_serves_its_reader(core, site, document):
     records, stalled = core.stack.mongo("Artifact"), {"subject": document.id, "state": "uploading"}
     with paused(Artifacts, "publish") as pause:
         reader = asyncio.create_task(core.rows(document))
@@ -141,7 +177,7 @@ async def test_a_render_whose_upload_was_swept_is_made_again(core, site, documen
 
 
 async def test_a_deletion_during_a_render_leaves_nothing_to_read(core, document):
-    with paused(Artifacts, "publish") as pause:
+    with paused(Rendering, "_are_current") as pause:
         reader = asyncio.create_task(core.rows(document))
         await pause.reached()
         await core.remove(document)
@@ -211,7 +247,7 @@ async def test_a_lost_artifact_is_remade(core, document):
 
 async def test_a_new_renderer_version_makes_the_file_again(core, document, monkeypatch):
     await core.data(document, "csv")
-    improved = Renderer(lambda _, out: out.write(b"improved"), version="improved")
+    improved = Renderer(lambda _, out: out.write(b"improved"), views=[], version="improved")
     monkeypatch.setitem(power_flow.KIND.renderers, "csv", improved)
 
     assert await core.data(document, "csv") == b"improved"

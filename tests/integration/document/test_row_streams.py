@@ -3,12 +3,15 @@
 import asyncio
 from contextlib import aclosing
 
+import pyarrow as pa
 import pytest
 
 from datadownload import DataLoss, NotFound, PermissionDenied, v1
 from datadownload.transport import MAX_MESSAGE_BYTES
 from datadownload_services.document.read import row_streams
-from datadownload_services.kinds.flat import values_of
+from datadownload_services.formats.arrays import decoded, plain
+from datadownload_services.kinds import mqtt_log, power_flow
+from datadownload_services.kinds.batches import unpack
 from datadownload_services.runtime.rpc.peers import acting_for
 from tests.support.core import DAY
 from tests.support.pauses import paused
@@ -21,7 +24,11 @@ def open_rows(core, *ids):
 
 
 def log_data(replies):
-    return [text for reply in replies for text in values_of(reply.rows.columns[-1])]
+    """Or for another kind, whatever its last column holds."""
+    filled = (reply for reply in replies if reply.rows.count)
+    schemas = {kind.name: kind.flat.schema for kind in (mqtt_log.KIND, power_flow.KIND)}
+    lasts = (unpack(r.rows, schemas[r.document.unit.kind]).columns[-1] for r in filled)
+    return [v for last in lasts for v in plain(decoded(last) if last.type == pa.binary() else last)]
 
 
 async def test_a_refresh_during_the_read_leaves_the_old_generation_whole(core, upstream):

@@ -5,7 +5,7 @@ import pytest
 from datadownload import v1
 from datadownload.errors import Aborted, Unavailable
 from datadownload_services.document.documents import Documents
-from datadownload_services.document.store import bodies
+from datadownload_services.document.store.writes import Write
 from tests.support.pauses import paused
 from tests.support.waiting import eventually
 
@@ -168,7 +168,7 @@ async def test_a_writer_that_stalls_in_its_transaction_loses_the_lock(new_core, 
             reply = await core.prepare(unit)
             return reply.HasField("fetch") and await core.commit(reply.fetch, unit, parts)
 
-        with paused(bodies.Write, "save") as pause:
+        with paused(Write, "save") as pause:
             stalled = asyncio.create_task(core.commit(await core.lease(unit), unit, parts))
             await pause.reached()
             document = await eventually(taken_over)

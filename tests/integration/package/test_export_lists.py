@@ -163,7 +163,7 @@ async def test_nobody_exports_what_they_may_not_list(work, user):
 
 async def test_rights_lost_while_the_job_waits_count(stack, logged_errors):
     user = await stack.user(admin=True)
-    with paused(Jobs, "_build", lambda _, job: job["owner_id"] == user.id) as waiting:
+    with paused(Jobs, "_build", lambda _, turn: turn.package.owner_id == user.id) as waiting:
         job = await user.exports.create("users")
         await waiting.reached()
         await stack.admin.users.update(user.name, admin=False)

@@ -21,11 +21,11 @@ from datadownload import (
 )
 from datadownload_services import plugins
 from datadownload_services.package.exports.registry import open_modules
-from datadownload_services.package.jobs import FAULT_LASTED, Jobs
+from datadownload_services.package.jobs import FAULT_LASTED
 from datadownload_services.runtime.objects.ledger import Ledger
 from datadownload_services.runtime.settings import ExportSettings, StartupError
 from tests.integration.package.exports import ended_export, exported
-from tests.integration.package.zips import job_left, objects_of, traces
+from tests.integration.package.zips import before_the_end, job_left, objects_of, traces
 from tests.support.configured import EXAMPLES
 from tests.support.pauses import paused
 from tests.support.scripted_export import Script
@@ -246,7 +246,7 @@ async def test_each_batch_moves_the_progress_and_a_cancel_stops_the_next(stack, 
 @pytest.mark.parametrize("moment", ["after the last batch", "before publishing"])
 async def test_a_late_cancel_leaves_no_file(stack, user, moment):
     script = Script(batches(3))
-    pause = paused(script, "fetch", after=True) if "batch" in moment else paused(Jobs, "_end")
+    pause = paused(script, "fetch", after=True) if "batch" in moment else before_the_end()
     with pause as late:
         job = await user.exports.create("scripted", script.filters)
         await late.reached()

@@ -8,7 +8,6 @@ import pytest
 from datadownload import AsyncClient, FailedPrecondition, JobFailed, Unavailable, v1
 from datadownload_services.document.read.rendering import Rendering
 from datadownload_services.package.archive import Archive
-from datadownload_services.package.jobs import Jobs
 from datadownload_services.package.zips.contents import Contents
 from datadownload_services.package.zips.packing import _Members
 from datadownload_services.runtime.objects.object_writer import ObjectWriter
@@ -17,6 +16,7 @@ from tests.integration.package.zips import (
     EMS_LOG,
     LAST_DAY,
     NEXT_DAY,
+    before_the_end,
     ended_package,
     ended_task,
     job_left,
@@ -72,13 +72,13 @@ async def test_an_unreadable_file_fails_the_job_by_name_until_it_is_repaired(
 async def test_a_failed_render_is_named_and_the_other_files_can_be_packaged(
     user, site, monkeypatch, logged_errors
 ):
-    render = Rendering._render
+    render = Rendering._render_small
 
-    async def fail_one(self, document, *rest):
-        assert document.unit.date != NEXT_DAY
-        await render(self, document, *rest)
+    async def fail_one(self, wanted):
+        assert wanted.document.unit.date != NEXT_DAY
+        return await render(self, wanted)
 
-    monkeypatch.setattr(Rendering, "_render", fail_one)
+    monkeypatch.setattr(Rendering, "_render_small", fail_one)
     task = await ended_task(user, site, end=LAST_DAY)
     package = await ended_package(user, task, format="csv")
     assert package.state == v1.PACKAGE_STATE_FAILED
@@ -184,7 +184,7 @@ async def test_a_restart_in_the_middle_gives_one_whole_zip(new_stack, site, logg
 async def test_a_stalled_worker_cannot_replace_the_zip_of_its_successor(own_stack, site):
     user = await own_stack.user()
     task = await ended_task(user, site)
-    with paused(Jobs, "_end") as stalled:
+    with before_the_end() as stalled:
         package = await user.packages.create(task.id)
         await stalled.reached()
 

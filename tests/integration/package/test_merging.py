@@ -14,7 +14,7 @@ import pytest
 from datadownload_services.document.read.row_streams import RowStreams
 from datadownload_services.formats.csv import CsvWriter
 from datadownload_services.package import jobs
-from datadownload_services.package.jobs import Jobs
+from datadownload_services.package.store.packages import Packages
 from datadownload_services.package.zips import merging
 from datadownload_services.package.zips.contents import Contents
 from tests.integration.package.zips import (
@@ -272,7 +272,7 @@ async def test_progress_counts_documents_and_a_cancel_stops_a_table(
     monkeypatch.setattr(jobs, "_PROGRESS_INTERVAL", timedelta(seconds=-1))
     task = await ended_task(user, small_site, end=LAST_DAY)
     with paused(
-        Jobs, "_update", lambda _, job, update, *rest: update["$set"].get("done") == 2
+        Packages, "change_claimed", lambda _, job, changed, *rest: changed.done == 2
     ) as second:
         package = await user.packages.create(task.id, merge="parquet")
         await second.reached()

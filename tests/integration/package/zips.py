@@ -12,6 +12,7 @@ from pathlib import Path
 
 from datadownload import v1, verify
 from datadownload.report import REPORT_NAME
+from datadownload_services.package.store.packages import Packages
 from datadownload_services.package.zips.contents import Contents
 from datadownload_services.runtime.objects.object_writer import PART_SIZE
 from tests.support.content import File
@@ -123,3 +124,7 @@ async def packed_after_refresh(user, site, today, kinds, change, **request):
         change()
         await ended_task(user, site, kinds=kinds, start=today)
     return await saved(user, package)
+
+
+def before_the_end():
+    return paused(Packages, "change_claimed", lambda _, before, after, also: after.finished_at)

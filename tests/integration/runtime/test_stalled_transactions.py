@@ -1,6 +1,7 @@
 import asyncio
 
-from datadownload_services.runtime.stores.mongo import connect_mongo, index
+from datadownload_services.runtime.stores.mongo import connect_mongo
+from datadownload_services.runtime.stores.queries import index
 from tests.support.waiting import eventually
 
 

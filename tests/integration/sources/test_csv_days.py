@@ -2,7 +2,7 @@
 
 import pytest
 
-from datadownload_services.sources.source import Invalid
+from datadownload_services.sources.errors import Invalid
 from datadownload_services.trust.refusal import Refusal
 
 HEADER = "at,kw,note\n"

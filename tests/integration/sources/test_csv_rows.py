@@ -3,7 +3,7 @@ import os
 import pytest
 
 from datadownload_services.runtime.settings import StartupError
-from datadownload_services.sources.source import Invalid
+from datadownload_services.sources.errors import Invalid
 
 CLEAN = (
     "at,kw,count,note\n"

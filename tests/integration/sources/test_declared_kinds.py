@@ -73,7 +73,7 @@ async def test_a_declared_kind_is_offered_stored_by_type_and_rendered(stack):
         "SELECT array_agg(udt_name::text ORDER BY ordinal_position) FROM information_schema.columns"
         " WHERE table_name LIKE 'data_download_kind_meter_%'"
     )
-    assert types[2:] == ["timestamp", "timestamptz", "bytea", "float8", "int8", "bool", "bytea"]
+    assert types[2:] == ["bytea", "timestamp", "timestamptz", "float8", "int8", "bool", "bytea"]
     with pytest.raises(InvalidArgument, match="choose from meter"):
         await stack.admin.tasks.create(["A"], kinds=[v1.Selection(kind="power-flow")], **DAY)
 

@@ -5,7 +5,7 @@ from urllib.parse import urlsplit
 import pytest
 from minio import Minio
 
-from datadownload_services.sources.source import Invalid, Rejected, SourceError
+from datadownload_services.sources.errors import Invalid, Rejected, SourceError
 
 _numbers = itertools.count()
 

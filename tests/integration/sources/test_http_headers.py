@@ -8,7 +8,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 from aiohttp import web
 
-from datadownload_services.sources.source import Invalid, Rejected, SourceError
+from datadownload_services.sources.errors import Invalid, Rejected, SourceError
 from tests.support.scripted import page, paged
 
 UNPAGED = 'url = "/{site}/{date}"\nrows = "items"'

@@ -4,8 +4,8 @@ import asyncio
 
 import pytest
 
+from datadownload_services.sources.errors import SourceError
 from datadownload_services.sources.http.faults import MAX_HEADER_BYTES, MAX_HEADERS
-from datadownload_services.sources.source import SourceError
 
 BODY = b'{"items": [{"n": 1}], "token": "t"}'
 ROWS = 'url = "/{site}/{date}"\nrows = "items"'

@@ -5,7 +5,7 @@ import pytest
 from aiohttp import web
 
 from datadownload_services.runtime.settings import StartupError
-from datadownload_services.sources.source import Invalid, Rejected, SourceError
+from datadownload_services.sources.errors import Invalid, Rejected, SourceError
 from tests.support.scripted import page, paged
 
 HOSTILE = '../o\'Brien "A"/..?x=1&y=%2F#{site}'

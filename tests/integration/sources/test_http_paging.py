@@ -5,7 +5,7 @@ from aiohttp import web
 
 from datadownload import v1
 from datadownload_services.kinds.days import UTC_ZONE
-from datadownload_services.sources.source import Invalid
+from datadownload_services.sources.errors import Invalid
 from tests.support.configured import DAY
 from tests.support.scripted import page, paged
 from tests.support.waiting import collect

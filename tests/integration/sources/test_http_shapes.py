@@ -1,7 +1,7 @@
 import pytest
 
 from datadownload_services.sources.columns import TableMapping
-from datadownload_services.sources.source import Invalid
+from datadownload_services.sources.errors import Invalid
 from tests.support.configured import DAY
 
 KIND = 'columns = { at = "time", kw = "number", soc = "number" }'

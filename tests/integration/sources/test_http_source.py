@@ -8,9 +8,9 @@ import pytest
 from aiohttp import web
 
 from datadownload import v1
+from datadownload_services.sources.errors import Invalid, Rejected, SourceError, TimedOut
 from datadownload_services.sources.http import client as http_client
 from datadownload_services.sources.registry import connect_sources
-from datadownload_services.sources.source import Invalid, Rejected, SourceError, TimedOut
 from tests.support.content import File, Recording
 from tests.support.core import DAY
 from tests.support.stack import free_address
@@ -59,7 +59,7 @@ def json_reply(value):
 
 
 def row_count(parts):
-    return sum(len(part.mqtt_log_entry.log_data.values) for part in parts)
+    return sum(part.rows.count for part in parts)
 
 
 async def test_a_site_comes_with_its_zone_and_devices(core, upstream):

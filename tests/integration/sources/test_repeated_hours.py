@@ -4,13 +4,16 @@ from datetime import date, datetime, timedelta
 from itertools import compress
 from zoneinfo import ZoneInfo
 
+import pyarrow as pa
 import pytest
 from aiohttp import web
 
 from datadownload import v1
-from datadownload_services.document.store.table_loader import TableLoader
+from datadownload_services.document.store import loading
+from datadownload_services.document.store.loading import Load
 from datadownload_services.kinds.days import LocalDay
 from datadownload_services.kinds.timeline import micros
+from datadownload_services.runtime.objects.spool import Spool
 from datadownload_services.trust.body import RowsCheck
 from tests.support.configured import serving
 
@@ -24,12 +27,15 @@ async def stored(source, day):
     unit = v1.Unit(kind="k", date=day[0], zone=v1.Zone(name=day[1]))
     check, [table] = RowsCheck(kind, unit, source.sources.served(kind).rules), kind.tables
     for part in parts:
-        check.columns[table.part].add_part(part)
-    loader = TableLoader(table, check.finish().tables[table.part])
-    batches = [loader.columns(part) for part in parts]
+        check.add(part)
+    with Spool() as body:
+        for part in parts:
+            body.append(part)
+        batches = [batch for _, batch in loading._batches([Load(kind, "00", body, check.finish())])]
     at, _, n = (field.name for field in table.fields)
-    names = (n, f"{at}_utc", f"{at}_local", f"{at}_raw")
-    return sorted(row for b in batches for row in zip(*(b[name] for name in names), strict=True))
+    columns = pa.Table.from_batches(batches).select([n, f"{at}_utc", f"{at}_local", f"{at}_raw"])
+    counts = (c.cast(pa.int64()) if pa.types.is_timestamp(c.type) else c for c in columns.columns)
+    return sorted(zip(*(column.to_pylist() for column in counts), strict=True))
 
 
 @pytest.mark.parametrize("via", ["pages", "long file"])

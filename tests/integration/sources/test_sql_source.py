@@ -4,7 +4,7 @@ import asyncpg
 import pytest
 
 from datadownload_services.runtime.settings import StartupError
-from datadownload_services.sources.source import Invalid, Rejected, SourceError, TimedOut
+from datadownload_services.sources.errors import Invalid, Rejected, SourceError, TimedOut
 from tests.support.stack import free_address
 
 HOSTILE = 'x\'; DROP TABLE t; -- "$1" ../\\'

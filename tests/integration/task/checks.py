@@ -136,7 +136,7 @@ async def pages(http, path, field, **parameters):
 
 def paused_step(stage):
     """Holds the next step of a stage once it has done its work, before it commits."""
-    return paused(Jobs, "_commit", lambda _, task, step: task["job"]["stage"] == stage)
+    return paused(Jobs, "_commit", lambda _, task, step: task.job.stage == stage)
 
 
 async def refused(error, call, match=None):

@@ -1,7 +1,7 @@
 """The part of the admin's catalogue that knows about tasks."""
 
 from datadownload.errors import FailedPrecondition, InvalidArgument, NotFound, PermissionDenied
-from datadownload_services.task.plan import housekeeping
+from datadownload_services.task.store.tasks import Tasks
 from datadownload_services.task.views import catalogue
 from tests.integration.task.checks import (
     DAY,
@@ -75,7 +75,7 @@ async def test_no_force_is_needed_once_the_tasks_are_deleted(stack, alice, upstr
     document_id, documents = await document_of(alice, task), stack.admin.documents
     await refused(FailedPrecondition, documents.delete(document_id), "tasks refer")
 
-    with paused(housekeeping, "_batch") as before_any_record_goes:
+    with paused(Tasks, "remove_some") as before_any_record_goes:
         await alice.tasks.delete(task.id)
         await before_any_record_goes.reached()
         assert await ids(documents.referring_tasks(document_id)) == []

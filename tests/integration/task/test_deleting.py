@@ -1,6 +1,6 @@
 from datadownload.errors import FailedPrecondition, NotFound
 from datadownload_services.task.fetch.results import Results
-from datadownload_services.task.plan import housekeeping
+from datadownload_services.task.store import tasks
 from tests.integration.task.checks import (
     create,
     ended,
@@ -22,7 +22,7 @@ from tests.support.waiting import collect, eventually
 async def test_a_task_goes_at_once_from_outside_and_its_documents_stay(
     stack, alice, bob, site, monkeypatch
 ):
-    monkeypatch.setattr(housekeeping, "_BATCH", 2)
+    monkeypatch.setattr(tasks, "_REMOVED_AT_ONCE", 2)
     task = await run(alice, site, "fault-record:0")
     other = await run(bob, site, "fault-record:0")
     file, *_ = await collect(alice.tasks.documents(task.id))

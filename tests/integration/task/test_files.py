@@ -4,7 +4,7 @@ import pytest
 
 from datadownload import v1
 from datadownload.errors import InvalidArgument, NotFound, PermissionDenied
-from datadownload_services.task.store import bindings
+from datadownload_services.task.store.bindings import Bindings
 from tests.integration.task.checks import DAY, day, pages, paths, read, refused, run
 from tests.support.content import File, Recording, tar_gz
 from tests.support.waiting import collect
@@ -96,14 +96,14 @@ async def test_the_tree_shows_one_folder_at_a_time_without_empty_days(siblings):
 
 async def test_a_folder_reads_one_record_for_each_subfolder(siblings, monkeypatch):
     user, task, serials = siblings
-    find, records = bindings.find, []
+    find, records = Bindings.under, []
 
     async def counting(*arguments, **options):
         found = await find(*arguments, **options)
         records.extend(found)
         return found
 
-    monkeypatch.setattr(bindings, "find", counting)
+    monkeypatch.setattr(Bindings, "under", counting)
 
     assert len(await collect(user.tasks.folder(task.id))) == len(records) == len(serials)
 

@@ -4,6 +4,7 @@ import pytest
 
 from datadownload import v1
 from datadownload.errors import NotFound
+from datadownload_services.task.fetch import list_fetching
 from datadownload_services.task.plan import planning
 from tests.integration.task.checks import (
     DAY,
@@ -66,6 +67,20 @@ async def test_a_retry_downloads_only_the_failed_file_and_the_day_freezes(stack,
     assert (state(task), task.file_count) == ("complete", 3)
     assert [a.manual_attempts for a in await attempts(alice, task)] == [0, 1, 0]
     assert (await stack.admin.documents.get(item.document_id)).state == v1.DOCUMENT_STATE_FROZEN
+
+
+async def test_the_files_of_a_day_are_fetched_side_by_side(alice, site):
+    serve(site, A, B, C)
+
+    with site.gate(ids=bool) as gate:
+        task = await create(alice, site, KIND)
+        await gate.arrived(3)
+
+    assert await files(alice, await ended(alice, task)) == {
+        "a.dat": b"a",
+        "b.dat": b"b",
+        "c.dat": b"c",
+    }
 
 
 async def test_another_task_fetches_only_what_a_past_day_lacks(alice, bob, site):
@@ -157,7 +172,10 @@ async def test_repeated_names_gain_the_ids_however_the_day_is_got(alice, site, m
     assert site.fetches() == 1
 
 
-async def test_a_file_is_readable_at_once_and_no_other_starts_after_a_cancel(stack, alice, site):
+async def test_a_file_is_readable_at_once_and_no_other_starts_after_a_cancel(
+    stack, alice, site, monkeypatch
+):
+    monkeypatch.setattr(list_fetching, "_AT_ONCE", 1)
     serve(site, A, B, C)
     with site.gate(ids=B.ids) as gate:
         task = await create(alice, site, KIND)

@@ -6,11 +6,10 @@ from contextlib import contextmanager
 import pytest
 
 from datadownload import v1
-from datadownload_services.runtime.work.claims import WORKER_LOST
+from datadownload_services.runtime.work.records import WORKER_LOST
 from datadownload_services.task.fetch.fetching import Fetching
 from datadownload_services.task.fetch.results import Results
 from datadownload_services.task.request.sites import Sites
-from datadownload_services.task.store.items import unit_of
 from tests.integration.task.checks import (
     create,
     day,
@@ -86,7 +85,9 @@ async def test_a_deferral_is_no_lost_claim_and_ends_a_row_of_them(own_stack, dea
     with deaths.at(Fetching, "_work"):
         task = await create(user, site)
         await deaths.in_a_row(2)
-    unit = unit_of(await own_stack.mongo("TaskItem").find_one({"task_id": task.id}))
+    unit = v1.Unit.FromString(
+        (await own_stack.mongo("TaskItem").find_one({"task_id": task.id}))["unit"]
+    )
     lease = (await leases.prepare(v1.PrepareRequest(unit=unit))).fetch
     for _ in range(3):
         deaths.expire_claims()

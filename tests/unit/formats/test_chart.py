@@ -82,7 +82,7 @@ def test_an_empty_day_says_so(batches):
 
 
 def test_points_without_an_instant_are_counted_and_those_without_a_local_time_are_kept():
-    batch = [[None, NOON], ["25:61", None], [1.0, 2.0], [None, None], [None, None]]
+    batch = [[None, NOON], [NOON, None], [1.0, 2.0], [None, None], [None, None]]
     page = render(batch, batch)
     assert note(page) == "2 points have no usable time and are not shown."
     assert [columns[2] for columns in embedded(page)["batches"]] == [[2.0], [2.0]]

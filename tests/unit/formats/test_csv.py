@@ -7,12 +7,11 @@ from datetime import UTC, datetime
 import pytest
 
 from datadownload_services.formats.csv import CsvWriter, write_csv
-from datadownload_services.formats.sheet import CellType, Column, Sheet
-from datadownload_services.formats.typed_table import FieldType
+from datadownload_services.formats.sheet import Column, Sheet
 
-TEXT = Column("Text", CellType.TEXT, 30)
-NUMBER = Column("Number", CellType.NUMBER, 10)
-TIME = Column("Time", CellType.TIME, 20)
+TEXT = Column("Text", 30)
+NUMBER = Column("Number", 10)
+TIME = Column("Time", 20)
 
 
 def render(columns, *batches):
@@ -48,7 +47,7 @@ def test_formula_like_text_is_inert(column, text):
 
 
 def test_a_formula_like_header_is_inert():
-    assert render([Column("=1", CellType.TEXT, 5)]).endswith(b"'=1\r\n")
+    assert render([Column("=1", 5)]).endswith(b"'=1\r\n")
 
 
 def test_numbers_stay_numbers_even_in_a_text_column():
@@ -70,19 +69,13 @@ def test_times_have_no_fraction_if_none_of_the_column_has():
 
 @pytest.mark.parametrize("in_one_batch", [True, False])
 @pytest.mark.parametrize(
-    ("type_", "convert", "form"),
-    [
-        (CellType.TIME, lambda time: time, "{} {}"),
-        (CellType.ANY, lambda time: time, "{} {}"),
-        (CellType.INSTANT, lambda time: f"{time.isoformat()}Z", "{}T{}Z"),
-        (FieldType.LOCAL_TIME, lambda time: time, "{} {}"),
-        (FieldType.UTC_TIME, lambda time: time.replace(tzinfo=UTC), "{}T{}Z"),
-    ],
+    ("convert", "form"),
+    [(lambda time: time, "{} {}"), (lambda time: time.replace(tzinfo=UTC), "{}T{}Z")],
 )
-def test_one_fraction_gives_its_whole_column_six_decimals(type_, convert, form, in_one_batch):
+def test_one_fraction_gives_its_whole_column_six_decimals(convert, form, in_one_batch):
     values = [time and convert(time) for time in (WHOLE, None, PART, WHOLE)]
     out = io.BytesIO()
-    writer = CsvWriter(out, [("t", type_)])
+    writer = CsvWriter(out, ["t"])
     for batch in [values] if in_one_batch else [[value] for value in values]:
         writer.write([batch])
 

@@ -13,12 +13,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from datadownload_services.formats.sheet import CellType, Column, Sheet
+from datadownload_services.formats.sheet import Column, Sheet
 from datadownload_services.formats.xlsx import write_xlsx
 
-TEXT = Column("Text", CellType.TEXT, 30)
-NUMBER = Column("Number", CellType.NUMBER, 10)
-TIME = Column("Time", CellType.TIME, 20)
+TEXT = Column("Text", 30)
+NUMBER = Column("Number", 10)
+TIME = Column("Time", 20)
 MAIN = "{http://schemas.openxmlformats.org/spreadsheetml/2006/main}"
 
 

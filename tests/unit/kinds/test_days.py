@@ -16,7 +16,8 @@ from datadownload_services.kinds.days import (
     today_in,
     tzinfo_of,
 )
-from datadownload_services.trust.settling import state_after_fetch
+from datadownload_services.trust.settling import verdict_on_fetch
+from datadownload_services.trust.states import Event
 
 quick = settings(max_examples=80, derandomize=True, deadline=None, database=None)
 TICK = timedelta(microseconds=1)
@@ -63,8 +64,10 @@ def test_a_day_freezes_from_the_first_instant_of_the_day_after_next(zoned, days_
     boundary = power_flow.KIND.freeze_at(unit)
 
     assert [(today_in(zone, t) - day).days for t in (boundary - TICK, boundary)] == [1, 2]
-    assert state_after_fetch(power_flow.KIND, unit, boundary - TICK, is_sound=True) == "mutable"
-    assert state_after_fetch(power_flow.KIND, unit, boundary, is_sound=True) == "frozen"
+    assert (
+        verdict_on_fetch(power_flow.KIND, unit, boundary - TICK, is_sound=True) is Event.STAY_OPEN
+    )
+    assert verdict_on_fetch(power_flow.KIND, unit, boundary, is_sound=True) is Event.SETTLE
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,7 @@ import time
 from datetime import UTC, date, datetime, timedelta
 from zoneinfo import ZoneInfo
 
+import pyarrow as pa
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -9,7 +10,7 @@ from hypothesis import strategies as st
 from datadownload import v1
 from datadownload_services.kinds.days import LocalDay, tzinfo_of
 from datadownload_services.kinds.tables import Field
-from datadownload_services.kinds.timeline import Times, micros, with_offset
+from datadownload_services.kinds.timeline import Times, micros, with_offsets
 from datadownload_services.kinds.times import parse_time
 from datadownload_services.sources.time_formats import TimeReader
 from tests.unit.kinds.test_days import CHANGES, days
@@ -27,9 +28,13 @@ def whole_day(day, minutes):
     return [day.start + step * n for n in range((day.end - day.start) // step)]
 
 
+def read(raws, zone):
+    return Times.read(pa.array(raws, pa.binary()), zone)
+
+
 def placed(instants, zone, batch_size=2000, **how):
     raws = raw_times(instants, zone)
-    batches = [Times.read(raws[n : n + batch_size], zone) for n in range(0, len(raws), batch_size)]
+    batches = [read(raws[n : n + batch_size], zone) for n in range(0, len(raws), batch_size)]
     return Times.joined(batches).instants(**how).to_pylist()
 
 
@@ -83,7 +88,7 @@ def placed(instants, zone, batch_size=2000, **how):
 )
 def test_a_time_that_begins_with_the_year_or_names_the_month_is_read(text, meant):
     assert parse_time(text, ROME).isoformat() == meant
-    assert Times.read([text.encode()], ROME) == Times.of([datetime.fromisoformat(meant)], ROME)
+    assert read([text.encode()], ROME) == Times.of([datetime.fromisoformat(meant)], ROME)
 
 
 @pytest.mark.parametrize(
@@ -101,7 +106,7 @@ def test_any_other_is_not_guessed_at(text):
 
 def test_the_end_of_a_period_is_not_taken_for_an_offset():
     assert parse_time("2026-06-01 13:00-14:00", ROME) is None
-    assert Times.read([b"2026-06-01 13:00-14:00"], ROME).local.null_count == 1
+    assert read([b"2026-06-01 13:00-14:00"], ROME).local.null_count == 1
 
 
 def test_an_abbreviation_that_zones_disagree_on_is_the_sites_own():
@@ -161,16 +166,16 @@ def test_the_repeated_hour_of_another_zone_than_the_sites_has_both_passes():
 
     pages = [converted([text], "iso", "Europe/London") for text in clock]
     raws = [text.encode() for [text] in pages]
-    instants = Times.read(raws, ROME).instants(distinct=True).to_pylist()
+    instants = read(raws, ROME).instants(distinct=True)
 
-    stored = list(map(with_offset, raws, instants))
+    stored = with_offsets(pa.array(raws), instants).to_pylist()
     assert [text[11:] for text in stored[1:3]] == [b"01:00:00+01:00", b"01:00:00+00:00"]
 
 
 def test_a_time_that_another_zone_skips_has_no_instant():
     [text] = converted(["2026-03-29 01:30"], "iso", "Europe/London")
 
-    assert Times.read([text.encode()], ROME).instants().to_pylist() == [None]
+    assert read([text.encode()], ROME).instants().to_pylist() == [None]
 
 
 @quick
@@ -215,14 +220,14 @@ def test_log_rows_a_little_out_of_order_stay_in_their_pass_of_the_repeated_hour(
 
 @pytest.mark.parametrize("other", [[], [b"soon"]], ids=["at once", "one by one"])
 def test_a_time_with_its_own_offset_is_believed(other):
-    times = Times.read([b"2026-01-01T00:00:00+01:00", *other], ZoneInfo("Asia/Tokyo"))
+    times = read([b"2026-01-01T00:00:00+01:00", *other], ZoneInfo("Asia/Tokyo"))
 
     assert times.local[0].as_py() == micros(datetime(2026, 1, 1, 8))
     assert times.instants()[0].as_py() == micros(datetime(2025, 12, 31, 23, tzinfo=UTC))
 
 
 def test_a_local_time_that_does_not_exist_has_no_instant():
-    times = Times.read([b"2026-03-29 02:30"], ROME)
+    times = read([b"2026-03-29 02:30"], ROME)
 
     assert times.local.to_pylist() == [micros(datetime(2026, 3, 29, 2, 30))]
     assert times.instants().to_pylist() == [None]
@@ -231,4 +236,4 @@ def test_a_local_time_that_does_not_exist_has_no_instant():
 def test_a_date_alone_is_the_start_of_a_day_that_has_no_midnight():
     day = LocalDay(date(2026, 9, 6), ZoneInfo("America/Santiago"))
 
-    assert Times.read([b"2026-09-06"], day.zone).instants().to_pylist() == [micros(day.start)]
+    assert read([b"2026-09-06"], day.zone).instants().to_pylist() == [micros(day.start)]

@@ -7,7 +7,7 @@ from uuid import UUID
 import openpyxl
 import pytest
 
-from datadownload_services.formats.sheet import CellType, Column, Sheet
+from datadownload_services.formats.sheet import Column, Sheet
 from datadownload_services.package.exports.cells import cell, column
 from datadownload_services.package.exports.writing import FORMATS
 
@@ -37,7 +37,7 @@ def test_a_value_becomes_what_a_sheet_can_hold(value, expected):
 
 def written(name, values):
     out = io.BytesIO()
-    FORMATS[name](out, Sheet("S", [Column("=h", CellType.ANY, 10)], [[column(values)]]))
+    FORMATS[name](out, Sheet("S", [Column("=h", 10)], [[column(values)]]))
     return out
 
 

@@ -7,7 +7,7 @@ import pytest
 from pydantic import BaseModel, TypeAdapter
 
 from datadownload_services.runtime.settings import Settings, StartupError, load_settings
-from datadownload_services.sources.files.settings import FilesSettings
+from datadownload_services.sources.file_settings import FilesSettings
 from datadownload_services.sources.http.settings import HttpSettings
 from datadownload_services.sources.sql import SqlSettings
 from tests.support.configured import load_sources

@@ -1,33 +1,58 @@
 from collections import Counter
+from dataclasses import MISSING, replace
+from dataclasses import fields as dataclass_fields
 from datetime import UTC, datetime, timedelta
+from functools import partial
 
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from datadownload import v1
 from datadownload_services.task.changes import Changes
+from datadownload_services.task.records import Counts, Item, Job, Problem, Stage, Task
 from datadownload_services.task.states import (
-    Problem,
-    counted_as,
+    TASK_TRANSITIONS,
+    ItemState,
+    TaskState,
     retry_delay,
-    state_if_done,
     summed_up,
     time_left,
 )
 
 quick = settings(max_examples=80, derandomize=True, deadline=None, database=None)
-ENDED = ["success", "skipped", "partial", "failed"]
+ENDED = [ItemState.SUCCESS, ItemState.SKIPPED, ItemState.PARTIAL, ItemState.FAILED]
 ended_states = st.lists(st.sampled_from(ENDED), max_size=5)
-item_fields = st.fixed_dictionaries(
-    {
-        "state": st.sampled_from([*ENDED, "pending"]),
-        "outcome": st.sampled_from(["upstream_timeout", "files_failed"]),
-        "reused": st.booleans(),
-    }
+items = st.builds(
+    partial(replace, Item.new("task", v1.Unit(site="A"))),
+    state=st.sampled_from([*ENDED, ItemState.PENDING]),
+    outcome=st.sampled_from(["upstream_timeout", "files_failed"]),
+    reused=st.booleans(),
 )
 
 
+def counts_of(states):
+    return Counts(total=len(states), **Counter(state for state in states if state in ENDED))
+
+
 def running(states, **fields):
-    return {"state": "running", "counts": {"total": len(states), **Counter(states)}, **fields}
+    unused = (f.name for f in dataclass_fields(Task) if f.default is f.default_factory is MISSING)
+    given = {"state": TaskState.RUNNING, "counts": counts_of(states), **fields}
+    return Task(**dict.fromkeys(unused) | given)
+
+
+def state_if_done(task):
+    return task.after(task.ending).state if task.ending else None
+
+
+def test_every_state_of_a_task_can_be_reached_and_leads_to_its_deletion():
+    def reached_from(state):
+        found = {state}
+        for _ in TaskState:
+            found |= {after for (before, _), after in TASK_TRANSITIONS.items() if before in found}
+        return found
+
+    assert reached_from(TaskState.PENDING) == set(TaskState)
+    assert all(TaskState.DELETED in reached_from(state) for state in TaskState)
 
 
 @quick
@@ -43,10 +68,10 @@ def test_the_final_state_follows_from_the_items(states):
 
 
 @quick
-@given(ended_states, st.sampled_from(["pending", "cancelling", "cancelled", "deleted", "failed"]))
+@given(ended_states, st.sampled_from([state for state in TaskState if state != "running"]))
 def test_only_a_running_task_with_nothing_left_to_do_ends(states, other_state):
     assert not state_if_done(running([*states, "pending"]))
-    assert not state_if_done(running(states, job={"stage": "plan"}))
+    assert not state_if_done(running(states, job=Job(Stage.PLAN)))
     assert not state_if_done(running(states, state=other_state))
 
 
@@ -63,24 +88,20 @@ def test_a_cell_of_the_grid_agrees_with_a_task_of_the_same_items(states):
 
 
 @quick
-@given(st.lists(st.tuples(st.integers(0, 3), st.none() | item_fields), max_size=20))
+@given(st.lists(st.tuples(st.integers(0, 3), st.none() | items), max_size=20))
 def test_counts_equal_items_after_any_changes(steps):
-    items, total = {}, Changes()
-    for key, fields in steps:
-        changes = Changes()
-        if fields and key in items:
-            changes.change_item(items[key], fields)
-            items[key] = items[key] | fields
-        elif fields:
-            changes.add_item(items.setdefault(key, {"_id": key, **fields}))
-        elif key in items:
-            changes.remove_item(items.pop(key))
-        total.include(changes)
+    by_key, total = {}, Changes()
+    for key, item in steps:
+        total.include(Changes(items=[(by_key.get(key), item)]))
+        by_key[key] = item
 
-    assert total.counts == sum(map(counted_as, items.values()), Counter())
-    assert total.counts["counts.total"] == len(items)
-    for state in ENDED:
-        assert total.counts[f"counts.{state}"] == sum(i["state"] == state for i in items.values())
+    counts, failures = total.tally()
+
+    left = list(filter(None, by_key.values()))
+    failed = [item for item in left if item.state in ("failed", "partial")]
+    reused = sum(item.reused for item in left) - sum(item.reused for item in failed)
+    assert counts == replace(counts_of([item.state for item in left]), reused=reused)
+    assert failures == Counter(item.outcome for item in failed)
 
 
 @quick
@@ -105,4 +126,4 @@ def test_the_time_left_needs_three_results_and_something_left():
 def test_a_reason_is_kept_short_and_as_valid_unicode():
     problem = Problem("upstream_invalid", "fetch", "\ud800" + "x" * 1000)
 
-    assert problem.failed(datetime.now(UTC))["failure"]["reason"] == "?" + "x" * 511
+    assert problem.failure(datetime.now(UTC)).reason == "?" + "x" * 511

@@ -7,6 +7,7 @@ from datadownload import v1
 from datadownload_services.kinds import mqtt_log, power_flow
 from datadownload_services.kinds.days import LocalDay, tzinfo_of
 from datadownload_services.trust import doubts, settling
+from datadownload_services.trust.states import Event
 
 KIND = power_flow.KIND
 DECLARED = replace(KIND, usual_interval=0)
@@ -72,7 +73,7 @@ def test_data_has_vanished_when_rows_or_values_have(count, values, reason):
 
 def test_a_quiet_day_costs_a_handful_of_requests_and_then_freezes():
     standing, now, fetched = v1.Standing(), datetime(2026, 6, 2, tzinfo=UTC), []
-    while not fetched or settling.state_of(KIND, UNIT, standing) != "frozen":
+    while not fetched or settling.verdict(KIND, UNIT, standing) is not Event.SETTLE:
         fetch = settling.Fetch(KIND, UNIT, v1.DayRules(), now, v1.Facts())
         standing = fetch.stored_over(standing, is_same=True)
         fetched.append(f"{now:%m-%d}")

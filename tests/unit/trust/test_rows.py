@@ -29,9 +29,9 @@ def judged(rows, kind=SERIES, day="2026-06-01", zone="UTC", **rules):
     unit, table = v1.Unit(date=day, zone=v1.Zone(name=zone)), kind.tables[-1]
     check = RowsCheck(kind, unit, v1.DayRules(setting="m", **rules))
     for part in parts_from_rows(table, rows):
-        check.columns[table.part].add_part(part)
+        check.add(part)
     body = check.finish()
-    mask = body.tables[table.part].kept
+    mask = body.tables[table.name].kept
     kept = rows if mask is None else [r for r, k in zip(rows, mask.to_pylist(), strict=True) if k]
     assert body.row_count == len(kept)
     return body.facts, kept

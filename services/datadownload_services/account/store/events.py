@@ -6,14 +6,13 @@ from pymongo import UpdateOne
 
 from datadownload import v1
 from datadownload_services.runtime.clock import Clock, timestamp
-from datadownload_services.runtime.ids import id_bounds
 from datadownload_services.runtime.rpc.paging import Page
-from datadownload_services.runtime.stores.mongo import (
+from datadownload_services.runtime.stores.mongo import Mongo, Session
+from datadownload_services.runtime.stores.queries import (
     Collection,
-    Mongo,
     Record,
-    Session,
     find,
+    id_bounds,
     index,
     matching,
 )

@@ -6,7 +6,8 @@ from datetime import timedelta
 from datadownload import v1
 from datadownload_services.account.store.tokens import digest
 from datadownload_services.runtime.clock import Clock, timestamp
-from datadownload_services.runtime.stores.mongo import Collection, Mongo, Session, index
+from datadownload_services.runtime.stores.mongo import Mongo, Session
+from datadownload_services.runtime.stores.queries import Collection, index
 
 _TTL = timedelta(hours=1)
 
@@ -27,11 +28,11 @@ class SignInCodes:
         await self._codes.replace_one({"_id": user_id}, record, upsert=True, session=session)
         return v1.SignInCode(code=code, expire_time=timestamp(expires_at))
 
-    async def use(self, code: str, session: Session) -> str | None:
-        """The id of the user whom it signs in, if it is live."""
+    async def use(self, code: str, session: Session) -> str:
+        """The id of the user whom it signs in, or empty if it is not live."""
         live = {"hash": digest(code), "expires_at": {"$gt": self._clock()}}
         record = await self._codes.find_one_and_delete(live, session=session)
-        return record["_id"] if record else None
+        return record["_id"] if record else ""
 
     async def withdraw(self, user_id: str, session: Session) -> None:
         await self._codes.delete_one({"_id": user_id}, session=session)

@@ -4,41 +4,40 @@ import hashlib
 import secrets
 from collections.abc import Sequence
 from datetime import timedelta
-from typing import Literal
 
 from datadownload import v1
+from datadownload_services.account.records import Origin, Token, User
+from datadownload_services.account.store.users import UserStore
 from datadownload_services.runtime.clock import Clock, timestamp
 from datadownload_services.runtime.ids import new_id
 from datadownload_services.runtime.rpc.paging import Page
 from datadownload_services.runtime.rpc.tokens import USER_TOKEN_PREFIX
-from datadownload_services.runtime.stores.mongo import (
+from datadownload_services.runtime.stores.mongo import Mongo, Session
+from datadownload_services.runtime.stores.queries import (
     Collection,
-    Mongo,
-    Query,
     Record,
-    Session,
     aggregate,
-    find,
     index,
 )
-
-Origin = Literal["api", "sign_in", "operator"]
+from datadownload_services.runtime.stores.records import Records
 
 
 class Tokens:
-    def __init__(self, tokens: Collection, clock: Clock) -> None:
+    def __init__(self, tokens: Collection, users: UserStore, clock: Clock) -> None:
+        self._records = Records(tokens, Token)
         self._tokens = tokens
+        self._users = users.records
         self._clock = clock
 
     @classmethod
-    async def open(cls, mongo: Mongo, clock: Clock) -> "Tokens":
+    async def open(cls, mongo: Mongo, users: UserStore, clock: Clock) -> "Tokens":
         tokens = await mongo.collection(
             "Token",
             index("hash", "hash", unique=True),
             index("user", "user_id", "_id"),
             index("expiry", "expires_at", expireAfterSeconds=0),
         )
-        return cls(tokens, clock)
+        return cls(tokens, users, clock)
 
     async def issue(
         self,
@@ -51,29 +50,28 @@ class Tokens:
     ) -> v1.IssuedToken:
         """It ends when any of its `makers` is revoked."""
         now, secret = self._clock(), USER_TOKEN_PREFIX + secrets.token_urlsafe(32)
-        record: Record = {
-            "_id": new_id(now),
-            "hash": digest(secret),
-            "user_id": user_id,
-            "origin": origin,
-            "label": label,
-            "makers": makers,
-            "created_at": now,
-        }
-        if ttl:
-            record["expires_at"] = now + ttl
-        await self._tokens.insert_one(record, session=session)
-        expires = timestamp(record.get("expires_at"))
-        return v1.IssuedToken(token=secret, id=record["_id"], expire_time=expires)
-
-    async def with_holder(self, query: Query, users: Collection) -> Record | None:
-        """A live token with its `user`, in one round trip since every call needs both."""
-        join = {"from": users.name, "localField": "user_id", "foreignField": "_id", "as": "user"}
-        match = {**query, **self._live()}
-        found = await aggregate(
-            self._tokens, {"$match": match}, {"$lookup": join}, {"$unwind": "$user"}
+        token = Token(
+            id=new_id(now),
+            hash=digest(secret),
+            user_id=user_id,
+            origin=origin,
+            label=label,
+            makers=tuple(makers),
+            created_at=now,
+            expires_at=now + ttl if ttl else None,
         )
-        return next(iter(found), None)
+        await self._records.insert(token, session)
+        return v1.IssuedToken(token=secret, id=token.id, expire_time=timestamp(token.expires_at))
+
+    async def with_holder(self, token_id: str, secret: str) -> tuple[Token, User] | None:
+        """A live token, by its id or else its secret. One round trip, since every call needs it."""
+        match = {"_id": token_id} if token_id else {"hash": digest(secret)}
+        users = self._users.collection.name
+        join = {"from": users, "localField": "user_id", "foreignField": "_id", "as": "user"}
+        found = await aggregate(
+            self._tokens, {"$match": match | self._live()}, {"$lookup": join}, {"$unwind": "$user"}
+        )
+        return (self._records.read(found[0]), self._users.read(found[0]["user"])) if found else None
 
     async def line_of(self, token_id: str, session: Session) -> list[str] | None:
         """A live token's id and its makers'. It writes, so a revocation comes before or after."""
@@ -84,13 +82,21 @@ class Tokens:
 
     async def page(self, user_id: str, page: Page) -> v1.ListTokensResponse:
         query = {"user_id": user_id, "_id": {"$lt": page.cursor or "g"}, **self._live()}
-        found = await find(self._tokens, query, sort="-_id", limit=page.probe)
-        records, token = page.cut(found, lambda record: record["_id"])
-        return v1.ListTokensResponse(tokens=map(token_message, records), next_page_token=token)
+        found = await self._records.find(query, sort="-_id", limit=page.probe)
+        tokens, rest = page.cut(found, lambda token: token.id)
+        return v1.ListTokensResponse(tokens=[each.message for each in tokens], next_page_token=rest)
 
-    async def revoke(self, user_id: str, session: Session, **which: str) -> bool:
+    async def revoke(
+        self,
+        user_id: str,
+        session: Session,
+        *,
+        token_id: str | None = None,
+        origin: Origin | None = None,
+    ) -> bool:
         """All of the user's, or those that match and the ones that they made."""
-        own = {"user_id": user_id}
+        own, given = {"user_id": user_id}, {"_id": token_id, "origin": origin}
+        which = {name: value for name, value in given.items() if value is not None}
         ids = await self._tokens.distinct("_id", own | which, session=session)
         ended = {"$or": [{"_id": {"$in": ids}}, {"makers": {"$in": ids}}]}
         await self._tokens.delete_many(own | ended, session=session)
@@ -113,14 +119,3 @@ class Tokens:
 def digest(secret: str) -> str:
     # 256 random bits cannot be guessed, so a fast hash is enough.
     return hashlib.sha256(secret.encode()).hexdigest()
-
-
-def token_message(record: Record) -> v1.Token:
-    return v1.Token(
-        id=record["_id"],
-        label=record["label"],
-        sign_in=record["origin"] == "sign_in",
-        operator=record["origin"] == "operator",
-        create_time=timestamp(record["created_at"]),
-        expire_time=timestamp(record.get("expires_at")),
-    )

@@ -1,11 +1,8 @@
 """Streams documents as files. Every read passes through here, and so through the kind's check."""
 
-import asyncio
-from collections import deque
 from collections.abc import Iterable
 from contextlib import aclosing
 from functools import partial
-from itertools import islice
 
 from datadownload import v1
 from datadownload.errors import (
@@ -16,22 +13,22 @@ from datadownload.errors import (
     Unavailable,
 )
 from datadownload_services.document.documents import Documents
-from datadownload_services.document.read.rendering import Rendering
+from datadownload_services.document.read.render_cache import RenderCache
+from datadownload_services.document.read.rendering import Wanted
 from datadownload_services.document.records import Deleted
-from datadownload_services.document.store.artifacts import Artifacts, Superseded
+from datadownload_services.document.store.artifacts import Superseded
 from datadownload_services.document.store.entries import Entries, entry_id_of
 from datadownload_services.kinds.kind import Kind
 from datadownload_services.kinds.registry import Kinds
-from datadownload_services.runtime.background import cancel_all
+from datadownload_services.runtime.background import one_after_another
 from datadownload_services.runtime.objects.files import FileStream, send_file
 from datadownload_services.runtime.objects.ledger import Ledger
 from datadownload_services.runtime.objects.s3 import ObjectMissing
 from datadownload_services.runtime.stores.leases import BeingDeleted
 
 _ATTEMPTS = 5
-# A batch looks up, renders and begins to read files ahead of the one being sent. It starts them a
-# wave at a time, so that they share their round trips to the stores.
-_WAVE = 12
+# A batch looks up, renders and begins to read files ahead of the one being sent.
+_WAVE = 16
 _GONE = (BeingDeleted, ObjectMissing)
 
 
@@ -54,15 +51,13 @@ class Reading:
         documents: Documents,
         entries: Entries,
         objects: Ledger,
-        artifacts: Artifacts,
-        rendering: Rendering,
+        renders: RenderCache,
     ) -> None:
         self._kinds = kinds
         self._documents = documents
         self._entries = entries
         self._objects = objects
-        self._artifacts = artifacts
-        self._rendering = rendering
+        self._renders = renders
 
     async def open(
         self, request: v1.OpenRequest, user: v1.User, *, for_job: bool = False
@@ -89,36 +84,24 @@ class Reading:
                 return
         raise Unavailable("the document keeps changing; try again shortly")
 
-    async def open_all(self, requests: Iterable[v1.OpenRequest], user: v1.User) -> FileStream:
-        async def begin(stream: FileStream) -> v1.FileChunk:
+    def open_all(self, requests: Iterable[v1.OpenRequest], user: v1.User) -> FileStream:
+        return one_after_another((self._open_for_job(each, user) for each in requests), _WAVE)
+
+    async def _open_for_job(self, request: v1.OpenRequest, user: v1.User) -> FileStream:
+        async with aclosing(self.open(request, user, for_job=True)) as chunks:
             try:
-                chunk = await anext(stream)
+                first = await anext(chunks)
             except NoData as nothing:
-                return v1.FileChunk(info=nothing.info)
+                first = v1.FileChunk(info=nothing.info)
             except (Deleted, _NoSuchFile):
                 # A task binds only stored files, so this one went with a deletion.
-                return v1.FileChunk(info=v1.FileInfo(deleted=True))
-            if len(chunk.data) == chunk.info.size:
-                await stream.aclose()
-            return chunk
-
-        streams = (self.open(request, user, for_job=True) for request in requests)
-        ahead: deque[tuple[FileStream, asyncio.Task[v1.FileChunk]]] = deque()
-        try:
-            while True:
-                if len(ahead) <= _WAVE:
-                    ahead.extend((s, asyncio.create_task(begin(s))) for s in islice(streams, _WAVE))
-                if not ahead:
-                    return
-                stream, first = ahead[0]
-                yield await first
-                async for chunk in stream:
-                    yield chunk
-                ahead.popleft()
-        finally:
-            await cancel_all(first for _, first in ahead)
-            for stream, _ in ahead:
-                await stream.aclose()
+                first = v1.FileChunk(info=v1.FileInfo(deleted=True))
+            if len(first.data) == first.info.size:
+                # It holds nothing while it waits for its turn.
+                await chunks.aclose()
+            yield first
+            async for chunk in chunks:
+                yield chunk
 
     async def _rendered(
         self, document: v1.Document, kind: Kind, request: v1.OpenRequest
@@ -131,16 +114,17 @@ class Reading:
             )
         unit, renderer = document.unit, kind.renderers[format_name]
         stem = "_".join(filter(None, (unit.site, kind.name, unit.sub_type, unit.date)))
-        async with self._rendering.rendered(document, format_name, renderer) as (artifact, reader):
+        async with self._renders.rendered(Wanted(document, format_name, renderer)) as rendered:
             info = _info(document, f"{stem}.{format_name}")
-            info.size, info.sha256, info.crc32 = artifact.size, artifact.sha256, artifact.crc32
+            info.size, info.sha256, info.crc32 = rendered.size, rendered.sha256, rendered.crc32
             info.row_count = document.row_count
             try:
-                async with aclosing(send_file(info, request.read, reader)) as chunks:
+                async with aclosing(send_file(info, request.read, rendered.read)) as chunks:
                     async for chunk in chunks:
                         yield chunk
             except _GONE:
-                await self._artifacts.forget(artifact.key)
+                if rendered.forget:
+                    await rendered.forget()
                 raise
 
     async def _stored(
@@ -157,12 +141,12 @@ class Reading:
         entry = await self._entries.get(document.id, entry_id)
         if entry is None and not request.entry_id:
             raise Superseded
-        if entry is None or "object" not in entry:
+        if entry is None or not entry.fetched_at:
             raise _NoSuchFile("the document holds no such file")
-        info = _info(document, entry["name"])
-        info.size, info.sha256, info.crc32 = entry["size"], entry["sha256"], entry["crc32"]
-        info.fetch_time.FromDatetime(entry["fetched_at"])
-        reader = partial(self._objects.read, entry["object"])
+        info = _info(document, entry.name)
+        info.size, info.sha256, info.crc32 = entry.size, entry.sha256, entry.crc32
+        info.fetch_time.FromDatetime(entry.fetched_at)
+        reader = partial(self._objects.read, entry.object)
         async with aclosing(send_file(info, request.read, reader)) as chunks:
             async for chunk in chunks:
                 yield chunk

@@ -7,19 +7,20 @@ from functools import partial
 from datadownload import v1
 from datadownload.errors import ApiError, DataLoss, PermissionDenied
 from datadownload_services.document.records import Target, existing
-from datadownload_services.document.store.bodies import Bodies, Snapshot
-from datadownload_services.formats.sheet import Batch
-from datadownload_services.kinds.flat import to_table_batch
+from datadownload_services.document.store.bodies import Bodies
+from datadownload_services.document.store.snapshots import Snapshot
+from datadownload_services.kinds.batches import pack
 from datadownload_services.kinds.identity import is_document_id
 from datadownload_services.kinds.registry import Kinds
+from datadownload_services.runtime.background import one_after_another
 from datadownload_services.runtime.objects.spool import MessageFile
 from datadownload_services.runtime.stores.postgres import POOL_SIZE
-from datadownload_services.runtime.threads import in_thread
+from datadownload_services.runtime.threads import in_thread_if
 from datadownload_services.runtime.work.turns import Turns
 
 # Documents share a transaction until they are this many, or this large together.
-_RUN_DOCUMENTS, _RUN_BYTES = 100, 4 * 1024 * 1024
-_MESSAGE_BYTES = 4 * 1024 * 1024
+_RUN_DOCUMENTS, _RUN_BYTES = 25, 4 * 1024 * 1024
+_BYTES_A_HOP = 1024 * 1024
 
 Reply = v1.BatchOpenRowsResponse
 
@@ -30,18 +31,27 @@ class RowStreams:
     def __init__(self, kinds: Kinds, bodies: Bodies) -> None:
         self._kinds = kinds
         self._bodies = bodies
-        self._readers = Turns(POOL_SIZE // 8)
+        self._readers = Turns(POOL_SIZE // 4)
 
     async def open_all(self, ids: Sequence[str], user: v1.User) -> AsyncGenerator[Reply, None]:
+        """Two runs are read at a time, so that PostgreSQL works on one while the other is sent."""
+        runs = (ids[start : start + _RUN_DOCUMENTS] for start in range(0, len(ids), _RUN_DOCUMENTS))
+        async with aclosing(
+            one_after_another((self._run(run, user) for run in runs), 1)
+        ) as replies:
+            async for reply in replies:
+                yield reply
+
+    async def _run(self, ids: Sequence[str], user: v1.User) -> AsyncGenerator[Reply, None]:
         while ids:
-            with MessageFile() as spool:
-                ids = ids[await self._spool_run(ids[:_RUN_DOCUMENTS], user, spool) :]
-                spooled = spool.messages(Reply)
-                while replies := await in_thread(partial(_some, spooled)):
+            with MessageFile(Reply) as spool:
+                ids = ids[await self._spool_run(ids, user, spool) :]
+                spooled = spool.messages()
+                while replies := await in_thread_if(spool.is_large, partial(_some, spooled)):
                     for reply in replies:
                         yield reply
 
-    async def _spool_run(self, ids: Sequence[str], user: v1.User, spool: MessageFile) -> int:
+    async def _spool_run(self, ids: Sequence[str], user: v1.User, spool: MessageFile[Reply]) -> int:
         """Returns how many of the documents it took, which is at least one."""
         count = size = 0
         possible = [id_ for id_ in ids if is_document_id(id_)]
@@ -64,33 +74,25 @@ class RowStreams:
         return count
 
 
-async def _spool_document(target: Target, snapshot: Snapshot, spool: MessageFile) -> None:
+async def _spool_document(target: Target, snapshot: Snapshot, spool: MessageFile[Reply]) -> None:
     flat = target.kind.flat
     assert flat, "only a structured document has a snapshot"
-    schemas = [column.schema for column in flat.columns]
-    document = target.describe(snapshot.record)
+    document, held = target.describe(snapshot.record), v1.TableBatch(table=flat.schema_name)
 
-    def append(batch: Batch, *, last: bool) -> None:
-        rows = to_table_batch(schemas, batch)
-        # A batch is sized by the document's average row, which a few rows may far exceed.
-        if (half := len(batch[0]) // 2) and rows.ByteSize() > _MESSAGE_BYTES:
-            del rows
-            append([values[:half] for values in batch], last=False)
-            append([values[half:] for values in batch], last=last)
-        else:
-            spool.append(Reply(document=document, rows=rows, last=last))
+    async def append(*, last: bool) -> None:
+        reply = Reply(document=document, rows=held, last=last)
+        await in_thread_if(len(held.arrow) > _BYTES_A_HOP // 4, partial(spool.append, reply))
 
-    query = flat.select(column.sql for column in flat.columns)
-    no_rows: Batch = [()] * len(schemas)
-    async with aclosing(snapshot.batches(query)) as batches:
-        batch = await anext(batches, no_rows)
-        if not batch[0] and document.row_count:
-            # Otherwise the day would be left out of a table that looks whole.
-            raise DataLoss("its rows are missing from the kind's table; delete it and ask again")
-        async for following in batches:
-            await in_thread(partial(append, batch, last=False))
-            batch = following
-    await in_thread(partial(append, batch, last=True))
+    async with aclosing(snapshot.flat(flat)) as batches:
+        async for batch in batches:
+            for rows in pack(flat.schema_name, batch):
+                if held.count:
+                    await append(last=False)
+                held = rows
+    if document.row_count and not held.count:
+        # Otherwise the day would be left out of a table that looks whole.
+        raise DataLoss("its rows are missing from the kind's table; delete it and ask again")
+    await append(last=True)
 
 
 def _some(replies: Iterator[Reply]) -> list[Reply]:
@@ -98,6 +100,6 @@ def _some(replies: Iterator[Reply]) -> list[Reply]:
     taken, size = [], 0
     for reply in replies:
         taken.append(reply)
-        if (size := size + reply.ByteSize()) >= _MESSAGE_BYTES // 4:
+        if (size := size + reply.ByteSize()) >= _BYTES_A_HOP:
             break
     return taken

@@ -7,15 +7,14 @@ from datetime import datetime, timedelta
 
 from pymongo import UpdateOne
 
-from datadownload_services.runtime.batcher import Batcher
+from datadownload_services.runtime.batcher import Batcher, batched
 from datadownload_services.runtime.clock import Clock
-from datadownload_services.runtime.objects.ledger import Ledger
+from datadownload_services.runtime.objects.ledger import SUBJECT_INDEX, Ledger
 from datadownload_services.runtime.objects.object_writer import ObjectWriter
-from datadownload_services.runtime.stores.mongo import (
+from datadownload_services.runtime.stores.mongo import Mongo, Session
+from datadownload_services.runtime.stores.queries import (
     Collection,
-    Mongo,
     Record,
-    Session,
     find,
     index,
     sparse_index,
@@ -26,7 +25,7 @@ SLOT_INDEXES = (
     sparse_index("artifact", "artifact.key", having="artifact.key"),
 )
 ARTIFACT_INDEXES = (
-    index("subject", "subject"),
+    SUBJECT_INDEX,
     index("cache_key", "cache_key", unique=True, partialFilterExpression={"state": "live"}),
 )
 
@@ -51,6 +50,15 @@ class Artifact:
     expires_at: datetime
 
 
+@dataclass(frozen=True)
+class _Rendered:
+    slot: str
+    document_id: str
+    lease_token: str
+    generation: int
+    artifact: Artifact
+
+
 class Superseded(Exception):
     """The body changed during a render, or another renderer took over."""
 
@@ -65,7 +73,8 @@ class Artifacts:
         self._clock = clock
         self._ttl = timedelta(seconds=ttl)
         self._find_slot = Batcher(self._find_slots)
-        self._update_slot = Batcher(self._update_slots)
+        self._update_slot = batched(self._update_slots)
+        self._publish = batched(self._publish_all)
 
     async def current(self, slot: Slot, generation: int) -> Artifact | None:
         record = await self._find_slot(slot.key)
@@ -91,44 +100,57 @@ class Artifacts:
             )
         )
 
-    async def _update_slots(self, updates: list[UpdateOne]) -> list[None]:
+    async def _update_slots(self, updates: list[UpdateOne]) -> None:
         await self._slots.bulk_write(updates)
-        return [None] * len(updates)
 
     def upload(self, slot: Slot) -> AbstractAsyncContextManager[ObjectWriter]:
         return self.objects.upload(slot.document_id)
 
     async def publish(
         self, slot: Slot, lease_token: str, generation: int, upload: ObjectWriter
-    ) -> Artifact:
+    ) -> None:
+        """Raises Superseded unless the reservation still stands."""
         sums = upload.checksums
         artifact = Artifact(
             upload.key, sums.size, sums.sha256, sums.crc32, self._clock() + self._ttl
         )
+        await self._publish(
+            _Rendered(slot.key, slot.document_id, lease_token, generation, artifact)
+        )
 
-        async def steps(session: Session) -> None:
-            reserved = await self._slots.find_one_and_update(
-                {"_id": slot.key, "renderer": lease_token, "generation": {"$lte": generation}},
+    async def _publish_all(self, renders: list[_Rendered]) -> None:
+        switches = [
+            UpdateOne(
+                {"_id": r.slot, "renderer": r.lease_token, "generation": {"$lte": r.generation}},
                 {
-                    "$set": {"generation": generation, "artifact": asdict(artifact)},
+                    "$set": {"generation": r.generation, "artifact": asdict(r.artifact)},
                     "$unset": {"renderer": ""},
                 },
-                session=session,
             )
-            if not reserved:
+            for r in renders
+        ]
+        earlier = {
+            "subject": {"$in": [r.document_id for r in renders]},
+            "slot": {"$in": [r.slot for r in renders]},
+        }
+        fields = {
+            r.artifact.key: {
+                "due_at": r.artifact.expires_at,
+                "slot": r.slot,
+                "generation": r.generation,
+                "cache_key": f"{r.slot}/{r.generation}",
+            }
+            for r in renders
+        }
+
+        async def steps(session: Session) -> None:
+            switched = await self._slots.bulk_write(switches, session=session)
+            if switched.matched_count < len(switches):
                 raise Superseded
-            await self.objects.retire({"subject": slot.document_id, "slot": slot.key}, session)
-            await self.objects.publish(
-                upload.key,
-                session,
-                expires_at=artifact.expires_at,
-                slot=slot.key,
-                generation=generation,
-                cache_key=f"{slot.key}/{generation}",
-            )
+            await self.objects.retire_where(earlier, session)
+            await self.objects.publish_all(fields, session)
 
         await self._mongo.transaction(steps)
-        return artifact
 
     async def clear_before(self, generations: Sequence[tuple[str, int]]) -> None:
         """Drop what was rendered from these documents' earlier generations."""
@@ -138,7 +160,7 @@ class Artifacts:
 
         if generations:
             await self._slots.delete_many(older("document_id"))
-            await self.objects.retire(older("subject"))
+            await self.objects.retire_where(older("subject"))
 
     async def forget(self, key: str) -> None:
         """Stop pointing to an artifact that has expired or was lost."""

@@ -1,129 +1,25 @@
-"""Structured bodies and their records: every query on PostgreSQL but those that fill the tables."""
+"""The records of structured bodies in PostgreSQL, and the transactions around them."""
 
-from collections.abc import AsyncGenerator, AsyncIterator, Iterable, Sequence
+from collections.abc import AsyncIterator, Iterable, Sequence
 from contextlib import asynccontextmanager
-from dataclasses import dataclass
-from datetime import date, timedelta
-
-import asyncpg
+from datetime import date
+from functools import partial
+from itertools import chain
 
 from datadownload import v1
 from datadownload_services.document.records import Stored, Target
 from datadownload_services.document.revisions import Day, revisions_in_use
-from datadownload_services.document.series import Series
-from datadownload_services.formats.sheet import Batch
+from datadownload_services.document.store.snapshots import Snapshot, all_rows
+from datadownload_services.document.store.writes import Write, record_of
+from datadownload_services.formats.arrays import Array
 from datadownload_services.kinds.identity import series_id
 from datadownload_services.runtime.clock import Clock
-from datadownload_services.runtime.stores.postgres import POOL_SIZE, Connection, Pool
+from datadownload_services.runtime.stores.postgres import POOL_SIZE, Pool, Row
 from datadownload_services.runtime.work.turns import Turns
-from datadownload_services.trust.doubts import NEIGHBOURHOOD
 
 _WRITER = "data-download-writer"
 _FIND = "SELECT * FROM data_download_content_state WHERE document_id = ANY($1)"
-_READ_ROWS, _READ_BYTES = 2000, 4 * 1024 * 1024
 _FILL_BATCH = 5000
-_SAVED = (
-    *("unit", "revision", "superseded", "state", "generation", "version", "round_id", "row_count"),
-    *("size", "sha256", "source_fetched_at", "updated_at", "audit_event", "fence"),
-    *("round_began_at", "current_revision", "last_revision"),
-)
-_DERIVED = ("document_id", "standing", "kind", "schema_version", "series", "day")
-_SAVE = f"""
-    INSERT INTO data_download_content_state (mirrored, {", ".join(_SAVED + _DERIVED)})
-    VALUES (false, {", ".join(f"${n + 1}" for n in range(len(_SAVED + _DERIVED)))})
-    ON CONFLICT (document_id) DO UPDATE SET mirrored = false,
-        {", ".join(f"{name} = excluded.{name}" for name in _SAVED + _DERIVED[1:])}
-"""
-_OF_SERIES = """
-    SELECT document_id, day, state, row_count, source_fetched_at, standing
-    FROM data_download_content_state WHERE series = $1 AND row_count > 0 AND NOT superseded
-"""
-
-
-@dataclass(frozen=True)
-class Snapshot:
-    """One whole generation of a body, whatever is written meanwhile."""
-
-    record: Stored
-    connection: Connection
-
-    async def batches(self, query: str) -> AsyncGenerator[Batch, None]:
-        row_size = self.record.size // max(self.record.row_count, 1) + 1
-        limit = max(1, min(_READ_ROWS, _READ_BYTES // row_size))
-        cursor = await self.connection.cursor(query, self.record.id)
-        while rows := await cursor.fetch(limit):
-            yield list(zip(*rows, strict=True))
-
-
-@dataclass(frozen=True)
-class Write:
-    """A transaction that holds a day's lock."""
-
-    day: Day
-    connection: Connection
-
-    async def delete_rows(self, document_id: str) -> None:
-        for table in self.day.target.kind.tables:
-            query = f"DELETE FROM {table.sql_name} WHERE document_id = $1"
-            await self.connection.execute(query, document_id)
-
-    async def rows_that_differ(self, one: str, other: str) -> int:
-        """In any order. A row that changed counts once, as does a change beside the rows."""
-        rows_changed, anything_changed = 0, False
-        for table in self.day.target.kind.tables:
-            statement = await self.connection.prepare(f"SELECT * FROM {table.sql_name}")
-            names = [f'"{each.name}"' for each in statement.get_attributes()[2:]]
-            rows = f"SELECT {', '.join(names)} FROM {table.sql_name} WHERE document_id ="
-            count = "(SELECT count(*) FROM ({0} ${1} EXCEPT ALL {0} ${2}) AS rest)".format
-            query = f"SELECT greatest({count(rows, 1, 2)}, {count(rows, 2, 1)})"
-            differing = await self.connection.fetchval(query, one, other)
-            rows_changed += differing if table.counted else 0
-            anything_changed |= differing > 0
-        return rows_changed or int(anything_changed)
-
-    async def series(self) -> Series:
-        """It stays locked, so that of two days that are stored at once, the later sees both."""
-        target = self.day.target
-        if not target.kind.daily:
-            return Series(target, ())
-        series, day = series_id(target.unit), date.fromisoformat(target.unit.date)
-        reach = 2 * NEIGHBOURHOOD if target.kind.is_series else timedelta()
-        await self.connection.execute("SELECT pg_advisory_xact_lock($1)", int(series[:15], 16))
-        rows = await self.connection.fetch(
-            f"""
-            ({_OF_SERIES} AND day < $3 ORDER BY day DESC LIMIT 1)
-            UNION ALL ({_OF_SERIES} AND day BETWEEN $3 AND $4 AND day <> $2)
-            UNION ALL ({_OF_SERIES} AND day > $4 ORDER BY day LIMIT 1)
-            """,
-            *(series, day, day - reach, day + reach),
-        )
-        return Series(target, ((row["day"], _stored(row)) for row in rows))
-
-    async def save(self, neighbours: Iterable[Stored] = ()) -> list[Stored]:
-        """Returns every record that has changed."""
-        target, saved = self.day.target, list(self.day.changed.values())
-        for record in saved:
-            await self.connection.execute(
-                _SAVE,
-                *(getattr(record, name) for name in _SAVED),
-                *(record.id, record.standing.SerializeToString(), target.kind.name),
-                *(target.unit.content_version, *_place(target.unit)),
-            )
-        for record in neighbours:
-            # A locked one is being written, and is compared with this day after that.
-            rows = await self.connection.fetch(
-                """
-                UPDATE data_download_content_state
-                SET standing = $2, state = $3, version = version + 1, mirrored = false
-                WHERE document_id = (
-                    SELECT document_id FROM data_download_content_state WHERE document_id = $1
-                    FOR UPDATE SKIP LOCKED)
-                RETURNING *
-                """,
-                *(record.id, record.standing.SerializeToString(), record.state),
-            )
-            saved += map(_stored, rows)
-        return saved
 
 
 class Bodies:
@@ -163,13 +59,14 @@ class Bodies:
             [target.id for target in targets],
             [target.kind.name for target in targets],
             [target.lasting_unit for target in targets],
-            *zip(*(_place(target.unit) for target in targets), strict=True),
+            [target.series_id for target in targets],
+            [target.day for target in targets],
             self._clock(),
         )
         return _by_id(rows)
 
     @asynccontextmanager
-    async def writing(self, target: Target, *revisions: int) -> AsyncIterator[Write]:
+    async def writing(self, targets: Sequence[Target], *revisions: int) -> AsyncIterator[Write]:
         """It ends before a lease can."""
         async with (
             self._writers.taken(),
@@ -182,11 +79,21 @@ class Bodies:
                 SET LOCAL idle_in_transaction_session_timeout = {int(self._write_timeout * 1000)}
                 """
             )
-            records = list(map(_stored, await connection.fetch(f"{_FIND} FOR UPDATE", [target.id])))
-            if records and (later := revisions_in_use(records[0], revisions)):
-                ids = list(map(target.id_of, later))
-                records += map(_stored, await connection.fetch(f"{_FIND} FOR UPDATE", ids))
-            yield Write(Day(target, records, self._clock()), connection)
+            lock = partial(connection.fetch, f"{_FIND} ORDER BY document_id FOR UPDATE")
+            records, now = _by_id(await lock([target.id for target in targets])), self._clock()
+            later = {
+                target.id: list(map(target.id_of, revisions_in_use(records[target.id], revisions)))
+                for target in targets
+                if target.id in records
+            }
+            if ids := list(chain(*later.values())):
+                records |= _by_id(await lock(ids))
+
+            def day(target: Target) -> Day:
+                its = (records.get(id_) for id_ in (target.id, *later.get(target.id, ())))
+                return Day(target, filter(None, its), now)
+
+            yield Write({target.id: day(target) for target in targets}, connection)
 
     @asynccontextmanager
     async def snapshot(self, document_id: str) -> AsyncIterator[Snapshot]:
@@ -203,9 +110,16 @@ class Bodies:
             records = _by_id(await connection.fetch(_FIND, ids))
             yield {id_: Snapshot(record, connection) for id_, record in records.items()}
 
+    async def results(
+        self, queries: Iterable[str], document_id: str
+    ) -> dict[str, list[list[Array]]]:
+        """Of a small body. They are of one generation if that is the same before and after."""
+        async with self._pool.acquire() as connection:
+            return {query: await all_rows(connection, query, document_id) for query in queries}
+
     async def unmirrored(self, limit: int) -> list[Stored]:
         query = "SELECT * FROM data_download_content_state WHERE NOT mirrored LIMIT $1"
-        return list(map(_stored, await self._pool.fetch(query, limit)))
+        return list(map(record_of, await self._pool.fetch(query, limit)))
 
     async def mark_mirrored(self, records: Sequence[Stored]) -> None:
         # A locked row is being written again, and will be mirrored after that.
@@ -239,9 +153,5 @@ def _place(unit: v1.Unit) -> tuple[str, date | None]:
     return series_id(unit), date.fromisoformat(unit.date) if unit.date else None
 
 
-def _stored(row: asyncpg.Record) -> Stored:
-    return Stored.of(row["document_id"].hex, dict(row))
-
-
-def _by_id(rows: Sequence[asyncpg.Record]) -> dict[str, Stored]:
-    return {record.id: record for record in map(_stored, rows)}
+def _by_id(rows: Sequence[Row]) -> dict[str, Stored]:
+    return {record.id: record for record in map(record_of, rows)}

@@ -11,20 +11,21 @@ from datadownload import v1
 from datadownload.errors import InvalidArgument
 from datadownload_services.document.records import DOCUMENT_STATES, Stored, Target
 from datadownload_services.document.revisions import Day, revisions_in_use
+from datadownload_services.document.store.stored import stored
 from datadownload_services.kinds.days import parse_date
 from datadownload_services.runtime.clock import Clock
 from datadownload_services.runtime.rpc.paging import MAX_PAGE_SIZE, Page
-from datadownload_services.runtime.stores.mongo import (
+from datadownload_services.runtime.stores.mongo import Mongo, Session
+from datadownload_services.runtime.stores.queries import (
     Collection,
-    Mongo,
     Record,
-    Session,
     find,
     index,
     matching,
     starting_with,
 )
 from datadownload_services.trust.doubts import doubts_of
+from datadownload_services.trust.states import DocumentState
 
 _SEPARATOR = "\x1f"
 _DUPLICATE_KEY = 11000
@@ -65,7 +66,7 @@ class Catalogue:
     async def remarks(self, request: v1.BatchGetRemarksRequest) -> dict[str, v1.Remark]:
         query: Record = {"_id": {"$in": request.document_ids[:]}}
         if request.only_troubled:
-            query["$or"] = [{"state": "missing"}, {"doubtful": True}]
+            query["$or"] = [{"state": DocumentState.MISSING}, {"doubtful": True}]
         fields = ["state", "empty", "standing", "generation"]
         return {
             record["_id"]: v1.Remark(
@@ -87,7 +88,11 @@ class Catalogue:
             {
                 "$inc": {"fence": 1},
                 "$set": {"round_began_at": self._clock()},
-                "$setOnInsert": {**_identity(target, 1), "state": "missing", "generation": 0},
+                "$setOnInsert": {
+                    **_identity(target, 1),
+                    "state": DocumentState.MISSING,
+                    "generation": 0,
+                },
             },
             upsert=True,
             return_document=ReturnDocument.AFTER,
@@ -134,13 +139,13 @@ class Catalogue:
 
     async def list(self, wanted: v1.DocumentFilter, page: Page) -> tuple[Sequence[Stored], str]:
         state = DOCUMENT_STATES.name(wanted.state, "filter.state")
-        if state == "missing":
+        if state == DocumentState.MISSING:
             raise InvalidArgument.of("filter.state", "the catalogue lists stored documents only")
         query = matching(
             kind=wanted.kind,
             device=wanted.device,
             sub_type=wanted.sub_type,
-            state=state or {"$ne": "missing"},
+            state=state or {"$ne": DocumentState.MISSING},
             empty=wanted.empty if wanted.HasField("empty") else None,
         )
         # A record that is older than these flags lacks them.
@@ -164,7 +169,7 @@ class Catalogue:
 
 
 def _stored(record: Record) -> Stored:
-    return Stored.of(record["_id"], record)
+    return stored(record["_id"], record.items())
 
 
 def _upsert(condition: Record, target: Target, record: Stored, names: Sequence[str]) -> UpdateOne:

@@ -2,21 +2,13 @@
 
 import asyncpg
 
-from datadownload import v1
+from datadownload_services.kinds.column_types import COLUMN_TYPES
 from datadownload_services.kinds.declared import declare_kind
 from datadownload_services.kinds.kind import Kind
 from datadownload_services.kinds.registry import Kinds, configured
 from datadownload_services.kinds.tables import Table
 from datadownload_services.runtime.settings import Declaration, KindSettings, StartupError
 from datadownload_services.runtime.stores.postgres import Connection, Pool
-
-_COLUMNS = {
-    v1.COLUMN_TYPE_TEXT: "{0} bytea",
-    v1.COLUMN_TYPE_NUMBER: "{0} double precision",
-    v1.COLUMN_TYPE_INTEGER: "{0} bigint",
-    v1.COLUMN_TYPE_BOOLEAN: "{0} boolean",
-    v1.COLUMN_TYPE_LOCAL_TIME: "{0}_local timestamp, {0}_utc timestamptz, {0}_raw bytea",
-}
 
 
 async def with_earlier_versions(pool: Pool, kinds: Kinds) -> Kinds:
@@ -58,7 +50,8 @@ async def _record(connection: Connection, kind: Kind) -> None:
 
 
 def _creation(table: Table) -> str:
-    columns = ", ".join(_COLUMNS[field.type].format(field.name) for field in table.fields)
+    types = {name: type_ for field in table.fields for name, type_ in field.stored.items()}
+    columns = ", ".join(f"{name} {COLUMN_TYPES[type_].postgres}" for name, type_ in types.items())
     return f"""
         CREATE TABLE IF NOT EXISTS {table.sql_name} (
             document_id uuid, seq integer, {columns}, PRIMARY KEY (document_id, seq)

@@ -7,7 +7,8 @@ from datetime import UTC, timedelta
 from datadownload import v1
 from datadownload_services.runtime.clock import Clock
 from datadownload_services.runtime.rpc.paging import MAX_PAGE_SIZE, Page
-from datadownload_services.runtime.stores.mongo import Collection, Mongo, find, index
+from datadownload_services.runtime.stores.mongo import Mongo
+from datadownload_services.runtime.stores.queries import Collection, find, index
 
 
 class Deletions:

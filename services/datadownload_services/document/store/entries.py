@@ -12,16 +12,50 @@ from datadownload_services.kinds import identity
 from datadownload_services.runtime.clock import timestamp
 from datadownload_services.runtime.objects.checksums import Checksums
 from datadownload_services.runtime.rpc.paging import MAX_PAGE_SIZE, Page
-from datadownload_services.runtime.stores.mongo import (
+from datadownload_services.runtime.stores.mongo import Mongo, Session
+from datadownload_services.runtime.stores.queries import (
     EXISTS,
     Collection,
-    Mongo,
     Record,
-    Session,
     aggregate,
     find,
     index,
 )
+from datadownload_services.runtime.stores.records import Records
+
+
+@dataclass(frozen=True, kw_only=True)
+class Entry:
+    """One file of a document."""
+
+    id: str
+    document_id: str
+    # What tells it from the document's other files.
+    source_file: str
+    ids: tuple[str, ...]
+    name: str
+    final: bool = False
+    damaged: bool = False
+    # Its key in the object store. Empty for a file that was listed and never fetched.
+    object: str = ""
+    size: int = 0
+    sha256: str = ""
+    crc32: int = 0
+    fetched_at: datetime | None = None
+
+    @property
+    def message(self) -> v1.Entry:
+        return v1.Entry(
+            id=self.id,
+            document_id=self.document_id,
+            file=v1.ListedFile(ids=self.ids, name=self.name),
+            stored=bool(self.object),
+            final=self.final,
+            damaged=self.damaged,
+            size=self.size,
+            sha256=self.sha256,
+            fetch_time=timestamp(self.fetched_at),
+        )
 
 
 @dataclass(frozen=True)
@@ -40,6 +74,7 @@ class Tally:
 class Entries:
     def __init__(self, entries: Collection) -> None:
         self._entries = entries
+        self._records = Records(entries, Entry)
 
     @classmethod
     async def open(cls, mongo: Mongo) -> "Entries":
@@ -48,21 +83,19 @@ class Entries:
 
     async def get(
         self, document_id: str, entry_id: str, session: Session | None = None
-    ) -> Record | None:
-        return await self._entries.find_one(
-            {"_id": entry_id, "document_id": document_id}, session=session
-        )
+    ) -> Entry | None:
+        return await self._records.one({"_id": entry_id, "document_id": document_id}, session)
 
-    async def page(self, document_id: str, page: Page) -> tuple[Sequence[Record], str]:
+    async def page(self, document_id: str, page: Page) -> tuple[Sequence[Entry], str]:
         query = {"document_id": document_id, "source_file": {"$gt": page.cursor}}
-        found = await find(self._entries, query, sort="source_file", limit=page.probe)
-        return page.cut(found, lambda entry: entry["source_file"])
+        found = await self._records.find(query, sort="source_file", limit=page.probe)
+        return page.cut(found, lambda entry: entry.source_file)
 
-    async def of_documents(self, ids: Sequence[str]) -> AsyncGenerator[list[Record], None]:
+    async def of_documents(self, ids: Sequence[str]) -> AsyncGenerator[list[Entry], None]:
         order = [("document_id", 1), ("source_file", 1)]
         async with self._entries.find({"document_id": {"$in": ids}}, sort=order) as cursor:
             while entries := await cursor.to_list(MAX_PAGE_SIZE):
-                yield entries
+                yield list(map(self._records.read, entries))
 
     async def relist(
         self,
@@ -158,17 +191,3 @@ def _upsert(document_id: str, file: v1.ListedFile, fields: Record) -> UpdateOne:
         "listed": True,
     }
     return UpdateOne({"_id": entry_id_of(document_id, file)}, {"$set": named | fields}, upsert=True)
-
-
-def entry_message(entry: Record) -> v1.Entry:
-    return v1.Entry(
-        id=entry["_id"],
-        document_id=entry["document_id"],
-        file=v1.ListedFile(ids=entry["ids"], name=entry["name"]),
-        stored="object" in entry,
-        final=entry.get("final", False),
-        damaged=entry.get("damaged", False),
-        size=entry.get("size", 0),
-        sha256=entry.get("sha256", ""),
-        fetch_time=timestamp(entry.get("fetched_at")),
-    )

@@ -1,88 +1,101 @@
-"""Copies a body's rows into its kind's tables."""
+"""Copies the rows of many bodies into their kinds' tables."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from functools import partial
-from typing import Any
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
 import asyncpg
+import pyarrow as pa
+from pgpq import ArrowToPostgresBinaryEncoder
 
 from datadownload.errors import DataLoss, InvalidArgument
-from datadownload_services.document.store.table_loader import TableLoader
+from datadownload_services.formats.arrays import LOCAL_TIME, Array, arange, concat_batches, scalar
+from datadownload_services.kinds.batches import unpack
 from datadownload_services.kinds.kind import Kind
 from datadownload_services.kinds.tables import Table
+from datadownload_services.kinds.timeline import with_offsets
 from datadownload_services.runtime.objects.spool import Spool
-from datadownload_services.runtime.stores.copy_format import copy_data
 from datadownload_services.runtime.stores.postgres import Connection, copy_into
-from datadownload_services.runtime.threads import from_thread, in_thread
+from datadownload_services.runtime.threads import from_thread_if
 from datadownload_services.trust.body import JudgedBody
+from datadownload_services.trust.rows import Judged
 
-Columns = dict[str, Sequence[Any]]
-
-
-class Loading:
-    def __init__(self) -> None:
-        self._types: dict[str, Mapping[str, str]] = {}
-
-    async def load(
-        self, connection: Connection, kind: Kind, document_id: str, body: Spool, judged: JudgedBody
-    ) -> None:
-        for table in kind.tables:
-            if table.name not in self._types:
-                query = await connection.prepare(f"SELECT * FROM {table.sql_name}")
-                self._types[table.name] = {a.name: a.type.name for a in query.get_attributes()}
-
-        def encoded() -> Iterator[tuple[Table, Columns, bytes]]:
-            for table, columns in _converted(kind, document_id, body, judged):
-                yield table, columns, self._encode(table, columns)
-
-        count = 0
-        async for table, columns, data in from_thread(encoded()):
-            copy = self._copy_payloads if table.payloads else _copy
-            copied = await copy(connection, table, columns, data)
-            count += copied if table.counted else 0
-        if count != judged.row_count:
-            raise DataLoss(f"stored {count} rows of {judged.row_count}")
-
-    def _encode(self, table: Table, columns: Columns) -> bytes:
-        types = self._types[table.name]
-        return copy_data([(types[name], values) for name, values in columns.items()])
-
-    async def _copy_payloads(
-        self, connection: Connection, table: Table, columns: Columns, data: bytes
-    ) -> int:
-        try:
-            async with connection.transaction():
-                return await _copy(connection, table, columns, data)
-        except asyncpg.DataError:
-            # Some valid JSON, such as "\u0000", does not fit in jsonb. Only PostgreSQL knows which.
-            for name in table.payloads:
-                columns[name] = await connection.fetchval(
-                    """
-                    SELECT array_agg(
-                        CASE WHEN pg_input_is_valid(convert_from(raw, 'UTF8'), 'jsonb') THEN raw END
-                        ORDER BY n)
-                    FROM unnest($1::bytea[]) WITH ORDINALITY AS payloads (raw, n)
-                    """,
-                    columns[name],
-                )
-            data = await in_thread(partial(self._encode, table, columns))
-            return await _copy(connection, table, columns, data)
+_COPY_BYTES = 2 * 1024 * 1024
 
 
-def _converted(
-    kind: Kind, document_id: str, body: Spool, judged: JudgedBody
-) -> Iterator[tuple[Table, Columns]]:
-    loaders = {table.part: TableLoader(table, judged.tables[table.part]) for table in kind.tables}
-    for part in body.parts():
-        loader = loaders[str(part.WhichOneof("part"))]
-        columns = loader.columns(part)
-        if count := len(columns["seq"]):
-            yield loader.table, columns | {"document_id": [bytes.fromhex(document_id)] * count}
+@dataclass(frozen=True)
+class Load:
+    kind: Kind
+    document_id: str
+    body: Spool
+    judged: JudgedBody
 
 
-async def _copy(connection: Connection, table: Table, columns: Columns, data: bytes) -> int:
+async def load(connection: Connection, loads: Sequence[Load]) -> None:
+    """Small bodies share a COPY, and a large one takes several."""
+    waiting, sizes = defaultdict[Table, list[pa.RecordBatch]](list), Counter[Table]()
+    is_large, count = any(each.body.is_large for each in loads), 0
+    async for table, batch in from_thread_if(is_large, _batches(loads)):
+        waiting[table].append(batch)
+        sizes[table] += batch.get_total_buffer_size()
+        if sizes[table] >= _COPY_BYTES:
+            del sizes[table]
+            count += await _copy(connection, table, waiting.pop(table))
+    for table, batches in waiting.items():
+        count += await _copy(connection, table, batches)
+    if count != (expected := sum(each.judged.row_count for each in loads)):
+        raise DataLoss(f"stored {count} rows of {expected}")
+
+
+def _batches(loads: Sequence[Load]) -> Iterator[tuple[Table, pa.RecordBatch]]:
+    for each in loads:
+        tables = {table.name: table for table in each.kind.tables}
+        converters: dict[str, _Rows] = {}
+        for rows in (part.rows for part in each.body.messages()):
+            table = tables[rows.table]
+            converter = converters.setdefault(table.name, _Rows(table, each))
+            yield table, converter.stored(unpack(rows, table.schema))
+
+
+async def _copy(connection: Connection, table: Table, batches: list[pa.RecordBatch]) -> int:
+    """Returns how many of the documents' own rows it has stored."""
+    batch = concat_batches(batches)
+    encoder = ArrowToPostgresBinaryEncoder(batch.schema)
+    data = b"".join((encoder.write_header(), encoder.write_batch(batch), encoder.finish()))
     try:
-        return await copy_into(connection, table.sql_name, columns, data)
+        copied = await copy_into(connection, table.sql_name, batch.schema.names, data)
     except (asyncpg.IntegrityConstraintViolationError, asyncpg.ProgramLimitExceededError):
         problem = f"a row of {table.name.replace('_', ' ')} has a missing, repeated or huge key"
         raise InvalidArgument(problem, reason="BAD_BODY") from None
+    return copied if table.counted else 0
+
+
+class _Rows:
+    """Converts one body's batches for one table, in order, leaving out the rows not kept."""
+
+    def __init__(self, table: Table, of: Load) -> None:
+        self.table = table
+        self._judged: Judged = of.judged.tables[table.name]
+        self._id = scalar(bytes.fromhex(of.document_id))
+        self._seen = self._next_seq = 0
+
+    def stored(self, batch: pa.RecordBatch) -> pa.RecordBatch:
+        """COPY's binary format is the same for a uuid as for bytes, and for both types of time."""
+        rows, self._seen = slice(self._seen, self._seen + len(batch)), self._seen + len(batch)
+        columns: dict[str, Array] = {}
+        for field, values in zip(self.table.fields, batch.columns, strict=True):
+            if not field.is_time:
+                columns[field.name] = values
+                continue
+            placed, (raw, *local, utc) = self._judged.times[field.label], field.stored
+            columns[raw] = with_offsets(values, instants := placed.utc[rows])
+            columns[utc] = instants.view(LOCAL_TIME)
+            columns |= {name: placed.local[rows].view(LOCAL_TIME) for name in local}
+        count = len(batch)
+        if self._judged.kept is not None:
+            kept = self._judged.kept[rows]
+            columns, count = {n: each.filter(kept) for n, each in columns.items()}, kept.true_count
+        first, self._next_seq = self._next_seq, self._next_seq + count
+        columns["seq"] = arange(first, self._next_seq).cast(pa.int32())
+        columns["document_id"] = pa.repeat(self._id, count)
+        return pa.RecordBatch.from_arrays(list(columns.values()), list(columns))

@@ -1,6 +1,5 @@
 """Brings MongoDB up to date after a write to PostgreSQL, at once or after a crash."""
 
-import asyncio
 from collections.abc import Sequence
 from functools import partial
 
@@ -11,7 +10,7 @@ from datadownload_services.document.store.bodies import Bodies
 from datadownload_services.document.store.catalogue import Catalogue
 from datadownload_services.kinds.registry import Kinds
 from datadownload_services.runtime.background import attempt
-from datadownload_services.runtime.batcher import Batcher
+from datadownload_services.runtime.batcher import batched
 from datadownload_services.runtime.work.outbox import Outbox
 
 _SWEEP_BATCH = 500
@@ -31,17 +30,21 @@ class Mirror:
         self._catalogue = catalogue
         self._artifacts = artifacts
         self._outbox = outbox
-        self._copy_one = Batcher(self._copy)
+        self._copy_soon = batched(self._copy_together)
 
     async def follow(self, records: Sequence[Stored]) -> None:
         """The write stands whether or not this succeeds."""
-        await asyncio.gather(*(attempt(partial(self._copy_one, record)) for record in records))
+        if records:
+            await attempt(partial(self._copy_soon, records))
 
     async def sweep(self) -> None:
         if records := await self._bodies.unmirrored(_SWEEP_BATCH):
             await self._copy(records)
 
-    async def _copy(self, records: list[Stored]) -> list[Stored]:
+    async def _copy_together(self, writes: list[Sequence[Stored]]) -> None:
+        await self._copy([record for records in writes for record in records])
+
+    async def _copy(self, records: list[Stored]) -> None:
         documents = [(Target.stored_as(record, self._kinds), record) for record in records]
         await self._catalogue.mirror(documents)
         await self._artifacts.clear_before(
@@ -51,4 +54,3 @@ class Mirror:
             if record.audit_event:
                 await self._outbox.add(v1.Event.FromString(record.audit_event))
         await self._bodies.mark_mirrored(records)
-        return records

@@ -15,20 +15,21 @@ from datadownload.errors import InvalidArgument
 from datadownload_services.document.records import Stored, Target, check_summary, existing, refused
 from datadownload_services.document.revisions import Content, Day
 from datadownload_services.document.store.catalogue import Catalogue
-from datadownload_services.document.store.entries import Entries, Tally, entry_id_of
+from datadownload_services.document.store.entries import Entries, Entry, Tally, entry_id_of
 from datadownload_services.kinds.registry import Kinds
 from datadownload_services.runtime.clock import Clock
 from datadownload_services.runtime.objects.checksums import Checksums
 from datadownload_services.runtime.objects.ledger import Ledger
 from datadownload_services.runtime.objects.s3 import CHUNK_SIZE, ObjectMissing
 from datadownload_services.runtime.objects.spool import BodyDigest
-from datadownload_services.runtime.stores.mongo import Mongo, Record, Session
+from datadownload_services.runtime.stores.mongo import Mongo, Session
 from datadownload_services.runtime.threads import in_thread
 from datadownload_services.runtime.work.outbox import Outbox
 from datadownload_services.runtime.work.turns import Turns
 from datadownload_services.trust import doubts, settling
 from datadownload_services.trust.files import FileCheck, file_facts
 from datadownload_services.trust.refusal import Refusal
+from datadownload_services.trust.states import Event
 
 # Each holds a few parts in memory. The others wait, on their senders' disks.
 _LARGE_UPLOADS = 2
@@ -46,12 +47,12 @@ class _Upload:
     is_sound: bool
     is_hollow: bool
 
-    def spoils(self, entry: Record) -> bool:
+    def spoils(self, entry: Entry) -> bool:
         """Whether it is broken or empty, while the stored file is whole and holds something."""
         size = self.checksums.size
-        if entry.get("damaged") or not entry["size"]:
+        if entry.damaged or not entry.size:
             return False
-        return self.is_damaged or ((self.is_hollow or not size) and size < entry["size"])
+        return self.is_damaged or ((self.is_hollow or not size) and size < entry.size)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -226,13 +227,13 @@ class StoredFiles:
         document_id = day.next_id if held.is_sealed else held.id
         old = await self.entries.get(document_id, entry_id_of(document_id, upload.file), session)
         stays = False
-        if old and "object" in old:
+        if old and old.object:
             if not held.is_sealed and day.is_guarded(day.fetch(header.rules, v1.Facts())):
                 stays = day.is_taken and upload.spoils(old)
-                _note_spoiled(day, old["_id"], is_spoiled=stays and not old["final"])
+                _note_spoiled(day, old.id, is_spoiled=stays and not old.final)
             if stays:
                 await self.objects.publish(upload.key, session, subject=document_id)
-            await self.objects.retire({"_id": upload.key if stays else old["object"]}, session)
+            await self.objects.retire(upload.key if stays else old.object, session)
         if not stays:
             await self._point(day, document_id, upload, session)
         await self._sum_up(header, day, session)
@@ -267,7 +268,7 @@ class StoredFiles:
     async def _point(self, day: Day, document_id: str, upload: _Upload, session: Session) -> None:
         target, began = day.target, day.first.round_began_at
         assert began
-        state = settling.state_after_fetch(
+        verdict = settling.verdict_on_fetch(
             target.kind, target.unit, began, is_sound=upload.is_sound
         )
         await self.objects.publish(upload.key, session, subject=document_id)
@@ -279,7 +280,7 @@ class StoredFiles:
             checksums=upload.checksums,
             round_id=day.first.fence,
             fetched_at=began,
-            final=state == "frozen",
+            final=verdict is Event.SETTLE,
             damaged=upload.is_damaged,
         )
 
@@ -295,23 +296,23 @@ class StoredFiles:
         """What today's rules find in the stored files."""
         count, damaged, has_content = 0, [], True
         async with aclosing(self.entries.of_documents([record.id])) as pages:
-            stored = [entry async for page in pages for entry in page if "object" in entry]
+            stored = [entry async for page in pages for entry in page if entry.object]
         for entry in stored:
-            count += bool(entry["size"] or entry["ids"])
-            check = FileCheck(entry["name"], rules, self.most_bytes)
+            count += bool(entry.size or entry.ids)
+            check = FileCheck(entry.name, rules, self.most_bytes)
             if not (check.looks and count):
                 continue
             try:
-                async with aclosing(self.objects.read(entry["object"], 0, entry["size"])) as chunks:
+                async with aclosing(self.objects.read(entry.object, 0, entry.size)) as chunks:
                     async for chunk in chunks:
                         await in_thread(partial(check.add, chunk))
-                damaged += [entry["name"]] * check.is_damaged()
+                damaged += [entry.name] * check.is_damaged()
                 has_content = not check.is_hollow
             except Refusal as refusal:
                 return doubts.refused_facts(str(refusal))
             except ObjectMissing:
-                return doubts.refused_facts(f"{entry['name']} is missing from the object store")
-        is_one_file = count and not stored[0]["ids"]
+                return doubts.refused_facts(f"{entry.name} is missing from the object store")
+        is_one_file = count and not stored[0].ids
         return file_facts(count, damaged, has_content=bool(is_one_file) and has_content)
 
     async def _change(self, target: Target, step: Step, *revisions: int) -> Stored:
@@ -329,7 +330,7 @@ class StoredFiles:
 
     async def _remove_files(self, document_id: str, session: Session) -> None:
         await self.entries.remove_all(document_id, session)
-        await self.objects.retire({"subject": document_id}, session)
+        await self.objects.retire_all_of(document_id, session)
 
 
 def _note_spoiled(day: Day, entry_id: str, *, is_spoiled: bool) -> None:

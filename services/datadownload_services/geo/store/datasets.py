@@ -10,15 +10,8 @@ from datadownload_services.geo import rules
 from datadownload_services.runtime.clock import Clock
 from datadownload_services.runtime.ids import new_id
 from datadownload_services.runtime.rpc.paging import Page
-from datadownload_services.runtime.stores.mongo import (
-    Collection,
-    Mongo,
-    Record,
-    Session,
-    find,
-    index,
-    matching,
-)
+from datadownload_services.runtime.stores.mongo import Mongo, Session
+from datadownload_services.runtime.stores.queries import Collection, Record, find, index, matching
 from datadownload_services.runtime.work.outbox import Outbox
 
 _TEXTS = ("name", "subtype", "source", "division_field")

@@ -9,14 +9,8 @@ from datadownload.errors import InvalidArgument, NotFound
 from datadownload_services.geo.rules import MAX_NAME
 from datadownload_services.runtime import division_codes
 from datadownload_services.runtime.rpc.paging import Page
-from datadownload_services.runtime.stores.mongo import (
-    Collection,
-    Mongo,
-    Record,
-    Session,
-    find,
-    literal_pattern,
-)
+from datadownload_services.runtime.stores.mongo import Mongo, Session
+from datadownload_services.runtime.stores.queries import Collection, Record, find, literal_pattern
 from datadownload_services.runtime.work.outbox import Outbox
 
 

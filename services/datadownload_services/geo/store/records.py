@@ -9,20 +9,21 @@ from pymongo.errors import DuplicateKeyError
 from datadownload import v1
 from datadownload_services.geo.rules import CATEGORIES
 from datadownload_services.runtime.enums import ShortNames
-from datadownload_services.runtime.ids import id_bounds
-from datadownload_services.runtime.rpc.access import listed_for
 from datadownload_services.runtime.rpc.paging import Page
-from datadownload_services.runtime.stores.mongo import (
+from datadownload_services.runtime.stores.mongo import Mongo
+from datadownload_services.runtime.stores.queries import (
     Collection,
-    Mongo,
     Record,
     aggregate,
     find,
+    id_bounds,
     index,
+    listed_for,
     matching,
 )
 
 _STATES = ShortNames(v1.PackageState, v1.PACKAGE_STATE_UNSPECIFIED)
+_COMPLETE = _STATES.name(v1.PACKAGE_STATE_COMPLETE)
 
 
 class Records:
@@ -50,8 +51,8 @@ class Records:
             "size": record.size,
         }
         # A job does not end again once it is complete, even if its workers' clocks differ.
-        earlier: Record = {"_id": record.id, "state": {"$ne": "complete"}}
-        if fields["state"] != "complete":
+        earlier: Record = {"_id": record.id, "state": {"$ne": _COMPLETE}}
+        if fields["state"] != _COMPLETE:
             earlier["finished_at"] = {"$lte": finished_at}
         with suppress(DuplicateKeyError):
             await self._records.replace_one(earlier, fields, upsert=True)
@@ -75,7 +76,7 @@ class Records:
         self, request: v1.ListExtractStatisticsRequest, user: v1.User
     ) -> tuple[Sequence[v1.ExtractStatistic], str]:
         page = Page.of(request)
-        wanted = matching(state="complete", user_key=request.user.lower())
+        wanted = matching(state=_COMPLETE, user_key=request.user.lower())
         is_sum = request.all_users and not request.user and not request.by_user
         key = {"user": "" if is_sum else "$user", "category": "$category", "subtype": "$subtype"}
         sums = {name: {"$sum": f"${name}"} for name in ("feature_count", "size")}
@@ -92,7 +93,7 @@ class Records:
     async def download_counts(self, dataset_ids: Sequence[str]) -> dict[str, int]:
         groups = await aggregate(
             self._records,
-            {"$match": {"dataset_id": {"$in": dataset_ids}, "state": "complete"}},
+            {"$match": {"dataset_id": {"$in": dataset_ids}, "state": _COMPLETE}},
             {"$group": {"_id": "$dataset_id", "count": {"$sum": 1}}},
         )
         return {group["_id"]: group["count"] for group in groups}

@@ -6,11 +6,12 @@ from datadownload_services.package.admission import Admission
 from datadownload_services.package.exports import naming
 from datadownload_services.package.exports.registry import Modules
 from datadownload_services.package.exports.writing import FORMATS
+from datadownload_services.package.records import MAIN_QUEUE, Order, Package, PackageType
+from datadownload_services.package.store.singles import Singles
 from datadownload_services.runtime.clock import Clock
-from datadownload_services.runtime.stores.mongo import Collection, Mongo, Record, Session
+from datadownload_services.runtime.stores.mongo import Mongo, Session
 from datadownload_services.runtime.work.outbox import Outbox
 
-_TEMPLATE = {"_id": "export names"}
 _MAX_FILTER = 4000
 # A page may send its list's whole query.
 _IGNORED = ("pageSize", "pageToken")
@@ -22,18 +23,18 @@ class Exports:
         modules: Modules,
         admission: Admission,
         mongo: Mongo,
-        settings: Collection,
+        singles: Singles,
         outbox: Outbox,
         clock: Clock,
     ) -> None:
         self.modules = modules
         self._admission = admission
         self._mongo = mongo
-        self._settings = settings
+        self._singles = singles
         self._outbox = outbox
         self._clock = clock
 
-    async def create(self, request: v1.CreateExportRequest, user: v1.User) -> Record:
+    async def create(self, request: v1.CreateExportRequest, user: v1.User) -> Package:
         extension = request.format or next(iter(FORMATS))
         if extension not in FORMATS:
             raise InvalidArgument.of("format", f"choose from {', '.join(FORMATS)}")
@@ -45,30 +46,26 @@ class Exports:
         name = naming.file_name(
             await self.template(), request.module, table.title, self._clock(), extension
         )
-        return await self._admission.submit(
-            user,
-            request,
-            request.request_id,
-            # As pairs, since MongoDB gives meaning to some keys.
-            asked={
-                "type": "export",
-                "module": request.module,
-                "filters": sorted(filters.items()),
-                "format": extension,
-            },
-            about={"title": table.title, "file_name": name, "total": table.estimate or 0},
+        order = Order(
+            type=PackageType.EXPORT,
+            module=request.module,
+            filters=tuple(sorted(filters.items())),
+            format=extension,
+            queue=MAIN_QUEUE,
+            title=table.title,
+            file_name=name,
+            total=table.estimate or 0,
         )
+        return await self._admission.submit(order, user, request, request.request_id)
 
     async def template(self) -> v1.NameTemplate:
-        stored = await self._settings.find_one(_TEMPLATE)
-        return v1.NameTemplate.FromString(stored["template"]) if stored else naming.DEFAULT
+        return await self._singles.template() or naming.DEFAULT
 
     async def set_template(self, template: v1.NameTemplate, user: v1.User) -> None:
         example = self.preview(template).example
 
         async def steps(session: Session) -> None:
-            record = {"template": template.SerializeToString()}
-            await self._settings.replace_one(_TEMPLATE, record, upsert=True, session=session)
+            await self._singles.set_template(template, session)
             await self._outbox.audit(user, "export.naming", "template", example, session)
 
         await self._mongo.transaction(steps)

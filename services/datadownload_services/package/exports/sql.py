@@ -5,13 +5,11 @@ from contextlib import asynccontextmanager
 from datetime import UTC, date, datetime
 from typing import Any
 
-import asyncpg
 import structlog
 
 from datadownload import v1
 from datadownload.errors import FailedPrecondition, InvalidArgument, Unavailable
 from datadownload_services.package.exports.modules import ExportModule, ExportTable, Filters, Rows
-from datadownload_services.runtime.outages import is_outage
 from datadownload_services.runtime.settings import SqlModuleSettings, bad_setting
 from datadownload_services.runtime.stores import named_sql
 from datadownload_services.runtime.stores.postgres import Connection, Pool
@@ -111,12 +109,11 @@ class SqlModule:
         try:
             async with named_sql.reading(self._pool) as connection:
                 yield connection
-        except (OSError, asyncpg.PostgresError, asyncpg.InterfaceError) as error:
-            # Its text may name a table.
+        except named_sql.SqlFailed as error:
             log.warning("an export's query failed", module=self._key, error=repr(error))
-            if isinstance(error, OSError) or is_outage(error):
+            if not isinstance(error, named_sql.Refused):
                 raise Unavailable("the module's database is away or too slow") from None
-            raise self._broken(f"was refused ({type(error).__name__}); the log says why") from None
+            raise self._broken(f"was refused ({error.cause_name}); the log says why") from None
 
     def _broken(self, problem: str) -> FailedPrecondition:
         return FailedPrecondition(f"{self._key}.query {problem}", reason="BAD_MODULE")

@@ -10,17 +10,16 @@ from typing import IO, BinaryIO
 from datadownload import v1
 from datadownload.v1 import stubs
 from datadownload_services.formats.csv import write_csv
-from datadownload_services.formats.sheet import Batch, CellType, Column, Sheet
+from datadownload_services.formats.sheet import Batch, Column, Sheet
 from datadownload_services.formats.xlsx import write_xlsx
 from datadownload_services.package.exports import cells
 from datadownload_services.package.exports.modules import ExportTable, Rows
 from datadownload_services.package.exports.registry import Modules, in_time
 from datadownload_services.package.producer import Progress, Unproducible
-from datadownload_services.package.store.packages import made_as
+from datadownload_services.package.records import Package
 from datadownload_services.runtime.objects.files import read_local
 from datadownload_services.runtime.objects.object_writer import ObjectWriter
 from datadownload_services.runtime.settings import ExportSettings
-from datadownload_services.runtime.stores.mongo import Record
 from datadownload_services.runtime.threads import in_thread
 
 # The default first.
@@ -55,7 +54,7 @@ class _Spool:
 
     def sheet(self, title: str) -> Sheet:
         widths = (min(width, _WIDEST) + 2 for width in self._widths)
-        columns = [Column(h, CellType.ANY, w) for h, w in zip(self._headers, widths, strict=True)]
+        columns = [Column(h, w) for h, w in zip(self._headers, widths, strict=True)]
         return Sheet(title, columns, self._batches())
 
     def _batches(self) -> Iterator[Batch]:
@@ -72,16 +71,16 @@ class Exporting:
         self._accounts = accounts
         self._settings = settings
 
-    async def produce(self, package: Record, upload: ObjectWriter, progress: Progress) -> int:
+    async def produce(self, package: Package, upload: ObjectWriter, progress: Progress) -> int:
         # As the owner is now, who may have lost rights while the job waited.
-        asked = v1.AuthenticateRequest(user_id=package["owner_id"])
+        asked = v1.AuthenticateRequest(user_id=package.owner_id)
         owner = await self._accounts.authenticate(asked)
-        table = await self._modules.table(package["module"], owner, dict(package["filters"]))
-        await progress(0, table.estimate or 0, now=True, also=made_as(owner))
+        table = await self._modules.table(package.module, owner, dict(package.filters))
+        await progress(0, table.estimate or 0, now=True, also=lambda it: it.needing(owner))
         with tempfile.TemporaryFile() as rows, tempfile.TemporaryFile() as file:
             spool = _Spool(rows, table.headers)
             count = await self._gather(table, spool, progress)
-            await in_thread(partial(FORMATS[package["format"]], file, spool.sheet(table.title)))
+            await in_thread(partial(FORMATS[package.format], file, spool.sheet(table.title)))
             file.flush()
             async for chunk in read_local(file, 0, file.tell()):
                 await upload.write(chunk)

@@ -22,8 +22,8 @@ def spool_clip(clip: Path, contents: v1.ClipContents, body: Spool, now: datetime
     """Blocks, and yields now and then so that it can be cancelled."""
     described = clip.with_name(_CONTENTS)
     described.write_bytes(contents.SerializeToString())
-    body.add(v1.BodyPart(file=v1.ListedFile(name=f"{STEM}.zip")))
-    with ZipWriter(lambda data: body.add(v1.BodyPart(chunk=data)), now) as writer:
+    body.append(v1.BodyPart(file=v1.ListedFile(name=f"{STEM}.zip")))
+    with ZipWriter(lambda data: body.append(v1.BodyPart(chunk=data)), now) as writer:
         for file in (described, *(sorted(clip.iterdir()) if clip.is_dir() else [clip])):
             sums = Checksums()
             for chunk in _chunks(file.open("rb")):

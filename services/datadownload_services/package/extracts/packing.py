@@ -4,6 +4,7 @@ import asyncio
 import json
 import tempfile
 from collections.abc import Awaitable, Callable, Coroutine
+from dataclasses import replace
 from functools import partial
 from typing import Any, TypeVar
 
@@ -16,10 +17,10 @@ from datadownload_services.package.extracts.clip_file import STEM, StoredClip
 from datadownload_services.package.extracts.clips import Clips
 from datadownload_services.package.extracts.passwords import PasswordSafe, new_password
 from datadownload_services.package.producer import Progress, Unproducible
+from datadownload_services.package.records import Package
 from datadownload_services.runtime.background import cancel_all
 from datadownload_services.runtime.clock import Clock
 from datadownload_services.runtime.objects.object_writer import ObjectWriter
-from datadownload_services.runtime.stores.mongo import Record
 from datadownload_services.runtime.threads import from_thread, in_thread
 
 T = TypeVar("T")
@@ -40,7 +41,7 @@ class Extracting:
         self._safe = safe
         self._clock = clock
 
-    async def produce(self, package: Record, upload: ObjectWriter, progress: Progress) -> int:
+    async def produce(self, package: Package, upload: ObjectWriter, progress: Progress) -> int:
         layers, password = [0, 0], new_password()
 
         def on_layer(done: int, total: int) -> None:
@@ -53,17 +54,18 @@ class Extracting:
             )
         except GeodatabaseError as error:
             raise Unproducible(str(error)) from None
-        made = {
-            "made": extract.SerializeToString(),
-            "contents": contents.SerializeToString(),
-            "password": self._safe.seal(password, package["_id"]),
-        }
-        await progress(extract.layer_count, extract.layer_count, now=True, also=made)
+        sealed, count = self._safe.seal(password, package.id), extract.layer_count
+        await progress(
+            count,
+            count,
+            now=True,
+            also=lambda it: replace(it, made=extract, contents=contents, password=sealed),
+        )
         return extract.layer_count
 
     async def _pack(
         self,
-        package: Record,
+        package: Package,
         upload: ObjectWriter,
         password: str,
         on_layer: Callable[[int, int], None],
@@ -71,9 +73,9 @@ class Extracting:
         # Again, since the owner may have lost rights while the job waited.
         order = await self._geo.resolve_extract(
             v1.ResolveExtractRequest(
-                dataset=package["dataset_id"],
-                division_code=package["division_code"],
-                format=package["format"],
+                dataset=package.dataset_id,
+                division_code=package.division_code,
+                format=package.format,
             )
         )
         document_id, reused = await self._clips.obtain(order, on_layer)

@@ -5,9 +5,9 @@ from datadownload.errors import FailedPrecondition
 from datadownload.v1 import stubs
 from datadownload_services.formats.zip_names import MemberNames
 from datadownload_services.package.admission import Admission
+from datadownload_services.package.records import Order, Package, PackageType
 from datadownload_services.runtime.clock import Clock
 from datadownload_services.runtime.rpc.paging import within
-from datadownload_services.runtime.stores.mongo import Record
 
 # Each has places of its own in every worker, so that none blocks another.
 QUEUES = {
@@ -25,7 +25,7 @@ class Extracts:
         self._admission = admission
         self._clock = clock
 
-    async def create(self, request: v1.CreateExtractRequest, user: v1.User) -> Record:
+    async def create(self, request: v1.CreateExtractRequest, user: v1.User) -> Package:
         if self._geo is None:
             problem = "extracts are not set up on this server; they need the setting geo.folder"
             raise FailedPrecondition(problem, reason="NOT_SET_UP")
@@ -46,21 +46,15 @@ class Extracts:
             priority=priority,
         )
         name = f"{dataset.name}_{division.code}_{self._clock():%Y%m%d%H%M%S}.zip"
-        return await self._admission.submit(
-            user,
-            request,
-            request.request_id,
-            asked={
-                "type": "extract",
-                "dataset_id": dataset.id,
-                "division_code": division.code,
-                "format": order.format,
-                "priority": priority,
-            },
-            about={
-                "queue": QUEUES[dataset.category],
-                "title": f"{dataset.name}: {division.name or division.code}",
-                "file_name": MemberNames().assign([name]),
-                "extract": extract.SerializeToString(),
-            },
+        job = Order(
+            type=PackageType.EXTRACT,
+            dataset_id=dataset.id,
+            division_code=division.code,
+            format=order.format,
+            priority=priority,
+            queue=QUEUES[dataset.category],
+            title=f"{dataset.name}: {division.name or division.code}",
+            file_name=MemberNames().assign([name]),
+            extract=extract,
         )
+        return await self._admission.submit(job, user, request, request.request_id)

@@ -7,7 +7,8 @@ from datadownload import v1
 from datadownload_services.kinds.kind import Kind
 from datadownload_services.runtime.clock import utc_now
 from datadownload_services.runtime.settings import PackageSettings
-from datadownload_services.runtime.stores.mongo import Collection, Mongo, index
+from datadownload_services.runtime.stores.mongo import Mongo
+from datadownload_services.runtime.stores.queries import Collection, index
 
 # Far beyond the time from a job's first page to its end.
 _MARGIN = timedelta(days=30)

@@ -1,40 +1,36 @@
-"""Package records: every query, and the indexes."""
+"""Packages' records."""
 
 from collections.abc import Awaitable, Callable, Sequence
-
-from pymongo import ReturnDocument
+from datetime import datetime
 
 from datadownload import v1
 from datadownload.errors import NotFound
-from datadownload_services.runtime.enums import ShortNames
-from datadownload_services.runtime.ids import id_bounds
-from datadownload_services.runtime.rpc.access import listed_for, visible_to
-from datadownload_services.runtime.rpc.paging import Page
-from datadownload_services.runtime.stores.mongo import (
-    Collection,
-    Mongo,
+from datadownload_services.package.records import PACKAGE_TYPES, Package, PackageType
+from datadownload_services.package.states import ACTIVE, PACKAGE_STATES, PackageState
+from datadownload_services.runtime.clock import Clock
+from datadownload_services.runtime.rpc.paging import MAX_PAGE_SIZE, Page
+from datadownload_services.runtime.stores.mongo import Mongo
+from datadownload_services.runtime.stores.queries import (
+    EXISTS,
     Query,
-    Record,
     Session,
-    find,
+    id_bounds,
     index,
+    listed_for,
     matching,
     sparse_index,
+    visible_to,
 )
-from datadownload_services.runtime.stores.requests import REQUEST_INDEX
-from datadownload_services.runtime.work.claims import CLAIM_INDEX, DUE_INDEX
+from datadownload_services.runtime.stores.records import Records
+from datadownload_services.runtime.work.claims import CLAIM_INDEX, DUE_INDEX, Claims, held
+from datadownload_services.runtime.work.once import REQUEST_INDEX, create_once
 from datadownload_services.runtime.work.signals import Signals
-
-PACKAGE_STATES = ShortNames(v1.PackageState, v1.PACKAGE_STATE_UNSPECIFIED)
-PACKAGE_TYPES = ShortNames(v1.PackageType, v1.PACKAGE_TYPE_UNSPECIFIED)
-ACTIVE = ("pending", "running")
-# Of every job that is not an extract.
-MAIN_QUEUE = "packages"
 
 # Only the worker needs the chosen paths, which may be megabytes.
 _WITHOUT_PATHS = {"paths": False}
 
-Also = Callable[[Record, Session], Awaitable[object]]
+# Gets the package as it has become, in the same transaction.
+Also = Callable[[Package, Session], Awaitable[object]]
 
 
 def topic(package_id: str) -> str:
@@ -42,21 +38,16 @@ def topic(package_id: str) -> str:
     return f"package:{package_id}"
 
 
-def made_as(user: v1.User) -> Record:
-    """The field with the rights that a package's file was made with, and that its reader needs."""
-    rights = v1.User(admin=user.admin, grants=user.grants, division=user.division)
-    return {"made_as": rights.SerializeToString()}
-
-
 class Packages:
-    def __init__(self, mongo: Mongo, records: Collection, signals: Signals) -> None:
-        self.records = records
+    def __init__(self, mongo: Mongo, records: Records[Package], signals: Signals) -> None:
+        self._records = records
+        self._collection = records.collection
         self._mongo = mongo
         self._signals = signals
 
     @classmethod
     async def open(cls, mongo: Mongo, signals: Signals) -> "Packages":
-        records = await mongo.collection(
+        collection = await mongo.collection(
             "Package",
             index("owner", "owner_id", "_id"),
             index("state", "state", "_id"),
@@ -66,19 +57,20 @@ class Packages:
             DUE_INDEX,
             REQUEST_INDEX,
         )
-        return cls(mongo, records, signals)
+        return cls(mongo, Records(collection, Package), signals)
 
-    async def get(self, package_id: str, user: v1.User) -> Record:
-        package = await self.records.find_one(
-            {"_id": package_id, **visible_to(user)}, _WITHOUT_PATHS
-        )
-        if package is None:
-            raise NotFound(f"there is no package {package_id[:64]!r}")
-        return package
+    def claims(self, queue: str, clock: Clock, ttl: float) -> Claims[Package]:
+        return Claims(self._records, clock, ttl, only={"queue": queue})
+
+    async def get(self, package_id: str, user: v1.User, session: Session | None = None) -> Package:
+        query = {"_id": package_id, **visible_to(user)}
+        if package := await self._records.one(query, session, fields=_WITHOUT_PATHS):
+            return package
+        raise NotFound(f"there is no package {package_id[:64]!r}")
 
     async def page(
         self, request: v1.ListPackagesRequest, user: v1.User
-    ) -> tuple[Sequence[Record], str]:
+    ) -> tuple[Sequence[Package], str]:
         page = Page.of(request)
         query = {
             "_id": id_bounds(request.created_after, request.created_before, page.cursor),
@@ -89,40 +81,94 @@ class Packages:
             ),
             **({"dead_letter": True} if request.dead_letters else {}),
         }
-        found = await find(
-            self.records, query, sort="-_id", limit=page.probe, fields=_WITHOUT_PATHS
+        found = await self._records.find(
+            query, sort="-_id", limit=page.probe, fields=_WITHOUT_PATHS
         )
-        return page.cut(found, lambda package: package["_id"])
+        return page.cut(found, lambda package: package.id)
 
-    async def change(
-        self, condition: Query, update: Query, also: Also | None = None
-    ) -> Record | None:
-        """`also` shares the transaction. None if no package meets the condition."""
+    async def past_their_time(self, now: datetime) -> list[Package]:
+        due = {"state": PackageState.COMPLETE, "expires_at": {"$lte": now}}
+        return await self._records.find(due, limit=MAX_PAGE_SIZE, fields=_WITHOUT_PATHS)
 
-        async def steps(session: Session | None) -> Record | None:
-            package: Record | None = await self.records.find_one_and_update(
-                condition,
-                update,
-                _WITHOUT_PATHS,
-                return_document=ReturnDocument.AFTER,
-                session=session,
-            )
-            if package and also and session:
-                await also(package, session)
-            return package
+    async def without_rights(self, package_id: str = "") -> Package | None:
+        """One that was made before packages recorded the rights that they need."""
+        query = {
+            "state": PackageState.COMPLETE,
+            "type": {"$ne": PackageType.EXTRACT},
+            "made_as": {"$not": EXISTS},
+        }
+        return await self._records.one(query | matching(_id=package_id))
 
-        if package := await (self._mongo.transaction(steps) if also else steps(None)):
-            await self._signals.send(topic(package["_id"]))
-        return package
+    async def twin_of(self, package: Package, since: datetime, session: Session) -> Package | None:
+        twins = {
+            "owner_id": package.owner_id,
+            "state": {"$in": ACTIVE},
+            "fingerprint": package.fingerprint,
+            "created_at": {"$gt": since},
+            "_id": {"$ne": package.id},
+        }
+        return await self._records.one(twins, session)
 
-    async def remove(self, package: Record, also: Also) -> bool:
-        """False if the package has changed its state since it was read."""
+    async def count_unfinished(self, owner_id: str, session: Session) -> int:
+        query = {"owner_id": owner_id, "state": {"$in": ACTIVE}}
+        return await self._collection.count_documents(query, session=session)
+
+    async def count_waiting(self, session: Session, queue: str = "") -> int:
+        query = matching(state=PackageState.PENDING, queue=queue)
+        return await self._collection.count_documents(query, session=session)
+
+    async def create_once(self, package: Package, insertion: Awaitable[object]) -> Package:
+        return await create_once(self._records, package, insertion)
+
+    async def add(self, package: Package, session: Session) -> None:
+        await self._records.insert(package, session)
+
+    async def save(self, before: Package, after: Package, session: Session) -> None:
+        """In the transaction that read it. Whoever commits that calls `announce`."""
+        update = self._records.difference(before, after)
+        await self._collection.update_one({"_id": before.id}, update, session=session)
+
+    async def announce(self, package_id: str) -> None:
+        await self._signals.send(topic(package_id))
+
+    async def change(self, before: Package, after: Package, also: Also | None = None) -> bool:
+        """False if its state or its claim has changed since it was read."""
+        # A claim that was taken meanwhile would outlive the change.
+        unchanged = {"_id": before.id, "state": before.state, "claim": before.claim or None}
+        return await self._change(unchanged, before, after, also)
+
+    async def change_claimed(
+        self, before: Package, after: Package, also: Also | None = None
+    ) -> bool:
+        """False if the claim has been lost."""
+        return await self._change(held(before), before, after, also)
+
+    async def remove(self, package: Package, also: Also) -> bool:
+        """False if its state has changed since it was read."""
 
         async def steps(session: Session) -> bool:
-            condition = {"_id": package["_id"], "state": package["state"]}
-            removed = (await self.records.delete_one(condition, session=session)).deleted_count
+            condition = {"_id": package.id, "state": package.state}
+            removed = (await self._collection.delete_one(condition, session=session)).deleted_count
             if removed:
                 await also(package, session)
             return bool(removed)
 
         return await self._mongo.transaction(steps)
+
+    async def forget_expired(self, before: datetime) -> None:
+        query = {"state": PackageState.EXPIRED, "expires_at": {"$lte": before}}
+        await self._collection.delete_many(query)
+
+    async def _change(
+        self, condition: Query, before: Package, after: Package, also: Also | None
+    ) -> bool:
+        async def steps(session: Session | None) -> bool:
+            update = self._records.difference(before, after)
+            result = await self._collection.update_one(condition, update, session=session)
+            if result.matched_count and also and session:
+                await also(after, session)
+            return bool(result.matched_count)
+
+        if is_changed := await (self._mongo.transaction(steps) if also else steps(None)):
+            await self.announce(before.id)
+        return is_changed

@@ -48,7 +48,11 @@ class Batch:
 
 class Contents:
     def __init__(
-        self, tasks: stubs.TaskService, pages: MessageFile, report: Report, plan: MergePlan | None
+        self,
+        tasks: stubs.TaskService,
+        pages: MessageFile[v1.ListTaskContentsResponse],
+        report: Report,
+        plan: MergePlan | None,
     ) -> None:
         self.file_count = 0
         self._tasks = tasks
@@ -69,7 +73,7 @@ class Contents:
         return before
 
     def batches(self) -> Iterator[Batch]:
-        pages = self._pages.messages(v1.ListTaskContentsResponse)
+        pages = self._pages.messages()
         for task_id, page in zip(self._task_ids, pages, strict=True):
             yield Batch(task_id, page.documents)
 

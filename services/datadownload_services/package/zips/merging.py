@@ -2,24 +2,26 @@
 
 import errno
 import tempfile
-from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
+from collections.abc import AsyncGenerator, Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import aclosing
 from functools import partial
 from typing import BinaryIO
 
+import pyarrow as pa
+
 from datadownload import v1
 from datadownload.errors import DataLoss
 from datadownload.v1 import stubs
 from datadownload_services.formats.csv import CsvWriter
-from datadownload_services.formats.typed_table import Field, TableWriter
+from datadownload_services.formats.parquet import ParquetWriter
 from datadownload_services.formats.zip_names import MemberNames
 from datadownload_services.package.archive import Archive
 from datadownload_services.package.producer import Unproducible, blaming
 from datadownload_services.package.store.holdings import NotePacked
 from datadownload_services.package.zips.contents import PAGE_SIZE, file_parts
 from datadownload_services.package.zips.merge_plan import Page, PlannedTable
-from datadownload_services.package.zips.merged_table import Layout, Tally, count_rows, is_final
+from datadownload_services.package.zips.merged_table import Layout, Tally, is_final
 from datadownload_services.package.zips.report import Report
 from datadownload_services.runtime.objects.checksums import Checksums
 from datadownload_services.runtime.objects.files import read_local
@@ -31,16 +33,9 @@ _BATCH_BYTES = 512 * 1024
 Replies = list[v1.BatchOpenRowsResponse]
 
 
-def _parquet_writer(out: BinaryIO, fields: Sequence[Field]) -> TableWriter:
-    # Only a worker that writes Parquet pays for pyarrow's memory.
-    from datadownload_services.formats.parquet import ParquetWriter
-
-    return ParquetWriter(out, fields)
-
-
-_WRITERS: dict[str, Callable[[BinaryIO, Sequence[Field]], TableWriter]] = {
-    "csv": CsvWriter,
-    "parquet": _parquet_writer,
+_WRITERS: dict[str, Callable[[BinaryIO, pa.Schema], CsvWriter | ParquetWriter]] = {
+    "csv": lambda out, schema: CsvWriter(out, schema.names),
+    "parquet": ParquetWriter,
 }
 
 
@@ -88,7 +83,7 @@ class Merging:
 
         # Spread over the shared threads, a Parquet writer takes several times the memory.
         with ThreadPoolExecutor(1, thread_name_prefix="table") as thread:
-            writer = await in_thread(partial(_WRITERS[format_name], file, layout.fields), thread)
+            writer = await in_thread(partial(_WRITERS[format_name], file, layout.schema), thread)
             try:
                 async for page in from_thread(table.pages(PAGE_SIZE)):
                     async with aclosing(self._read(page, tally)) as batches:
@@ -110,8 +105,8 @@ class Merging:
                     with blaming("/".join(file_parts(file, ""))):
                         if (reply := await anext(replies, None)) is None:
                             raise DataLoss("it ended early")
-                    if reply.document.row_count:
-                        rows += count_rows(reply.rows)
+                    if reply.rows.count:
+                        rows += reply.rows.count
                         gathered.append(reply)
                         size += reply.ByteSize()
                     if size >= _BATCH_BYTES:

@@ -2,7 +2,7 @@
 
 from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import aclosing, closing, nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from datadownload import v1
@@ -13,8 +13,8 @@ from datadownload_services.formats.zip_names import MemberNames
 from datadownload_services.kinds.registry import Kinds
 from datadownload_services.package.archive import Archive, new_archive
 from datadownload_services.package.producer import Progress, blaming
+from datadownload_services.package.records import Package
 from datadownload_services.package.store.holdings import Holdings, NotePacked
-from datadownload_services.package.store.packages import made_as
 from datadownload_services.package.zips.contents import (
     Batch,
     Contents,
@@ -28,7 +28,6 @@ from datadownload_services.package.zips.report import Report, new_report
 from datadownload_services.runtime.clock import Clock
 from datadownload_services.runtime.objects.object_writer import ObjectWriter
 from datadownload_services.runtime.objects.spool import MessageFile
-from datadownload_services.runtime.stores.mongo import Record
 from datadownload_services.runtime.threads import from_thread, in_thread
 
 
@@ -47,19 +46,19 @@ class Packing:
         self._holdings = holdings
         self._clock = clock
 
-    async def pack(self, package: Record, upload: ObjectWriter, progress: Progress) -> int:
+    async def pack(self, package: Package, upload: ObjectWriter, progress: Progress) -> int:
         """Returns the number of files, in which each merged document counts as one."""
         kinds = await with_earlier_versions(self._kinds, self._documents)
         with (
-            MessageFile() as pages,
+            MessageFile(v1.ListTaskContentsResponse) as pages,
             new_report() as report,
             new_archive(upload, self._clock()) as archive,
-            closing(MergePlan(kinds)) if package["merge"] else nullcontext() as plan,
+            closing(MergePlan(kinds)) if package.merge else nullcontext() as plan,
         ):
             contents = Contents(self._tasks, pages, report, plan)
             note, listed_at = partial(self._holdings.add, upload.key), self._clock()
-            tasks = await contents.gather(package["task_ids"], package["paths"])
-            needed = v1.User(admin=any(task.owner_id != package["owner_id"] for task in tasks))
+            tasks = await contents.gather(package.task_ids, package.paths)
+            needed = v1.User(admin=any(task.owner_id != package.owner_id for task in tasks))
             members = _Members(archive, report, MemberNames([REPORT_NAME]), package)
             tables = await in_thread(plan.tables) if plan else []
             done, total = 0, contents.file_count + sum(table.document_count for table in tables)
@@ -69,10 +68,12 @@ class Packing:
                 done += count
                 await progress(done, total)
 
-            await progress(0, total, now=True, also={"listed_at": listed_at, **made_as(needed)})
+            await progress(
+                0, total, now=True, also=lambda it: replace(it.needing(needed), listed_at=listed_at)
+            )
             merging = Merging(self._documents, archive, report, members.names, advance, note)
             for table in tables:
-                await merging.add(table, package["merge"])
+                await merging.add(table, package.merge)
             async for batch in from_thread(contents.batches()):
                 async with aclosing(self._pack_batch(batch, members, kinds, note)) as packed:
                     async for _ in packed:
@@ -86,7 +87,7 @@ class Packing:
     ) -> AsyncGenerator[None, None]:
         request, packed = v1.BatchOpenRequest(), []
         for file in batch.files:
-            format_name = chosen_format(kinds.of(file), members.package["format"])
+            format_name = chosen_format(kinds.of(file), members.package.format)
             request.files.add(
                 document_id=file.document_id, entry_id=file.entry_id, format=format_name
             )
@@ -105,7 +106,7 @@ class _Members:
     archive: Archive
     report: Report
     names: MemberNames
-    package: Record
+    package: Package
 
     async def add(
         self,
@@ -123,7 +124,7 @@ class _Members:
             # A later task's fetch may have found no data where this task found some.
             self.report.add_empty(task_id, file, info.doubts, final=info.final)
         else:
-            folders = [task_id] if len(self.package["task_ids"]) > 1 else []
+            folders = [task_id] if len(self.package.task_ids) > 1 else []
             # A refresh may also have renamed a stored file. Listed files keep their distinct names.
             name = info.name if file.original_name else parts[-1]
             path = self.names.assign([*folders, *parts[:-1], parts[-1] if file.entry_id else name])

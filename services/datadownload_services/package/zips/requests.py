@@ -11,6 +11,7 @@ from datadownload_services.kinds.kind import Kind
 from datadownload_services.kinds.registry import Kinds
 from datadownload_services.package.admission import Admission
 from datadownload_services.package.messages import package_message
+from datadownload_services.package.records import MAIN_QUEUE, Order, PackageType
 from datadownload_services.package.zips.contents import PAGE_SIZE, chosen_format, file_parts
 from datadownload_services.package.zips.kind_versions import with_earlier_versions
 from datadownload_services.runtime.clock import Clock
@@ -59,24 +60,20 @@ class ZipRequests:
             kind = (await with_earlier_versions(self._kinds, self._documents)).of(file)
             if not (request.merge and kind.flat):
                 return self._direct(task_ids[0], file, kind, request.format)
-        package = await self._admission.submit(
-            user,
-            request,
-            request.request_id,
-            asked={
-                "type": "tasks",
-                "task_ids": task_ids,
-                "format": request.format,
-                "merge": request.merge,
-                "paths": list(request.paths),
-            },
-            about={
-                "title": _title(visible.tasks),
-                "file_name": zip_name(task_ids, self._clock()),
-                "total": 0 if request.paths else sum(task.file_count for task in visible.tasks),
-            },
+        order = Order(
+            type=PackageType.TASKS,
+            task_ids=tuple(task_ids),
+            format=request.format,
+            merge=request.merge,
+            paths=tuple(request.paths),
+            queue=MAIN_QUEUE,
+            title=_title(visible.tasks),
+            file_name=zip_name(task_ids, self._clock()),
+            total=0 if request.paths else sum(task.file_count for task in visible.tasks),
         )
-        return package_message(package)
+        return package_message(
+            await self._admission.submit(order, user, request, request.request_id)
+        )
 
     def _check(self, request: v1.CreatePackageRequest) -> None:
         if not request.task_ids:

@@ -1,6 +1,8 @@
 """The running size and checksums of a stream of bytes."""
 
 import hashlib
+from collections.abc import Iterable
+from typing import Self
 
 from isal import isal_zlib
 
@@ -10,6 +12,13 @@ class Checksums:
         self.size = 0
         self.crc32 = 0
         self._sha256 = hashlib.sha256()
+
+    @classmethod
+    def of(cls, pieces: Iterable[bytes]) -> Self:
+        sums = cls()
+        for piece in pieces:
+            sums.update(piece)
+        return sums
 
     def update(self, data: bytes) -> None:
         self.size += len(data)

@@ -65,3 +65,10 @@ async def read_local(file: IO[bytes], offset: int, length: int) -> AsyncGenerato
     end = offset + length
     for start in range(offset, end, CHUNK_SIZE):
         yield await asyncio.to_thread(os.pread, file.fileno(), min(CHUNK_SIZE, end - start), start)
+
+
+async def read_bytes(data: bytes, offset: int, length: int) -> AsyncGenerator[bytes, None]:
+    """A RangeReader over a file in memory."""
+    end = offset + length
+    for start in range(offset, end, CHUNK_SIZE):
+        yield data[start : min(start + CHUNK_SIZE, end)]

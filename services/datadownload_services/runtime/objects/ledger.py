@@ -1,40 +1,77 @@
 """The record of every object, from before its upload until after its deletion.
 
-    uploading ──publish──▶ live ──retire or expire──▶ retired ──▶ (gone)
-        └──give up or time out──▶ abandoned ──▶ (gone)
-
 Publishing and sweeping compete by compare-and-set on `state`. `due_at` says when the sweep looks
 at a record next. No TTL index may remove one, since its object would then stay for ever.
 """
 
-from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import aclosing, asynccontextmanager
-from datetime import datetime, timedelta
+from datetime import timedelta
+from enum import Enum, StrEnum, auto
 from functools import partial
 
+from pymongo import UpdateOne
+
 from datadownload.errors import Aborted
-from datadownload_services.runtime.background import attempt, renewing
+from datadownload_services.runtime.background import attempt
+from datadownload_services.runtime.batcher import batched
 from datadownload_services.runtime.clock import Clock
 from datadownload_services.runtime.ids import new_token
+from datadownload_services.runtime.keeper import Keeper
 from datadownload_services.runtime.objects.object_writer import ObjectWriter
 from datadownload_services.runtime.objects.s3 import ObjectMissing, ObjectStore
 from datadownload_services.runtime.stores.leases import ReaderLeases
-from datadownload_services.runtime.stores.mongo import (
+from datadownload_services.runtime.stores.queries import (
     Collection,
     Query,
     Record,
     Session,
     find,
+    index,
     sparse_index,
 )
 
 LEDGER_INDEX = sparse_index("due", "due_at", having="due_at")
+# For a ledger whose objects are retired by their subject.
+SUBJECT_INDEX = index("subject", "subject")
 
 # A paused writer may finish an upload after it was swept, so the sweep comes back for this long.
 _ABANDONED_FOR = timedelta(days=1)
 _SWEEP_BATCH = 500
 
 Unlink = Callable[[str], Awaitable[object]]
+
+
+class ObjectState(StrEnum):
+    UPLOADING = auto()
+    LIVE = auto()
+    # The sweep removes these two.
+    RETIRED = auto()
+    ABANDONED = auto()
+
+
+class Event(Enum):
+    PUBLISH = auto()
+    RETIRE = auto()
+    ABANDON = auto()
+
+
+TRANSITIONS: Mapping[tuple[ObjectState, Event], ObjectState] = {
+    (ObjectState.UPLOADING, Event.PUBLISH): ObjectState.LIVE,
+    (ObjectState.UPLOADING, Event.ABANDON): ObjectState.ABANDONED,
+    (ObjectState.LIVE, Event.RETIRE): ObjectState.RETIRED,
+}
+
+
+def _transition(query: Query, event: Event, fields: Query) -> tuple[Record, Record]:
+    """The condition and the update. Each event has one state that it starts from."""
+    [(before, after)] = (
+        (state, to) for (state, cause), to in TRANSITIONS.items() if cause is event
+    )
+    update: Record = {"$set": {"state": after, **fields}}
+    if after is ObjectState.LIVE and "due_at" not in fields:
+        update["$unset"] = {"due_at": ""}
+    return {**query, "state": before}, update
 
 
 def _swept() -> Aborted:
@@ -60,27 +97,23 @@ class Ledger:
         self._prefix = prefix
         self._lease_ttl = timedelta(seconds=lease_ttl)
         self._grace = timedelta(seconds=grace)
+        self._record = batched(self._record_all)
+        self._uploads = Keeper(self._renew_all)
 
     @asynccontextmanager
     async def upload(self, subject: str) -> AsyncIterator[ObjectWriter]:
         """Write to a new key. Leaving by an exception removes what was not published."""
         writer = ObjectWriter(self._store, f"{self._prefix}/{subject}/{new_token()}")
-        unpublished, now = {"_id": writer.key, "state": "uploading"}, self._clock()
-        await self._records.insert_one(
-            {**unpublished, "subject": subject, "created_at": now, "due_at": now + self._lease_ttl}
-        )
+        await self._record((writer.key, subject))
         try:
-            async with renewing(
-                self._lease_ttl.total_seconds(),
-                partial(self._postpone, unpublished, self._lease_ttl),
-            ):
+            async with self._uploads.holding(writer.key, self._lease_ttl.total_seconds()):
                 yield writer
         except BaseException as error:
             if not writer.has_begun:
                 await attempt(partial(self._records.delete_one, {"_id": writer.key}))
                 raise
             swept = isinstance(error, ObjectMissing) and not await self._records.find_one(
-                unpublished
+                {"_id": writer.key, "state": ObjectState.UPLOADING}
             )
             await attempt(writer.settle)
             await attempt(partial(self._abandon, {"_id": writer.key}))
@@ -88,28 +121,29 @@ class Ledger:
                 raise _swept() from None
             raise
 
-    async def publish(
-        self, key: str, session: Session, *, expires_at: datetime | None = None, **fields: object
-    ) -> None:
+    async def publish(self, key: str, session: Session, subject: str = "") -> None:
         """Call this in the transaction that makes something point to the object."""
-        change: Record = {"$set": {"state": "live", **fields}}
-        if expires_at:
-            change["$set"]["due_at"] = expires_at
-        else:
-            change["$unset"] = {"due_at": ""}
-        published = await self._records.update_one(
-            {"_id": key, "state": "uploading"}, change, session=session
-        )
-        if not published.matched_count:
+        await self.publish_all({key: {"subject": subject} if subject else {}}, session)
+
+    async def publish_all(self, fields_by_key: Mapping[str, Query], session: Session) -> None:
+        """An object whose fields include `due_at` expires then."""
+        updates = [
+            UpdateOne(*_transition({"_id": key}, Event.PUBLISH, fields))
+            for key, fields in fields_by_key.items()
+        ]
+        if (await self._records.bulk_write(updates, session=session)).matched_count < len(updates):
             raise _swept()
 
-    async def retire(self, query: Query, session: Session | None = None) -> None:
-        """Have objects deleted once their readers have finished."""
-        await self._records.update_many(
-            {**query, "state": "live"},
-            {"$set": {"state": "retired", "due_at": self._clock()}},
-            session=session,
-        )
+    async def retire(self, key: str, session: Session | None = None) -> None:
+        """Have an object deleted once its readers have finished."""
+        await self.retire_where({"_id": key}, session)
+
+    async def retire_all_of(self, subject: str, session: Session) -> None:
+        await self.retire_where({"subject": subject}, session)
+
+    async def retire_where(self, query: Query, session: Session | None = None) -> None:
+        retirement = _transition(query, Event.RETIRE, {"due_at": self._clock()})
+        await self._records.update_many(*retirement, session=session)
 
     async def read(self, key: str, offset: int, length: int) -> AsyncGenerator[bytes, None]:
         """Raises BeingDeleted or ObjectMissing before the first chunk, if the object is gone."""
@@ -142,13 +176,28 @@ class Ledger:
             if len(records) < _SWEEP_BATCH:
                 return
 
+    async def _record_all(self, uploads: list[tuple[str, str]]) -> None:
+        now = self._clock()
+        new = {"state": ObjectState.UPLOADING, "created_at": now, "due_at": now + self._lease_ttl}
+        await self._records.bulk_write(
+            [
+                UpdateOne({"_id": key}, {"$setOnInsert": {"subject": subject, **new}}, upsert=True)
+                for key, subject in uploads
+            ]
+        )
+
+    async def _renew_all(self, keys: list[str]) -> None:
+        await self._postpone(
+            {"_id": {"$in": keys}, "state": ObjectState.UPLOADING}, self._lease_ttl
+        )
+
     async def _clean(self, record: Record, unlink: Unlink | None) -> None:
         key = record["_id"]
-        if record["state"] == "live":
+        if record["state"] == ObjectState.LIVE:
             if unlink:
                 await unlink(key)
-            await self.retire({"_id": key})
-        elif record["state"] == "retired":
+            await self.retire(key)
+        elif record["state"] == ObjectState.RETIRED:
             idle = not await self._readers.exclude(key, self._grace.total_seconds())
             if idle and record.get("idle"):
                 await self.remove_now(key)
@@ -159,11 +208,9 @@ class Ledger:
 
     async def _abandon(self, record: Record) -> None:
         key, now = record["_id"], self._clock()
-        await self._records.update_one(
-            {"_id": key, "state": "uploading"}, {"$set": {"state": "abandoned"}}
-        )
+        await self._records.update_one(*_transition({"_id": key}, Event.ABANDON, {}))
         # The transaction that publishes it may have committed although its caller saw an error.
-        if await self._records.find_one({"_id": key, "state": {"$ne": "abandoned"}}):
+        if await self._records.find_one({"_id": key, "state": {"$ne": ObjectState.ABANDONED}}):
             return
         await self._store.remove_unfinished(key)
         await self._store.remove(key)
@@ -174,5 +221,5 @@ class Ledger:
             await self._postpone({"_id": key}, max(age, self._grace))
 
     async def _postpone(self, query: Query, delay: timedelta) -> bool:
-        result = await self._records.update_one(query, {"$set": {"due_at": self._clock() + delay}})
+        result = await self._records.update_many(query, {"$set": {"due_at": self._clock() + delay}})
         return bool(result.matched_count)

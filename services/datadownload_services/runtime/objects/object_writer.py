@@ -1,14 +1,15 @@
 """Uploads a stream of unknown length, sending parts while the next one fills."""
 
 import asyncio
+import base64
+import hashlib
 from collections import deque
-from functools import partial
-
-from minio.datatypes import Part
+from xml.sax.saxutils import escape
 
 from datadownload.errors import DataLoss
 from datadownload_services.runtime.objects.checksums import Checksums
 from datadownload_services.runtime.objects.s3 import CHUNK_SIZE, ObjectStore
+from datadownload_services.runtime.threads import in_thread_if
 
 # Parts grow by this much after each thousand, so that S3's 10,000 parts hold 429 GiB.
 PART_SIZE = 8 * CHUNK_SIZE
@@ -25,29 +26,30 @@ class ObjectWriter:
         self._buffer: list[bytes] = []
         self._buffered = 0
         self._upload_id = ""
-        self._part_count = 0
-        self._parts: list[Part] = []
+        # By the number of the part, from 1. Empty while it is on its way.
+        self._etags: dict[int, str] = {}
         self._sending: deque[asyncio.Task[None]] = deque()
 
     async def write(self, data: bytes) -> None:
         self._buffer.append(data)
         self._buffered += len(data)
-        if self._buffered >= PART_SIZE * (1 + self._part_count // 1000):
+        if self._buffered >= PART_SIZE * (1 + len(self._etags) // 1000):
             await self._start_part()
 
     async def finish(self) -> None:
         self.has_begun = True
-        client, bucket = self._store.client, self._store.bucket
         if not self._upload_id:
-            await self._store.run(lambda: client._put_object(bucket, self.key, self._take()))
+            await self._put(await self._take())
             return
         if self._buffered:
             await self._start_part()
         await self.settle()
-        parts = sorted(self._parts, key=lambda part: part.part_number)
-        await self._store.run(
-            partial(client._complete_multipart_upload, bucket, self.key, self._upload_id, parts)
+        parts = "".join(
+            f"<Part><PartNumber>{number}</PartNumber><ETag>{escape(etag)}</ETag></Part>"
+            for number, etag in self._etags.items()
         )
+        listing = f"<CompleteMultipartUpload>{parts}</CompleteMultipartUpload>".encode()
+        await self._store.send("POST", self.key, listing, uploadId=self._upload_id)
 
     async def confirm_size(self) -> None:
         if await self._store.size(self.key) != self.checksums.size:
@@ -61,24 +63,33 @@ class ObjectWriter:
                 raise outcome
 
     async def _start_part(self) -> None:
-        store, self.has_begun = self._store, True
+        self.has_begun = True
         if not self._upload_id:
-            self._upload_id = await store.run(
-                partial(store.client._create_multipart_upload, store.bucket, self.key, {})
-            )
-        data = await store.run(self._take)
+            begun = await self._store.send("POST", self.key, uploads="")
+            self._upload_id = begun.text_of("UploadId")
+        data = await self._take()
         if len(self._sending) >= _PARTS_IN_FLIGHT:
             await self._sending.popleft()
-        self._part_count += 1
-        send = partial(self._send_part, self._part_count, data)
-        self._sending.append(asyncio.create_task(store.run(send)))
+        self._etags[number := len(self._etags) + 1] = ""
+        self._sending.append(asyncio.create_task(self._send_part(number, data)))
 
-    def _take(self) -> bytes:
-        data, self._buffer, self._buffered = b"".join(self._buffer), [], 0
-        self.checksums.update(data)
-        return data
+    async def _take(self) -> bytes:
+        def take() -> bytes:
+            data, self._buffer, self._buffered = b"".join(self._buffer), [], 0
+            self.checksums.update(data)
+            return data
 
-    def _send_part(self, number: int, data: bytes) -> None:
-        client, bucket = self._store.client, self._store.bucket
-        etag = client._upload_part(bucket, self.key, data, None, self._upload_id, number)
-        self._parts.append(Part(number, etag))
+        return await in_thread_if(self._buffered > CHUNK_SIZE, take)
+
+    async def _send_part(self, number: int, data: bytes) -> None:
+        self._etags[number] = await self._put(
+            data, partNumber=str(number), uploadId=self._upload_id
+        )
+
+    async def _put(self, data: bytes, **query: str) -> str:
+        """The store checks what it receives against this MD5."""
+        md5 = await in_thread_if(
+            len(data) > CHUNK_SIZE, lambda: hashlib.md5(data, usedforsecurity=False).digest()
+        )
+        digest = base64.b64encode(md5).decode()
+        return (await self._store.send("PUT", self.key, data, digest, **query)).etag

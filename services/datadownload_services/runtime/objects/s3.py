@@ -1,19 +1,22 @@
-"""The object store. minio is synchronous, so its calls run in threads.
+"""The object store.
 
-Reads are the exception: a package makes one for each file, and a thread costs more than the read.
-
-minio keeps its multipart calls private, and its public upload can be neither fed piece by piece
-nor cleaned up after a crash. The version is pinned for that reason.
+minio is synchronous, and its public upload can be neither fed piece by piece nor cleaned up after a
+crash. So it only signs the requests that carry data, which are then made on the event loop. Its one
+private call, which lists unfinished uploads, is why its version is pinned.
 """
 
 import asyncio
+import io
+import re
 from collections.abc import AsyncGenerator, AsyncIterator, Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass
 from datetime import timedelta
 from functools import partial
 from http import HTTPStatus
 from typing import TypeVar
+from xml.etree import ElementTree
 
 import aiohttp
 import urllib3
@@ -22,20 +25,30 @@ from minio.error import InvalidResponseError, S3Error, ServerError
 from pydantic import HttpUrl
 from yarl import URL
 
+from datadownload.backoff import Backoff
 from datadownload.errors import DataLoss, Unavailable
 from datadownload_services.runtime.settings import S3Settings, StartupError
 
 T = TypeVar("T")
 
 CHUNK_SIZE = 1024 * 1024
-_THREADS = 32
-_READ_RETRY_DELAYS = (0, 0.4, 0.8)
-_READ_SIGNATURE_TTL = timedelta(minutes=15)
+_THREADS = 8
+_BACKOFF, _RETRIES = Backoff(0.05, factor=4), 3
+_SIGNATURE_TTL = timedelta(minutes=15)
 _TOO_SHORT = "a stored file is shorter than it should be"
 
 
 class ObjectMissing(Exception):
     pass
+
+
+@dataclass(frozen=True)
+class Answer:
+    etag: str
+    body: bytes
+
+    def text_of(self, element: str) -> str:
+        return ElementTree.fromstring(self.body).findtext(f"{{*}}{element}", "")
 
 
 class ObjectStore:
@@ -44,13 +57,13 @@ class ObjectStore:
         settings: S3Settings,
         http: urllib3.PoolManager,
         threads: ThreadPoolExecutor,
-        reader: aiohttp.ClientSession,
+        session: aiohttp.ClientSession,
     ) -> None:
         self.bucket = settings.bucket
         self.client = _client(settings, settings.url, http)
         self._public_client = _client(settings, settings.public_url or settings.url, http)
         self._threads = threads
-        self._reader = reader
+        self._session = session
 
     async def run(self, call: Callable[[], T]) -> T:
         try:
@@ -66,14 +79,14 @@ class ObjectStore:
 
     async def read(self, key: str, offset: int, length: int) -> AsyncGenerator[bytes, None]:
         """Stream part of an object, resuming if the store hangs up on a slow reader."""
-        end, delays = offset + length, iter(_READ_RETRY_DELAYS)
+        end, delays = offset + length, _BACKOFF.delays(_RETRIES)
         while offset < end:
             try:
                 async with await self._get(key, offset, end) as response:
                     await _check_read(response, end - offset)
                     while offset < end:
                         chunk = await response.content.readexactly(min(CHUNK_SIZE, end - offset))
-                        offset, delays = offset + len(chunk), iter(_READ_RETRY_DELAYS)
+                        offset, delays = offset + len(chunk), _BACKOFF.delays(_RETRIES)
                         yield chunk
             except (aiohttp.ClientError, asyncio.IncompleteReadError, TimeoutError, Unavailable):
                 if (delay := next(delays, None)) is None:
@@ -82,11 +95,33 @@ class ObjectStore:
                 await asyncio.sleep(delay)
 
     async def _get(self, key: str, start: int, end: int) -> aiohttp.ClientResponse:
-        url = self.client.presigned_get_object(
-            bucket_name=self.bucket, object_name=key, expires=_READ_SIGNATURE_TTL
-        )
         headers = {"Range": f"bytes={start}-{end - 1}"}
-        return await self._reader.get(URL(url, encoded=True), headers=headers)
+        return await self._session.get(self._signed("GET", key), headers=headers)
+
+    async def send(
+        self, method: str, key: str, data: bytes = b"", md5: str = "", **query: str
+    ) -> Answer:
+        """One call of S3's own API, repeated while the store is away."""
+        delays, headers = _BACKOFF.delays(_RETRIES), {"Content-MD5": md5} if md5 else {}
+        while True:
+            # aiohttp sends a file a piece at a time, where it would copy bytes whole.
+            body = io.BytesIO(data) if len(data) > CHUNK_SIZE else data
+            url = self._signed(method, key, **query)
+            try:
+                async with self._session.request(
+                    method, url, data=body, headers=headers
+                ) as response:
+                    return _answer(response, await response.read())
+            except (aiohttp.ClientError, TimeoutError, Unavailable):
+                if (delay := next(delays, None)) is None:
+                    raise Unavailable("the object store cannot be reached") from None
+                await asyncio.sleep(delay)
+
+    def _signed(self, method: str, key: str, **query: str) -> URL:
+        url = self.client.get_presigned_url(
+            method, self.bucket, key, _SIGNATURE_TTL, extra_query_params={**query}
+        )
+        return URL(url, encoded=True)
 
     async def size(self, key: str) -> int | None:
         stat = partial(self.client.stat_object, bucket_name=self.bucket, object_name=key)
@@ -94,16 +129,16 @@ class ObjectStore:
 
     async def remove(self, key: str) -> None:
         """An object that is not there counts as removed."""
-        await self.run(partial(self.client.remove_object, bucket_name=self.bucket, object_name=key))
+        with suppress(ObjectMissing):
+            await self.send("DELETE", key)
 
     async def remove_unfinished(self, key: str) -> None:
         listing = await self.run(
             partial(self.client._list_multipart_uploads, self.bucket, prefix=key)
         )
         for upload in listing.uploads:
-            abort = self.client._abort_multipart_upload
             with suppress(ObjectMissing):
-                await self.run(partial(abort, self.bucket, key, str(upload.upload_id)))
+                await self.send("DELETE", key, uploadId=str(upload.upload_id))
 
     def presigned_url(self, key: str, ttl: float, content_disposition: str) -> str:
         return self._public_client.presigned_get_object(
@@ -119,6 +154,19 @@ class ObjectStore:
 
     async def has_bucket(self) -> bool:
         return await self.run(partial(self.client.bucket_exists, bucket_name=self.bucket))
+
+
+def _answer(response: aiohttp.ClientResponse, body: bytes) -> Answer:
+    # The end of a multipart upload may fail after its status has been sent.
+    if response.status >= HTTPStatus.INTERNAL_SERVER_ERROR or (response.ok and b"<Error>" in body):
+        raise Unavailable("the object store is failing")
+    if b"NoSuchKey" in body or b"NoSuchUpload" in body:
+        raise ObjectMissing
+    if response.status >= HTTPStatus.MULTIPLE_CHOICES:
+        code = re.search(rb"<Code>(\w+)", body)
+        named = code[1].decode() if code else f"status {response.status}"
+        raise RuntimeError(f"the object store answered with {named}")
+    return Answer(response.headers.get("ETag", ""), body)
 
 
 async def _check_read(response: aiohttp.ClientResponse, length: int) -> None:
@@ -155,7 +203,7 @@ async def connect_s3(settings: S3Settings | None) -> AsyncIterator[ObjectStore]:
         maxsize=_THREADS, timeout=urllib3.Timeout(connect=10, read=60), retries=retries
     )
     threads = ThreadPoolExecutor(_THREADS, thread_name_prefix="s3")
-    reader = aiohttp.ClientSession(
+    session = aiohttp.ClientSession(
         connector=aiohttp.TCPConnector(limit=0),
         cookie_jar=aiohttp.DummyCookieJar(),
         timeout=aiohttp.ClientTimeout(connect=10, sock_read=60),
@@ -163,13 +211,13 @@ async def connect_s3(settings: S3Settings | None) -> AsyncIterator[ObjectStore]:
         read_bufsize=CHUNK_SIZE // 4,
     )
     try:
-        store = ObjectStore(settings, http, threads, reader)
+        store = ObjectStore(settings, http, threads, session)
         await _ensure_bucket(store)
         yield store
     finally:
         threads.shutdown(wait=False, cancel_futures=True)
         http.clear()
-        await reader.close()
+        await session.close()
 
 
 async def _ensure_bucket(store: ObjectStore) -> None:

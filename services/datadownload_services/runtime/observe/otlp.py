@@ -13,7 +13,6 @@ from opentelemetry.sdk.trace.export import BatchSpanProcessor
 from opentelemetry.sdk.trace.sampling import ParentBasedTraceIdRatio
 from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
-from datadownload_services.runtime.observe.tracing import TRACEPARENT, Kind
 from datadownload_services.runtime.settings import TracingSettings
 
 # A stop waits this long for a collector that is away.
@@ -39,11 +38,13 @@ class Recorder:
 
     @contextmanager
     def span(
-        self, name: str, kind: Kind, parent: str | None, attributes: Mapping[str, str] | None
+        self,
+        name: str,
+        kind: str,
+        parent: Mapping[str, str] | None,
+        attributes: Mapping[str, str] | None,
     ) -> Iterator[None]:
-        context = (
-            None if parent is None else self._propagator.extract({TRACEPARENT: parent}, Context())
-        )
+        context = None if parent is None else self._propagator.extract(parent, Context())
         # An exception's text may hold a URL or a customer's data, so only its type is sent.
         with self._tracer.start_as_current_span(
             name,
@@ -62,10 +63,10 @@ class Recorder:
     def annotate(self, attributes: Mapping[str, str | int]) -> None:
         trace.get_current_span().set_attributes(attributes)
 
-    def traceparent(self) -> str:
+    def headers(self) -> Mapping[str, str]:
         headers: dict[str, str] = {}
         self._propagator.inject(headers)
-        return headers.get(TRACEPARENT, "")
+        return headers
 
     def close(self) -> None:
         """Send what is left."""

@@ -29,7 +29,9 @@ def span(
     attributes: Mapping[str, str] | None = None,
 ) -> AbstractContextManager[None]:
     """`parent` is a traceparent from elsewhere, which if empty starts a trace."""
-    return _recorder.span(name, kind, parent, attributes) if _recorder else _NO_SPAN
+    if not _recorder:
+        return _NO_SPAN
+    return _recorder.span(name, kind, None if parent is None else {TRACEPARENT: parent}, attributes)
 
 
 def annotate(attributes: Mapping[str, str | int]) -> None:
@@ -39,7 +41,7 @@ def annotate(attributes: Mapping[str, str | int]) -> None:
 
 def traceparent() -> str:
     """Names the current span to another process. Empty outside one."""
-    return _recorder.traceparent() if _recorder else ""
+    return _recorder.headers().get(TRACEPARENT, "") if _recorder else ""
 
 
 @asynccontextmanager

@@ -20,17 +20,6 @@ class Caller:
     service: str = ""
 
 
-def visible_to(user: v1.User) -> dict[str, str]:
-    """The condition on tasks and packages that a user may see and change."""
-    return {} if user.admin else {"owner_id": user.id}
-
-
-def listed_for(user: v1.User, all_users: bool) -> dict[str, str]:
-    if all_users and not user.admin:
-        raise PermissionDenied("allUsers: only an admin may list everybody's")
-    return {} if all_users else {"owner_id": user.id}
-
-
 def has_lost_rights(before: v1.User, now: v1.User) -> bool:
     if now.admin or before.admin:
         return not now.admin

@@ -200,7 +200,7 @@ class _Method:
                 yield caller
             status = "OK"
         except Exception as error:
-            failure = _public(error)
+            failure = public_error(error)
             status = failure.status
             await abort(context, failure)
         finally:
@@ -216,7 +216,7 @@ class _Method:
             )
 
 
-def _public(error: Exception) -> ApiError:
+def public_error(error: Exception) -> ApiError:
     """What the caller is told. Anything unforeseen may name a table or a key, so it is logged."""
     if isinstance(error, ApiError):
         return error

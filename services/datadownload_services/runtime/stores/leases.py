@@ -1,15 +1,15 @@
 """Leases in Redis. They prevent wasted work; the stores' own checks prevent wrong data."""
 
-from collections.abc import AsyncIterator, Sequence
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
-from functools import partial
 
 from redis.asyncio import Redis
 
-from datadownload_services.runtime.background import attempt, renewing
-from datadownload_services.runtime.batcher import Batcher
+from datadownload_services.runtime.batcher import Batcher, batched
 from datadownload_services.runtime.ids import new_token
+from datadownload_services.runtime.keeper import Keeper
 from datadownload_services.runtime.observe import metrics
 from datadownload_services.runtime.stores.redis import LUA_NOW, PREFIX
 
@@ -40,14 +40,20 @@ for i, key in ipairs(KEYS) do
 end
 return held
 """
-# Gives the milliseconds since another first asked for the lease, or -1 if none did.
+# Gives the milliseconds since another first asked for each lease, or -1 if none did.
 _RELEASE = (
     LUA_NOW
     + """
-if redis.call('HGET', KEYS[1], 'token') ~= ARGV[1] then return -1 end
-local awaited = redis.call('HGET', KEYS[1], 'awaited')
-redis.call('DEL', KEYS[1])
-return awaited and math.max(now - awaited, 0) or -1
+local waits = {}
+for i, key in ipairs(KEYS) do
+    waits[i] = -1
+    if redis.call('HGET', key, 'token') == ARGV[i] then
+        local awaited = redis.call('HGET', key, 'awaited')
+        redis.call('DEL', key)
+        waits[i] = awaited and math.max(now - awaited, 0) or -1
+    end
+end
+return waits
 """
 )
 
@@ -66,9 +72,18 @@ class Taken:
 
 
 class ExclusiveLeases:
-    """One holder at a time for each name."""
+    """One holder at a time for each name. `tell` gets the name of a freed one that was awaited."""
 
-    def __init__(self, redis: Redis, namespace: str, ttl: float) -> None:
+    def __init__(
+        self,
+        redis: Redis,
+        namespace: str,
+        ttl: float,
+        tell: Callable[[str], Awaitable[object]] | None = None,
+    ) -> None:
+        self._tell = tell
+        self._acquire_one = Batcher[str, Held | Taken](lambda names: self.acquire(names))
+        self._keeper = Keeper(self.renew, batched(self.release))
         self.ttl = ttl
         self._ttl_ms = int(ttl * 1000)
         self._prefix = f"{PREFIX}{namespace}:"
@@ -98,12 +113,22 @@ class ExclusiveLeases:
         )
         return [bool(flag) for flag in held]
 
-    async def release(self, lease: Held) -> bool:
-        """Free a lease, and say whether anyone asked for it meanwhile."""
-        awaited_ms: int = await self._release([self._prefix + lease.name], [lease.token])
-        if awaited_ms >= 0:
-            self._waits.observe(awaited_ms / 1000)
-        return awaited_ms >= 0
+    async def release(self, leases: Sequence[Held]) -> None:
+        keys = [self._prefix + lease.name for lease in leases]
+        waits = await self._release(keys, [lease.token for lease in leases])
+        for lease, awaited_ms in zip(leases, waits, strict=True):
+            if awaited_ms >= 0:
+                self._waits.observe(awaited_ms / 1000)
+                if self._tell:
+                    await self._tell(lease.name)
+
+    @asynccontextmanager
+    async def held(self, name: str, wait: Callable[[], Awaitable[object]]) -> AsyncIterator[Held]:
+        """`wait` is called whenever somebody else has the lease, and may raise to give up."""
+        while not isinstance(lease := await self._acquire_one(name), Held):
+            await wait()
+        async with self._keeper.holding(lease, self.ttl):
+            yield lease
 
 
 _MOVE = (
@@ -144,19 +169,20 @@ class ReaderLeases:
     def __init__(self, redis: Redis, ttl: float) -> None:
         self._ttl = ttl
         self._move_script = redis.register_script(_MOVE)
-        self._move = Batcher(self._move_all)
+        self._move = Batcher[tuple[str, str, str], int](self._move_all)
         self._exclude = redis.register_script(_EXCLUDE)
+        self._keeper = Keeper[tuple[str, str]](
+            lambda readers: asyncio.gather(*(self._move((*each, "stay")) for each in readers)),
+            lambda reader: self._move((*reader, "leave")),
+        )
 
     @asynccontextmanager
     async def shared(self, name: str) -> AsyncIterator[None]:
         token = new_token()
         if not await self._move((name, token, "join")):
             raise BeingDeleted
-        try:
-            async with renewing(self._ttl, partial(self._move, (name, token, "stay"))):
-                yield
-        finally:
-            await attempt(partial(self._move, (name, token, "leave")))
+        async with self._keeper.holding((name, token), self._ttl):
+            yield
 
     async def _move_all(self, moves: list[tuple[str, str, str]]) -> list[int]:
         keys = [key for name, _, _ in moves for key in self._keys(name)]

@@ -1,39 +1,29 @@
-"""MongoDB. This is the only module that knows motor."""
+"""The connection to MongoDB, and its transactions."""
 
 import asyncio
 import itertools
-import random
-import re
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
-from typing import Any, TypeAlias, TypeVar
+from typing import TypeVar
 from urllib.parse import urlsplit
 
-from motor.motor_asyncio import (
-    AsyncIOMotorClient,
-    AsyncIOMotorClientSession,
-    AsyncIOMotorCollection,
-)
-from pymongo import IndexModel
+from pymongo import AsyncMongoClient, IndexModel
 from pymongo.errors import ConfigurationError, OperationFailure, PyMongoError
 
+from datadownload.backoff import Backoff
 from datadownload_services.runtime.settings import StartupError
+from datadownload_services.runtime.stores.queries import Collection, Query, Record, index
+from datadownload_services.runtime.stores.queries import Session as Session
 
 T = TypeVar("T")
 
-Record: TypeAlias = dict[str, Any]
-Query: TypeAlias = Mapping[str, Any]
-Collection: TypeAlias = AsyncIOMotorCollection[Record]
-Session: TypeAlias = AsyncIOMotorClientSession
-
-EXISTS = {"$exists": True}
-
+_CONFLICTS = Backoff(0.004, longest=0.064, jitter=(0, 1))
 _COMMIT_RETRIES = 3
 _NO_SUCH_TRANSACTION, _TRANSIENT = 251, "TransientTransactionError"
 
 
 class Mongo:
-    def __init__(self, client: AsyncIOMotorClient[Record], app_name: str) -> None:
+    def __init__(self, client: AsyncMongoClient[Record], app_name: str) -> None:
         self._client = client
         self._app_name = app_name
         self._database = client.get_default_database()
@@ -54,17 +44,17 @@ class Mongo:
         tries = itertools.count()
 
         async def run(session: Session) -> T:
-            # motor retries at once, which would spin for as long as the other transaction runs.
+            # The driver retries at once, which would spin while the other transaction runs.
             if conflicts := next(tries):
-                await asyncio.sleep(random.uniform(0, 0.002 * 2 ** min(conflicts, 5)))
+                await asyncio.sleep(_CONFLICTS.delay(conflicts - 1))
             return await steps(session)
 
-        async with await self._client.start_session() as session:
+        async with self._client.start_session() as session:
             for _ in range(_COMMIT_RETRIES):
                 try:
                     return await session.with_transaction(run)
                 except OperationFailure as error:
-                    # motor does not retry a transaction that was ended just before its commit.
+                    # The driver does not retry a transaction that was ended just before its commit.
                     if error.code != _NO_SUCH_TRANSACTION or not error.has_error_label(_TRANSIENT):
                         raise
             return await session.with_transaction(run)
@@ -82,7 +72,7 @@ class Mongo:
             "transaction.timeInactiveMicros": {"$gt": idle_for * 1_000_000},
         }
         stages: list[Query] = [{"$currentOp": {"idleSessions": True}}, {"$match": ours}]
-        if stalled := await admin.aggregate(stages).to_list(None):
+        if stalled := await (await admin.aggregate(stages)).to_list():
             await admin.command("killSessions", [{"id": each["lsid"]["id"]} for each in stalled])
 
     async def ping(self) -> None:
@@ -93,7 +83,7 @@ class Mongo:
 async def connect_mongo(url: str) -> AsyncIterator[Mongo]:
     try:
         app_name = f"datadownload{urlsplit(url).path[:64]}"
-        client: AsyncIOMotorClient[Record] = AsyncIOMotorClient(
+        client: AsyncMongoClient[Record] = AsyncMongoClient(
             url,
             appname=app_name,
             tz_aware=True,
@@ -105,10 +95,10 @@ async def connect_mongo(url: str) -> AsyncIterator[Mongo]:
     try:
         yield await _checked(client, app_name)
     finally:
-        client.close()
+        await client.close()
 
 
-async def _checked(client: AsyncIOMotorClient[Record], app_name: str) -> Mongo:
+async def _checked(client: AsyncMongoClient[Record], app_name: str) -> Mongo:
     try:
         mongo = Mongo(client, app_name)
     except ConfigurationError:
@@ -122,59 +112,3 @@ async def _checked(client: AsyncIOMotorClient[Record], app_name: str) -> Mongo:
     if "setName" not in hello and hello.get("msg") != "isdbgrid":
         raise StartupError("MongoDB must be a replica set, which transactions need")
     return mongo
-
-
-def index(name: str, *fields: str, **options: Any) -> IndexModel:
-    return IndexModel([(field, 1) for field in fields], name=name, **options)
-
-
-def sparse_index(name: str, *fields: str, having: str, **options: Any) -> IndexModel:
-    """An index of only those records that have one field."""
-    return index(name, *fields, partialFilterExpression={having: EXISTS}, **options)
-
-
-async def find(
-    collection: Collection,
-    query: Query,
-    *,
-    limit: int = 0,
-    sort: str | Sequence[str] = (),
-    fields: Sequence[str] | Mapping[str, bool] | None = None,
-    hint: str | None = None,
-    session: Session | None = None,
-) -> list[Record]:
-    """Read the matching records in one go. A sort field that starts with "-" descends."""
-    order = [
-        (field.removeprefix("-"), -1 if field.startswith("-") else 1)
-        for field in ([sort] if isinstance(sort, str) else sort)
-    ]
-    cursor = collection.find(
-        query,
-        fields,
-        sort=order or None,
-        limit=limit,
-        batch_size=limit or 10_000,
-        hint=hint,
-        session=session,
-    )
-    return await cursor.to_list(None)
-
-
-async def aggregate(
-    collection: Collection, *stages: Query, session: Session | None = None, **options: Any
-) -> list[Record]:
-    return await collection.aggregate(list(stages), session=session, **options).to_list(None)
-
-
-def matching(**fields: object) -> Record:
-    """Equality conditions, leaving out filters that were not given."""
-    return {name: value for name, value in fields.items() if value is not None and value != ""}
-
-
-def starting_with(prefix: str) -> dict[str, str]:
-    """A condition on strings that uses an index. The prefix ends in an ASCII separator."""
-    return {"$gte": prefix, "$lt": prefix[:-1] + chr(ord(prefix[-1]) + 1)}
-
-
-def literal_pattern(text: str) -> str:
-    return re.escape(text).replace("\0", r"\x00")

@@ -7,6 +7,7 @@ from urllib.parse import urlsplit
 
 import asyncpg
 
+from datadownload_services.runtime.outages import is_outage
 from datadownload_services.runtime.settings import bad_setting
 from datadownload_services.runtime.stores.postgres import Connection, Pool
 
@@ -16,6 +17,26 @@ _TOKEN = re.compile(
     r"|(?P<quote>\$\w*\$).*?(?P=quote)|(?<!\w)\$(?P<name>\w+)",
     re.DOTALL,
 )
+
+
+class SqlFailed(Exception):
+    """Its text is the database's own, which may name a table, so it is for the log alone."""
+
+    def __init__(self, cause: Exception) -> None:
+        super().__init__(str(cause))
+        self.cause_name = type(cause).__name__
+
+
+class Unreachable(SqlFailed):
+    pass
+
+
+class TooSlow(SqlFailed):
+    pass
+
+
+class Refused(SqlFailed):
+    pass
 
 
 class Query:
@@ -75,7 +96,14 @@ async def foreign_pool(url: str, size: int, timeout: float) -> AsyncIterator[Poo
 
 @asynccontextmanager
 async def reading(pool: Pool) -> AsyncIterator[Connection]:
-    async with pool.acquire() as connection, connection.transaction(readonly=True):
-        # So that a column of type `timestamp` is taken for UTC, wherever the server is.
-        await connection.execute("SET LOCAL TimeZone = 'UTC'")
-        yield connection
+    """Raises SqlFailed."""
+    try:
+        async with pool.acquire() as connection, connection.transaction(readonly=True):
+            # So that a column of type `timestamp` is taken for UTC, wherever the server is.
+            await connection.execute("SET LOCAL TimeZone = 'UTC'")
+            yield connection
+    except (TimeoutError, asyncpg.QueryCanceledError) as error:
+        raise TooSlow(error) from None
+    except (OSError, asyncpg.PostgresError, asyncpg.InterfaceError) as error:
+        is_away = isinstance(error, OSError) or is_outage(error)
+        raise (Unreachable if is_away else Refused)(error) from None

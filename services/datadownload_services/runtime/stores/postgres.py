@@ -16,6 +16,8 @@ if TYPE_CHECKING:
 else:
     Pool, Connection, AnyConnection = asyncpg.Pool, asyncpg.Connection, asyncpg.Connection
 
+Row: TypeAlias = asyncpg.Record
+
 POOL_SIZE = 16
 
 

@@ -12,7 +12,8 @@ from datadownload.v1 import stubs
 from datadownload_services.runtime.clock import Clock, timestamp
 from datadownload_services.runtime.ids import new_id
 from datadownload_services.runtime.objects.files import FileStream
-from datadownload_services.runtime.stores.mongo import Collection, Mongo, Session, find, index
+from datadownload_services.runtime.stores.mongo import Mongo, Session
+from datadownload_services.runtime.stores.queries import Collection, find, index
 
 M = TypeVar("M", bound=Message)
 

@@ -7,6 +7,8 @@ from contextlib import asynccontextmanager
 
 import structlog
 
+from datadownload_services.runtime.work.fairness import next_owner
+
 
 class Turns:
     """A free place goes to the party that holds the fewest, and among equals to each in turn.
@@ -37,7 +39,7 @@ class Turns:
 
     def _hand_out(self) -> None:
         while self._waiting and self._holding.total() < self._places:
-            party = min(self._waiting, key=self._holding.__getitem__)
+            party = next_owner(self._waiting, self._holding)
             queue = self._waiting.pop(party)
             if not (turn := queue.popleft()).cancelled():
                 self._holding[party] += 1

@@ -5,53 +5,56 @@ import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from functools import partial
-from typing import Self
+from typing import Generic, Self, TypeVar
 
 import structlog
 
-from datadownload_services.runtime.background import attempt, cancel_all, renewing
+from datadownload_services.runtime.background import attempt, cancel_all
+from datadownload_services.runtime.keeper import Keeper
 from datadownload_services.runtime.observe import metrics, tracing
 from datadownload_services.runtime.outages import is_outage
 from datadownload_services.runtime.rpc.peers import split_request_id
-from datadownload_services.runtime.stores.mongo import Record
 from datadownload_services.runtime.work.capacity import Capacity
-from datadownload_services.runtime.work.claims import ClaimLost, Claims
+from datadownload_services.runtime.work.claims import Claims
 from datadownload_services.runtime.work.queue import Queue
+from datadownload_services.runtime.work.records import ClaimLost, Work
 
 log = structlog.get_logger()
+
+W = TypeVar("W", bound=Work)
 
 _OUTAGE_DELAY = 1.0
 _GATHER_DELAY = 0.02
 
 
-class Worker:
+class Worker(Generic[W]):
     def __init__(
         self,
         queue: Queue,
-        claims: Claims,
+        claims: Claims[W],
         capacity: Capacity,
-        take: Callable[[int], Awaitable[list[Record]]],
-        work: Callable[[Record], Awaitable[None]],
+        take: Callable[[int], Awaitable[list[W]]],
+        work: Callable[[W], Awaitable[None]],
     ) -> None:
         self._queue = queue
         self._claims = claims
         self._capacity = capacity
         self._take = take
         self._work = work
-        self._jobs: dict[asyncio.Task[None], Record] = {}
+        self._keeper = Keeper(claims.renew)
+        self._jobs: set[asyncio.Task[None]] = set()
         self._stop = asyncio.Event()
 
     @asynccontextmanager
     async def working(self) -> AsyncIterator[Self]:
         """Leaving this hands back whatever is still running, so `drain` first."""
-        async with renewing(self._claims.ttl, lambda: self._claims.renew(self._jobs.values())):
-            listener = asyncio.create_task(self._queue.listen(self._take_all_due, self._stop))
-            try:
-                yield self
-            finally:
-                self._stop_taking()
-                await listener
-                await cancel_all(self._jobs)
+        listener = asyncio.create_task(self._queue.listen(self._take_all_due, self._stop))
+        try:
+            yield self
+        finally:
+            self._stop_taking()
+            await listener
+            await cancel_all(self._jobs)
 
     async def drain(self, timeout: float) -> None:
         self._stop_taking()
@@ -88,30 +91,32 @@ class Worker:
                 if capacity.free < capacity.size // 4:
                     await asyncio.sleep(_GATHER_DELAY)
 
-    def _start(self, record: Record) -> None:
+    def _start(self, record: W) -> None:
         self._capacity.add(-1)
         job = asyncio.create_task(self._run(record))
-        self._jobs[job] = record
+        self._jobs.add(job)
         job.add_done_callback(self._finished)
 
     def _finished(self, job: asyncio.Task[None]) -> None:
-        del self._jobs[job]
+        self._jobs.remove(job)
         self._capacity.add(1)
 
-    async def _run(self, record: Record) -> None:
+    async def _run(self, record: W) -> None:
         queue, began, ending = self._queue.name, time.monotonic(), "done"
-        record["request_id"], parent = split_request_id(record.get("request_id", ""))
+        request_id, parent = split_request_id(record.request_id)
+        structlog.contextvars.bind_contextvars(request_id=request_id)
         try:
-            with tracing.span(f"process {queue}", "CONSUMER", parent, {"job.id": record["_id"]}):
-                await self._work(record)
+            with tracing.span(f"process {queue}", "CONSUMER", parent, {"job.id": record.id}):
+                async with self._keeper.holding(record, self._claims.ttl):
+                    await self._work(record)
         except (asyncio.CancelledError, ClaimLost):
             ending = "handed_back"
-            await attempt(partial(self._claims.release, record))
+            await attempt(partial(self._claims.hand_back, record))
         except Exception as error:
             if is_outage(error):
                 ending = "postponed"
                 log.warning("work postponed", error=repr(error))
-                await attempt(partial(self._claims.release, record, _OUTAGE_DELAY))
+                await attempt(partial(self._claims.hand_back, record, _OUTAGE_DELAY))
             else:
                 # The claim is left to expire, so work that always ends here fails in the end.
                 ending = "crashed"
@@ -119,7 +124,7 @@ class Worker:
         metrics.JOB_SECONDS.labels(queue, ending).observe(time.monotonic() - began)
 
 
-async def wake_if_due(claims: Claims, queue: Queue) -> None:
+async def wake_if_due(claims: Claims[W], queue: Queue) -> None:
     """The sweep that makes up for lost messages, and brings back delayed and abandoned work."""
     if await claims.any_due():
         await queue.wake()

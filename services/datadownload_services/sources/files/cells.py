@@ -7,7 +7,7 @@ from datadownload import v1
 from datadownload_services.formats.csv_reader import Row
 from datadownload_services.kinds.batches import BadValue, as_flag
 from datadownload_services.sources.columns import Column
-from datadownload_services.sources.files.settings import FilesKindSettings
+from datadownload_services.sources.file_settings import FilesKindSettings
 
 # Joins the headers of a date and a time that stand in two columns.
 _AND = " + "

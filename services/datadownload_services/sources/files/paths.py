@@ -8,9 +8,9 @@ from datadownload import v1
 from datadownload_services.kinds.kind import Kind
 from datadownload_services.runtime.settings import bad_setting
 from datadownload_services.sources import templates
+from datadownload_services.sources.errors import SourceError
 from datadownload_services.sources.files.places import Place
 from datadownload_services.sources.names import check_file_count
-from datadownload_services.sources.source import SourceError
 from datadownload_services.sources.templates import Template
 
 # No value holds it once escaped, so it can stand for the template's own "*".

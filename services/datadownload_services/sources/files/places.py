@@ -1,18 +1,13 @@
-"""A folder or an S3 prefix, as files to list and read. Every call blocks."""
+"""Where files are listed and read, and a folder as such a place. Every call blocks."""
 
 import errno
 import os
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
-from typing import IO, Protocol, cast
+from typing import IO, Protocol
 
-import urllib3
-from minio import Minio
-from minio.error import InvalidResponseError, S3Error, ServerError
-
-from datadownload_services.sources.files.settings import FilesSettings
-from datadownload_services.sources.source import Rejected, SourceError
+from datadownload_services.sources.errors import SourceError
 
 _ABSENT = (errno.ENOENT, errno.ENOTDIR, errno.ENAMETOOLONG)
 
@@ -72,72 +67,3 @@ def _reading_disk() -> Iterator[None]:
     except OSError as error:
         reason = f"the source's files cannot be read ({error.strerror})"
         raise SourceError(reason, detail=str(error)) from None
-
-
-class Bucket:
-    def __init__(self, settings: FilesSettings) -> None:
-        assert settings.url
-        assert settings.bucket
-        self._bucket = settings.bucket
-        self._prefix = f"{settings.prefix.strip('/')}/".lstrip("/")
-        self._http = urllib3.PoolManager(
-            maxsize=settings.max_concurrent_requests, timeout=settings.timeout, retries=False
-        )
-        self._client = Minio(
-            endpoint=f"{settings.url.host}:{settings.url.port}",
-            secure=settings.url.scheme == "https",
-            access_key=settings.access_key,
-            secret_key=settings.secret_key.get_secret_value() if settings.secret_key else None,
-            region=settings.region,
-            http_client=self._http,
-        )
-
-    def names(self, folder: str, start: str, *, exact: bool) -> Iterator[str]:
-        inside = self._prefix + (f"{folder}/" if folder else "")
-        with _reading_store():
-            for found in self._client.list_objects(bucket_name=self._bucket, prefix=inside + start):
-                if not found.is_dir:
-                    yield str(found.object_name).removeprefix(inside)
-
-    def is_empty(self, folder: str) -> bool:
-        inside = self._prefix + (f"{folder}/" if folder else "")
-        with _reading_store():
-            listed = self._client.list_objects(bucket_name=self._bucket, prefix=inside)
-            # Some tools mark a folder with an object of its own name.
-            return all(found.object_name == inside for found in listed)
-
-    @contextmanager
-    def open(self, path: str) -> Iterator[IO[bytes]]:
-        with _reading_store():
-            key = self._prefix + path
-            response = self._client.get_object(bucket_name=self._bucket, object_name=key)
-            try:
-                # Or a text reader would find it closed at its end.
-                response.auto_close = False  # type: ignore[attr-defined]
-                response.decode_content = False
-                yield cast(IO[bytes], response)
-            finally:
-                response.close()
-                response.release_conn()
-
-    def describe(self, path: str) -> str:
-        return f"s3://{self._bucket}/{self._prefix}{path}"
-
-    def close(self) -> None:
-        self._http.clear()
-
-
-@contextmanager
-def _reading_store() -> Iterator[None]:
-    try:
-        yield
-    except S3Error as error:
-        reason, detail = f"the source's store answered {error.code}", str(error.message)
-        # A file that was listed a moment ago is being replaced.
-        if error.response.status >= 500 or error.code == "NoSuchKey":
-            raise SourceError(reason, detail=detail) from None
-        raise Rejected(reason, detail=detail) from None
-    except (urllib3.exceptions.HTTPError, ServerError, InvalidResponseError) as error:
-        raise SourceError(
-            f"the source's store cannot be reached ({type(error).__name__})"
-        ) from None

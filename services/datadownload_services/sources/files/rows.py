@@ -14,10 +14,10 @@ from datadownload_services.kinds.timeline import Times, micros, moment_at, wall_
 from datadownload_services.kinds.times import is_in_clock_change
 from datadownload_services.runtime.settings import bad_setting
 from datadownload_services.sources.columns import Column, TableMapping
+from datadownload_services.sources.errors import Invalid
+from datadownload_services.sources.file_settings import FilesKindSettings
 from datadownload_services.sources.files.cells import Cells, headers_of, text_of
 from datadownload_services.sources.files.cutting import Cut, TimedRow
-from datadownload_services.sources.files.settings import FilesKindSettings
-from datadownload_services.sources.source import Invalid
 from datadownload_services.sources.time_formats import names_a_day
 
 _BATCH_CHARACTERS = 2 * 1024 * 1024

@@ -12,12 +12,14 @@ from datadownload_services.runtime.settings import bad_setting
 from datadownload_services.runtime.threads import from_thread
 from datadownload_services.sources import names, templates
 from datadownload_services.sources.columns import TableMapping, only_table
+from datadownload_services.sources.errors import Invalid
+from datadownload_services.sources.file_settings import FilesKindSettings, FilesSettings
 from datadownload_services.sources.files.paths import PathTemplate
-from datadownload_services.sources.files.places import Bucket, Folder, Place
+from datadownload_services.sources.files.places import Folder, Place
 from datadownload_services.sources.files.rows import CsvMapping
-from datadownload_services.sources.files.settings import FilesKindSettings, FilesSettings
 from datadownload_services.sources.sharing import Sharing
-from datadownload_services.sources.source import Invalid, Parts, Source, WhileUploading
+from datadownload_services.sources.source import Parts, Source, WhileUploading
+from datadownload_services.sources.store.bucket import Bucket
 
 _Blocking = Generator[v1.BodyPart, None, None]
 

@@ -16,6 +16,8 @@ from yarl import URL
 
 from datadownload_services.runtime.objects.s3 import CHUNK_SIZE
 from datadownload_services.runtime.observe import metrics, tracing
+from datadownload_services.runtime.threads import in_thread_if
+from datadownload_services.sources.errors import Invalid, SourceError, TimedOut
 from datadownload_services.sources.http import faults, links, replies
 from datadownload_services.sources.http.codings import FileDecoder, is_gzip_file
 from datadownload_services.sources.http.credentials import Credentials
@@ -23,7 +25,7 @@ from datadownload_services.sources.http.replies import Envelope, Unauthorised
 from datadownload_services.sources.http.requests import Request
 from datadownload_services.sources.http.settings import HttpSettings
 from datadownload_services.sources.sharing import Sharing
-from datadownload_services.sources.source import Invalid, SourceError, TimedOut, WhileUploading
+from datadownload_services.sources.source import WhileUploading
 
 T = TypeVar("T")
 
@@ -42,6 +44,8 @@ class Reply:
     # After any redirects.
     url: URL = field(repr=False)
     link_headers: Sequence[str] = field(repr=False)
+    # Then work on it belongs in a thread.
+    is_large: bool = False
 
     @property
     def next_url(self) -> URL | None:
@@ -112,12 +116,13 @@ class HttpClient:
             body = await self._read(response, MAX_JSON_BYTES + 1)
         if len(body) > MAX_JSON_BYTES:
             raise Invalid(f"one reply is larger than {MAX_JSON_BYTES >> 20} MiB")
-        value = await asyncio.to_thread(replies.parsed, body, response.charset)
+        is_large = len(body) > CHUNK_SIZE
+        value = await in_thread_if(is_large, partial(replies.parsed, body, response.charset))
         # The reply to a sign-in often comes without the envelope.
         gave_token = not call.with_token and self.credentials.token_in(value)
         if self.envelope and not gave_token and not self.envelope.holds_data(value):
             return None
-        return Reply(value, response.url, response.headers.getall("Link", ()))
+        return Reply(value, response.url, response.headers.getall("Link", ()), is_large)
 
     async def _file(self, call: _Call, listed_name: str) -> AsyncGenerator[str | bytes, None]:
         async with self._answered(call) as response:

@@ -12,7 +12,7 @@ import aiohttp
 from yarl import URL
 
 from datadownload_services.runtime.objects.s3 import CHUNK_SIZE
-from datadownload_services.sources.source import Invalid, SourceError
+from datadownload_services.sources.errors import Invalid, SourceError
 
 _GZIP_MAGIC = b"\x1f\x8b"
 _GZIP_CODINGS = ("gzip", "x-gzip")

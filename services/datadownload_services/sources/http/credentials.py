@@ -9,11 +9,11 @@ from functools import partial
 from typing import Any
 
 from datadownload_services.runtime.settings import bad_setting
+from datadownload_services.sources.errors import Rejected, SourceError
 from datadownload_services.sources.http.expressions import Expression
 from datadownload_services.sources.http.requests import Request, RequestTemplate
 from datadownload_services.sources.http.settings import HttpSettings
 from datadownload_services.sources.sharing import Sharing
-from datadownload_services.sources.source import Rejected, SourceError
 from datadownload_services.sources.templates import Secrets, Template
 
 # Sends a request without a token, and gives the reply's JSON.

@@ -6,11 +6,12 @@ from datadownload import v1
 from datadownload_services.kinds.kind import Kind
 from datadownload_services.runtime.settings import bad_setting
 from datadownload_services.sources import names, templates
+from datadownload_services.sources.errors import Invalid
 from datadownload_services.sources.http.paging import Fetch
 from datadownload_services.sources.http.readings import Row, Rows, Upstream, row_names
 from datadownload_services.sources.http.requests import Request
 from datadownload_services.sources.http.settings import HttpKindSettings, RequestSettings
-from datadownload_services.sources.source import Invalid, Parts
+from datadownload_services.sources.source import Parts
 
 _FOR_A_FILE = {*RequestSettings.model_fields, "sample_sub_type", "same_for_all_sites"}
 _FOR_A_LISTING = {*_FOR_A_FILE, "rows", "arrays", "paging", "key", "columns", "file"}

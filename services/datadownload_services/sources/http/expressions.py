@@ -11,8 +11,8 @@ from jmespath.exceptions import JMESPathError, JMESPathTypeError
 from jmespath.functions import Functions
 
 from datadownload_services.runtime.settings import bad_setting
+from datadownload_services.sources.errors import Invalid
 from datadownload_services.sources.http.traces import Trace, trace
-from datadownload_services.sources.source import Invalid
 
 T = TypeVar("T")
 

@@ -5,7 +5,7 @@ import re
 import aiohttp
 from aiohttp.http_exceptions import HttpProcessingError
 
-from datadownload_services.sources.source import Invalid, SourceError
+from datadownload_services.sources.errors import Invalid, SourceError
 
 MAX_HEADER_BYTES = 128 * 1024
 MAX_HEADERS = 256

@@ -7,7 +7,7 @@ from urllib.parse import quote, urljoin
 
 from yarl import URL
 
-from datadownload_services.sources.source import Invalid
+from datadownload_services.sources.errors import Invalid
 
 # RFC 8288. aiohttp's parser takes `rel` for one word, splits inside quotes and encodes URLs anew.
 _PARAMETER = r';\s*+(?P<name>[^\s=;,]*+)\s*+(?:=\s*+(?P<value>"(?:\\.|[^"\\])*+"|[^;,]*+))?\s*+'

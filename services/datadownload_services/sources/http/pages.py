@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from datadownload_services.kinds.batches import as_text
+from datadownload_services.sources.errors import Invalid
 from datadownload_services.sources.http.expressions import Expression
-from datadownload_services.sources.source import Invalid
 
 
 @dataclass(frozen=True)

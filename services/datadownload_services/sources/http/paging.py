@@ -5,10 +5,14 @@ from collections import Counter
 from collections.abc import AsyncGenerator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from datadownload import v1
+from datadownload.backoff import Backoff
 from datadownload_services.runtime.settings import bad_setting
+from datadownload_services.runtime.threads import in_thread_if
+from datadownload_services.sources.errors import Invalid, SourceError
 from datadownload_services.sources.http import hints
 from datadownload_services.sources.http.client import HttpClient, Reply
 from datadownload_services.sources.http.expressions import Expression
@@ -17,11 +21,11 @@ from datadownload_services.sources.http.requests import Request
 from datadownload_services.sources.http.settings import PagingSettings
 from datadownload_services.sources.http.totals import Sameness, Tally
 from datadownload_services.sources.http.ways import WAYS, Progress, RequestAt
-from datadownload_services.sources.source import Invalid, SourceError, WhileUploading
+from datadownload_services.sources.source import WhileUploading
 
 MAX_PAGES = 100_000
 # The waits before a later page is asked for again, so that one hiccup does not lose the others.
-_RETRY_DELAYS = (0.2, 1.0)
+_BACKOFF, _RETRIES = Backoff(0.2, factor=5), 2
 _LONGEST_WAIT = 30
 
 
@@ -63,7 +67,9 @@ class Paging:
         # The last is the latest that has rows.
         first = last = Page(None)
         while reply:
-            page, count = await asyncio.to_thread(self._read, reply.value, tally, fetch)
+            page, count = await in_thread_if(
+                reply.is_large, partial(self._read, reply.value, tally, fetch)
+            )
             if way.is_numbered and page.count and _content(page) == _content(last):
                 raise Invalid(f"the upstream's {self._by} does not advance{self._check_first}")
             first = page if len(asked) == 1 else first
@@ -167,7 +173,7 @@ def _content(page: Page) -> object:
 async def _later_page(
     client: HttpClient, request: Request, uploading: WhileUploading
 ) -> Reply | None:
-    for delay in _RETRY_DELAYS:
+    for delay in _BACKOFF.delays(_RETRIES):
         try:
             return await client.json(request, uploading)
         except SourceError as error:

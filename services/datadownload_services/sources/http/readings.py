@@ -7,10 +7,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from datadownload import v1
+from datadownload_services.kinds.batches import BATCH_ROWS
 from datadownload_services.kinds.kind import Kind
 from datadownload_services.runtime.settings import bad_setting
+from datadownload_services.runtime.threads import in_thread_if
 from datadownload_services.sources import templates
 from datadownload_services.sources.columns import TableMapping, TableSettings
+from datadownload_services.sources.errors import Invalid
 from datadownload_services.sources.http.expressions import Expression
 from datadownload_services.sources.http.pages import Page, ParallelArrays, RowList
 from datadownload_services.sources.http.paging import Fetch, Paging
@@ -24,7 +27,7 @@ from datadownload_services.sources.http.settings import (
 )
 from datadownload_services.sources.http.totals import Sameness
 from datadownload_services.sources.names import identifier
-from datadownload_services.sources.source import Invalid, Parts
+from datadownload_services.sources.source import Parts
 from datadownload_services.sources.templates import Secrets, Values
 
 Row = dict[str, Any]
@@ -189,7 +192,9 @@ def _rows_of(
 async def _encoded(
     table: TableMapping, columns: Mapping[str, Sequence[Any]], count: int, unit: v1.Unit
 ) -> list[v1.BodyPart]:
-    return await asyncio.to_thread(lambda: list(table.parts(columns, count, unit))) if count else []
+    if not count:
+        return []
+    return await in_thread_if(count > BATCH_ROWS, lambda: list(table.parts(columns, count, unit)))
 
 
 async def _encoded_rows(table: TableMapping, rows: list[Row], unit: v1.Unit) -> list[v1.BodyPart]:

@@ -13,12 +13,13 @@ from typing import Any
 from urllib.parse import unquote
 
 import aiohttp
+import msgspec
 
 from datadownload_services.kinds.batches import as_text
 from datadownload_services.runtime.settings import HOUR
+from datadownload_services.sources.errors import Invalid, Rejected, SourceError, TimedOut
 from datadownload_services.sources.http.expressions import Expression
 from datadownload_services.sources.http.settings import EnvelopeSettings
-from datadownload_services.sources.source import Invalid, Rejected, SourceError, TimedOut
 from datadownload_services.sources.templates import Secrets
 
 _ENCODED_NAME = re.compile(r"""\bfilename\*\s*=\s*"?([\w-]+)'[^']*'([^;"]+)""", re.IGNORECASE)
@@ -100,7 +101,11 @@ def is_web_page(response: aiohttp.ClientResponse, start: bytes | bytearray) -> b
 
 def parsed(body: bytes | bytearray, charset: str | None) -> Any:
     try:
-        return json.loads(_text(body, charset))
+        text = _text(body, charset)
+        # This is three times as fast, but refuses NaN and lone surrogates, which upstreams send.
+        with suppress(ValueError, msgspec.DecodeError):
+            return msgspec.json.decode(text)
+        return json.loads(text)
     except (ValueError, RecursionError):
         # Without a Content-Length, a reply that was cut off shows only here.
         raise Invalid("the upstream's reply is not JSON", retryable=True) from None

@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 from typing import ClassVar
 
 from datadownload_services.kinds.batches import as_text
+from datadownload_services.sources.errors import Invalid
 from datadownload_services.sources.http import links
 from datadownload_services.sources.http.client import Reply
 from datadownload_services.sources.http.expressions import Expression
 from datadownload_services.sources.http.requests import Request
 from datadownload_services.sources.http.settings import PagingSettings
-from datadownload_services.sources.source import Invalid
 from datadownload_services.sources.templates import Values
 
 # Makes the request for a position, such as {"page": 2}.

@@ -9,7 +9,7 @@ from datadownload_services.task.agents.scopes import Scopes
 from datadownload_services.task.agents.surveys import STATES, Day, Surveys
 from datadownload_services.task.agents.units import Units
 from datadownload_services.task.request.orders import MAX_DAYS
-from datadownload_services.task.store.reservations import day_number
+from datadownload_services.task.reservations import day_number
 
 _FEW = 10
 # Keeps a page of badly scattered series small.

@@ -4,31 +4,25 @@ import asyncio
 from collections.abc import Iterator, Mapping, Sequence
 
 from datadownload import v1
-from datadownload_services.runtime.stores.mongo import EXISTS, Record, find
 from datadownload_services.task.agents.states import NEVER_ASKED, Outcome
 from datadownload_services.task.naming import item_key
-from datadownload_services.task.states import ACTIVE, DELETED
-from datadownload_services.task.store.reservations import (
-    FINGERPRINT,
-    Reservation,
-    Reservations,
-    book_id,
-    day_number,
-)
-from datadownload_services.task.store.schema import Schema
+from datadownload_services.task.records import Failure, Item, Task
+from datadownload_services.task.reservations import Reservation, book_id, day_number
+from datadownload_services.task.states import ACTIVE, WITH_FAILURES, ItemState, TaskState
+from datadownload_services.task.store.items import Items
+from datadownload_services.task.store.reservations import Reservations
+from datadownload_services.task.store.tasks import Tasks
 
-_TASK_FIELDS = ("state", "failures", "error", "finished_at", FINGERPRINT)
-_ITEM_FIELDS = ("state", "failure", "failed_file_count")
-# An item that is pending with no failure says no more than one that is not planned yet.
-_TELLING = {"$or": [{"state": {"$ne": "pending"}}, {"failure": EXISTS}]}
+_ANYBODY = v1.User(admin=True)
 
 # A unit's reservation, its item's key, and the key of its site's failed validation.
 _Asked = tuple[Reservation, str, str]
 
 
 class Outcomes:
-    def __init__(self, schema: Schema, reservations: Reservations) -> None:
-        self._schema = schema
+    def __init__(self, tasks: Tasks, items: Items, reservations: Reservations) -> None:
+        self._tasks = tasks
+        self._items = items
         self._reservations = reservations
 
     async def of(self, series: Sequence[v1.SurveySeries]) -> list[Outcome]:
@@ -50,28 +44,26 @@ class Outcomes:
                     yield reservation and (reservation, stem + date, site)
 
         asked = await asyncio.to_thread(lambda: list(look_up()))
-        tasks = await self._tasks({each[0] for each in asked if each})
-        ids = await asyncio.to_thread(_item_ids, asked, tasks)
-        query = {"_id": {"$in": ids}, **_TELLING}
-        found = await find(self._schema.items, query, fields=_ITEM_FIELDS, hint="_id_")
-        items = {item["_id"]: item for item in found}
+        reservations = {each[0] for each in asked if each}
+        ids = {id_ for each in reservations for id_ in (each.task_id, each.failed_task_id)}
+        tasks = {task.id: task for task in await self._tasks.get_many(list(ids), _ANYBODY)}
+        # An item that is pending with no failure says no more than one that is not planned yet.
+        items = await self._items.tried_among(await asyncio.to_thread(_item_ids, asked, tasks))
         return await asyncio.to_thread(
             lambda: [_outcome(each, tasks, items) if each else NEVER_ASKED for each in asked]
         )
 
-    async def _tasks(self, reservations: set[Reservation]) -> dict[str, Record]:
-        ids = {id_ for each in reservations for id_ in (each.task_id, each.failed_task_id)}
-        query = {"_id": {"$in": list(ids)}, "state": {"$ne": DELETED}}
-        found = await find(self._schema.tasks, query, fields=_TASK_FIELDS, hint="_id_")
-        return {task["_id"]: task for task in found}
+
+def plan_failure(task: Task) -> Failure:
+    """Of a task that ended in error."""
+    assert task.finished_at
+    return Failure(at=task.finished_at, stage="plan", reason=task.error)
 
 
-def _item_ids(asked: Sequence[_Asked | None], tasks: Mapping[str, Record]) -> list[str]:
+def _item_ids(asked: Sequence[_Asked | None], tasks: Mapping[str, Task]) -> list[str]:
     """The items of a task that ended with no failure need not be read."""
     telling = {
-        id_
-        for id_, task in tasks.items()
-        if task["state"] in ACTIVE or any(task.get("failures", {}).values())
+        id_ for id_, task in tasks.items() if task.state in ACTIVE or any(task.failures.values())
     }
     return list(
         {
@@ -84,21 +76,20 @@ def _item_ids(asked: Sequence[_Asked | None], tasks: Mapping[str, Record]) -> li
     )
 
 
-def _outcome(asked: _Asked, tasks: Mapping[str, Record], items: Mapping[str, Record]) -> Outcome:
+def _outcome(asked: _Asked, tasks: Mapping[str, Task], items: Mapping[str, Item]) -> Outcome:
     reservation, key, site_key = asked
 
-    def item_in(task_id: str) -> Record:
-        item = items.get(f"{task_id}/{key}") or items.get(f"{task_id}/{site_key}")
-        if not item and (task := tasks.get(task_id)) and task["state"] == "error":
-            failure = {"stage": "plan", "reason": task["error"], "at": task["finished_at"]}
-            return {"state": "failed", "failure": failure}
-        return item or {"state": "pending"}
+    def fate_in(task_id: str) -> tuple[ItemState, Failure | None, Item | None]:
+        if item := items.get(f"{task_id}/{key}") or items.get(f"{task_id}/{site_key}"):
+            return item.state, item.failure, item
+        if (task := tasks.get(task_id)) and task.state is TaskState.ERROR:
+            return ItemState.FAILED, plan_failure(task), None
+        return ItemState.PENDING, None, None
 
-    task, item = tasks.get(reservation.task_id), item_in(reservation.task_id)
-    active_as = task[FINGERPRINT] if task and task["state"] in ACTIVE else ""
-    failed, pending = item["state"] in ("failed", "partial"), item["state"] == "pending"
+    task, (state, failure, item) = tasks.get(reservation.task_id), fate_in(reservation.task_id)
+    active_as = task.fingerprint if task and task.state in ACTIVE else ""
+    failed, pending = state in WITH_FAILURES, bool(active_as) and state is ItemState.PENDING
     # An attempt that failed before a later one succeeded is no failure of the request.
-    if not failed and not (active_as and pending and "failure" in item):
-        item = item_in(reservation.failed_task_id)
-    failed_item = item if "failure" in item else None
-    return Outcome(reservation, active_as, bool(active_as) and pending, failed, failed_item)
+    if not failed and not (pending and failure):
+        _, failure, item = fate_in(reservation.failed_task_id)
+    return Outcome(reservation, active_as, pending, failed, failure, item if failure else None)

@@ -15,7 +15,8 @@ from datadownload_services.runtime.threads import in_thread
 from datadownload_services.task.agents import states
 from datadownload_services.task.agents.lines import LineScanner
 from datadownload_services.task.agents.units import Units
-from datadownload_services.task.store.items import Items, failure_of
+from datadownload_services.task.states import ItemState
+from datadownload_services.task.store.items import Items
 
 _MAX_SCANNED = 1024**3
 _MAX_MEMBER_PATH = 1024
@@ -80,11 +81,11 @@ class Reading:
                     break
         shown, token = page.cut(found, lambda entry: source_file(entry.file.ids))
         item = outcome.failed_item if states.still_failed(unit.document, outcome) else None
-        attempts = await self._items.attempts_of(item) if item and "_id" in item else []
+        attempts = await self._items.attempts_of(item) if item else []
         failures = {
-            source_file(attempt["ids"]): failure_of(attempt)
+            source_file(attempt.ids): attempt.failure.message
             for attempt in attempts
-            if attempt["state"] == "failed"
+            if attempt.failure and attempt.state is ItemState.FAILED
         }
         files = [v1.DataFile(entry=e, failure=failures.get(source_file(e.file.ids))) for e in shown]
         return v1.ListDataFilesResponse(unit=unit, files=files, next_page_token=token)

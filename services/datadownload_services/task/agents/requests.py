@@ -17,14 +17,9 @@ from datadownload_services.task.agents import states
 from datadownload_services.task.agents.scopes import Scope, Scopes
 from datadownload_services.task.agents.surveys import Day, Surveys
 from datadownload_services.task.lifecycle import Lifecycle, new_task
-from datadownload_services.task.store.reservations import (
-    FINGERPRINT,
-    Book,
-    Reservation,
-    Reservations,
-    book_id,
-    day_number,
-)
+from datadownload_services.task.records import Refresh
+from datadownload_services.task.reservations import Book, Reservation, book_id, day_number
+from datadownload_services.task.store.reservations import Reservations
 
 _NAMED_TASKS = 10
 
@@ -67,7 +62,7 @@ class Requests:
     async def make(self, request: v1.RequestDataRequest, user: v1.User) -> v1.RequestDataResponse:
         scope = await self._scopes.resolve(request.scope, user)
         if request.refresh:
-            scope = replace(scope, order=replace(scope.order, refresh=v1.REFRESH_NOT_FROZEN))
+            scope = replace(scope, order=replace(scope.order, refresh=Refresh.NOT_FROZEN))
         fingerprint = _fingerprint(scope, refresh=request.refresh)
         covered, wanted = Counter[str](), list[_Wanted]()
 
@@ -117,7 +112,7 @@ class Requests:
         serials = list(dict.fromkeys(unit.site for unit in taken.units))
         description = f"Requested through MCP: {taken.count:,} of {scope.kind.name}"
         task = new_task(order, serials, user, description, now)
-        task |= {"_id": mine.task_id, FINGERPRINT: fingerprint}
+        task = replace(task, id=mine.task_id, fingerprint=fingerprint)
         await self._lifecycle.insert(task, serials, user, session)
         return replace(taken, task_id=mine.task_id)
 

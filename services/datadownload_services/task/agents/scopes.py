@@ -14,13 +14,13 @@ from datadownload_services.kinds.kind import Kind
 from datadownload_services.runtime.clock import Clock
 from datadownload_services.runtime.rpc.paging import check_batch
 from datadownload_services.task.owners import refusal
+from datadownload_services.task.records import Problem
 from datadownload_services.task.request.estimates import planned
 from datadownload_services.task.request.orders import Order, Orders
 from datadownload_services.task.request.serials import read_serials
 from datadownload_services.task.request.sites import STAGE, Answer
 from datadownload_services.task.request.subjects import Subjects
-from datadownload_services.task.states import Problem
-from datadownload_services.task.store.reservations import ANY_DEVICE, day_number
+from datadownload_services.task.reservations import ANY_DEVICE, day_number
 
 MAX_SITES = 1000
 MAX_UNITS = 500_000

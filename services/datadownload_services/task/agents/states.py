@@ -5,8 +5,8 @@ from datetime import UTC
 from typing import TypeAlias
 
 from datadownload import v1
-from datadownload_services.runtime.stores.mongo import Record
-from datadownload_services.task.store.reservations import Reservation
+from datadownload_services.task.records import Failure, Item
+from datadownload_services.task.reservations import Reservation
 
 State: TypeAlias = v1.AvailabilityState.ValueType
 Stored = v1.SurveyedDay | v1.Document
@@ -27,8 +27,10 @@ class Outcome:
     active_as: str = ""
     pending: bool = False
     failed: bool = False
-    # The unit's item, if it has a failure. Otherwise the last earlier one that has.
-    failed_item: Record | None = None
+    # That of the unit's item, or for want of one that of an earlier request.
+    failure: Failure | None = None
+    # The item that has the failure, unless its task was never planned.
+    failed_item: Item | None = None
 
 
 NEVER_ASKED = Outcome()
@@ -50,10 +52,9 @@ def state_of(stored: Stored | None, outcome: Outcome) -> State:
 
 def still_failed(stored: Stored | None, outcome: Outcome) -> bool:
     """A fetch that anyone began after the failure has made up for it."""
-    if not (outcome.failed and outcome.failed_item):
+    if not (outcome.failed and outcome.failure):
         return False
-    failed_at = outcome.failed_item["failure"]["at"]
-    return stored is None or bool(stored.check_time.ToDatetime(UTC) <= failed_at)
+    return stored is None or stored.check_time.ToDatetime(UTC) <= outcome.failure.at
 
 
 def is_frozen(stored: Stored | None) -> bool:

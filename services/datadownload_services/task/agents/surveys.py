@@ -8,12 +8,11 @@ from typing import NamedTuple
 from datadownload import v1
 from datadownload.v1 import stubs
 from datadownload_services.runtime.enums import ShortNames
-from datadownload_services.runtime.stores.mongo import Record
 from datadownload_services.task.agents import states
 from datadownload_services.task.agents.outcomes import Outcomes
 from datadownload_services.task.agents.scopes import Scope
 from datadownload_services.task.agents.states import Outcome, State
-from datadownload_services.task.store.items import failure_of
+from datadownload_services.task.records import Failure
 
 STATES = ShortNames(v1.AvailabilityState, v1.AVAILABILITY_STATE_UNSPECIFIED)
 
@@ -67,7 +66,7 @@ class _Tally:
     def __init__(self) -> None:
         self._counts = Counter[str]()
         self._oldest_fetch: int | None = None
-        self._last_failed: Record = {}
+        self._last_failure: Failure | None = None
 
     def add(self, days: Sequence[Day]) -> None:
         for state, count in Counter(day.state for day in days).items():
@@ -82,21 +81,18 @@ class _Tally:
             elif state in (states.FAILED, states.PARTIAL):
                 if state == states.FAILED and states.is_readable(stored):
                     self._counts["older_version"] += 1
-                if item := outcome.failed_item:
-                    self._last_failed = max(self._last_failed or item, item, key=_failed_at)
+                last, failure = self._last_failure, outcome.failure
+                if failure and not (last and last.at >= failure.at):
+                    self._last_failure = failure
 
     def overview(self, scope: Scope) -> v1.ScopeOverview:
         overview = v1.ScopeOverview(
             counts=v1.AvailabilityCounts(**self._counts),
             site_problems=scope.problems,
             future_days=scope.future_days,
-            last_failure=failure_of(self._last_failed),
+            last_failure=self._last_failure.message if self._last_failure else None,
             simulated=scope.order.choices[0].source.simulated,
         )
         if self._oldest_fetch is not None:
             overview.not_final_fetch_time.seconds = self._oldest_fetch
         return overview
-
-
-def _failed_at(item: Record) -> float:
-    return float(item["failure"]["at"].timestamp())

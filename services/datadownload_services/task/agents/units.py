@@ -14,7 +14,6 @@ from datadownload_services.task.agents import states
 from datadownload_services.task.agents.outcomes import Outcomes
 from datadownload_services.task.agents.scopes import Scope, Scopes, is_identified
 from datadownload_services.task.agents.states import Outcome
-from datadownload_services.task.store.items import failure_of
 
 _NAMED = 5
 
@@ -118,8 +117,8 @@ def _described(
     document: v1.Document, outcome: Outcome, missing_count: int, missing_names: Sequence[str]
 ) -> v1.UnitAvailability:
     stored = None if document.state == v1.DOCUMENT_STATE_MISSING else document
-    item = outcome.failed_item or {}
-    failed_count = item.get("failed_file_count", 0) if states.still_failed(stored, outcome) else 0
+    item = outcome.failed_item
+    failed_count = item.failed_file_count if item and states.still_failed(stored, outcome) else 0
     if not is_identified(document.unit):
         for field in ("id", "request_key", "freeze_time"):
             document.ClearField(field)
@@ -131,7 +130,7 @@ def _described(
         failed_file_count=max(missing_count, failed_count),
         missing_files=missing_names,
         request_time=timestamp(outcome.reservation.requested_at if outcome.reservation else None),
-        last_failure=failure_of(item),
+        last_failure=outcome.failure.message if outcome.failure else None,
     )
 
 

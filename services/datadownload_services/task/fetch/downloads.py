@@ -1,78 +1,97 @@
-"""Takes a body from its source to a spool on disk."""
+"""Takes a body from its source to a spool, which lasts until the body is committed."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, aclosing, asynccontextmanager, nullcontext
+from contextlib import AsyncExitStack, aclosing, asynccontextmanager
 from functools import partial
 
 from datadownload import v1
 from datadownload_services.kinds.kind import Kind
 from datadownload_services.runtime.background import attempt
 from datadownload_services.runtime.objects.spool import Spool
-from datadownload_services.runtime.stores.mongo import Record
-from datadownload_services.runtime.threads import in_thread
 from datadownload_services.runtime.work.capacity import Capacity
 from datadownload_services.runtime.work.turns import Turns
+from datadownload_services.sources.errors import Invalid
 from datadownload_services.sources.registry import Sources
-from datadownload_services.sources.source import Invalid
 from datadownload_services.task.fetch.results import Results
-from datadownload_services.task.fetch.scheduling import Scheduler
+from datadownload_services.task.records import Item, Wait
+from datadownload_services.task.store.item_claims import ItemClaims
 
 # How many of one task's items may wait for devices without taking up the worker's places.
 _MAX_UPLOADS = 128
+# Of one source's bodies. A crash spends their requests again.
+_MAX_UNCOMMITTED = 64
 
 
 class Downloads:
     def __init__(
-        self,
-        sources: Sources,
-        results: Results,
-        scheduler: Scheduler,
-        capacity: Capacity,
+        self, sources: Sources, results: Results, claims: ItemClaims, capacity: Capacity
     ) -> None:
         self._sources = sources
         self._results = results
-        self._scheduler = scheduler
+        self._claims = claims
         self._capacity = capacity
-        # Items queue for a source here rather than inside it, where a cancel could not stop them.
-        self._turns = {
-            name: Turns(source.settings.max_concurrent_requests)
-            for name, source in sources.by_name.items()
+        caps = {
+            name: each.settings.max_concurrent_requests for name, each in sources.by_name.items()
         }
-        self._uploads = Counter[str]()
+        # Items queue for a source here rather than inside it, where a cancel could not stop them.
+        self._turns = {name: Turns(cap) for name, cap in caps.items()}
+        self._uncommitted = {name: Turns(max(cap, _MAX_UNCOMMITTED)) for name, cap in caps.items()}
+        # By task and item: the files that wait for a device.
+        self._uploads = defaultdict[str, Counter[str]](Counter)
+        self._lenders: set[str] = set()
 
     @asynccontextmanager
     async def spooled(
-        self, item: Record, kind: Kind, unit: v1.Unit, file: v1.ListedFile | None = None
+        self, item: Item, kind: Kind, unit: v1.Unit, file: v1.ListedFile | None = None
     ) -> AsyncIterator[Spool]:
         """The unit's body or listing, or one listed file."""
         source = self._sources.of(kind)
         if refusal := await self._sources.refusal(kind):
             raise Invalid(refusal)
-        with Spool() as body:
+        async with AsyncExitStack() as room:
+            body = room.enter_context(Spool())
+            place = await room.enter_async_context(AsyncExitStack())
+            uncommitted = self._uncommitted[source.identity.name]
+            await place.enter_async_context(uncommitted.taken())
             async with AsyncExitStack() as turn:
                 await turn.enter_async_context(self._turns[source.identity.name].taken())
                 await self._results.check_wanted(item)
-                uploading = partial(self._uploading, item, turn)
+
+                @asynccontextmanager
+                async def uploading() -> AsyncIterator[None]:
+                    await turn.aclose()
+                    await place.aclose()
+                    async with self._waiting_for_device(item):
+                        yield
+
                 async with aclosing(
                     source.fetch_listed(kind, unit, file, uploading)
                     if file
                     else source.fetch(kind, unit, uploading)
                 ) as parts:
                     async for part in parts:
-                        await in_thread(partial(body.add, part, kind.count_rows(part)))
+                        await body.add(part)
             yield body
 
     @asynccontextmanager
-    async def _uploading(self, item: Record, turn: AsyncExitStack) -> AsyncIterator[None]:
-        await turn.aclose()
-        await attempt(partial(self._scheduler.note_upload, item, waiting=True))
-        task = Counter([item["task_id"]])
-        self._uploads += task
+    async def _waiting_for_device(self, item: Item) -> AsyncIterator[None]:
+        """The item lends its place for as long as any of its files waits."""
+        of_task = self._uploads[item.task_id]
+        of_task[item.id] += 1
         try:
-            may_lend = self._uploads[item["task_id"]] <= _MAX_UPLOADS
-            with self._capacity.lent() if may_lend else nullcontext():
-                yield
+            if of_task[item.id] == 1:
+                if len(of_task) <= _MAX_UPLOADS:
+                    self._lenders.add(item.id)
+                    self._capacity.add(1)
+                await attempt(partial(self._claims.note_wait, item, Wait.DEVICE_UPLOAD))
+            yield
         finally:
-            self._uploads -= task
-        await attempt(partial(self._scheduler.note_upload, item, waiting=False))
+            of_task -= Counter([item.id])
+            if not of_task:
+                del self._uploads[item.task_id]
+            if item.id not in of_task and item.id in self._lenders:
+                self._lenders.remove(item.id)
+                self._capacity.add(-1)
+        if item.id not in of_task:
+            await attempt(partial(self._claims.note_wait, item, Wait.NONE))

@@ -1,71 +1,59 @@
 """The ways in which a worker's turn with an item ends."""
 
+from dataclasses import dataclass, replace
+
 import structlog
 
 from datadownload import v1
 from datadownload_services.runtime.clock import Clock
 from datadownload_services.runtime.settings import TaskSettings
-from datadownload_services.runtime.stores.mongo import Record
 from datadownload_services.task.changes import Changes
 from datadownload_services.task.fetch.results import Results
-from datadownload_services.task.fetch.scheduling import Scheduler
 from datadownload_services.task.listed_files import ListedFiles
-from datadownload_services.task.states import Problem, retry_delay
-from datadownload_services.task.store.bindings import binding
-from datadownload_services.task.store.items import Items, ended_with
+from datadownload_services.task.records import Binding, Item, Problem, Wait
+from datadownload_services.task.states import retry_delay
+from datadownload_services.task.store.item_claims import ItemClaims
+from datadownload_services.task.store.items import Items
 
 log = structlog.get_logger()
 
 
-def one_more_attempt(item: Record) -> Record:
-    return {"attempts": item.get("attempts", 0) + 1}
-
-
+@dataclass(frozen=True, kw_only=True)
 class Endings:
-    def __init__(
-        self,
-        items: Items,
-        results: Results,
-        scheduler: Scheduler,
-        settings: TaskSettings,
-        clock: Clock,
-    ) -> None:
-        self._items = items
-        self._results = results
-        self._scheduler = scheduler
-        self._settings = settings
-        self._clock = clock
+    items: Items
+    claims: ItemClaims
+    results: Results
+    settings: TaskSettings
+    clock: Clock
 
-    async def succeed(self, item: Record, document: v1.Document, *, reused: bool) -> None:
-        fields, changes = ended_with(document, reused=reused), Changes()
-        if not document.empty:
-            changes.bind(binding(item, document))
-        if not reused:
-            fields |= one_more_attempt(item)
-        await self._results.finish(item, fields, changes)
+    async def succeed(self, item: Item, document: v1.Document, *, reused: bool) -> None:
+        ended = item.describing(document, reused=reused).answered(document)
+        changes = Changes(bindings=[] if document.empty else [Binding.of(item, document)])
+        await self.results.finish(item, ended if reused else ended.tried_again(), changes)
 
-    def may_retry(self, item: Record, problem: Problem) -> bool:
-        return problem.retryable and item.get("attempts", 0) + 1 < self._settings.max_attempts
+    def may_retry(self, item: Item, problem: Problem) -> bool:
+        return problem.retryable and item.attempts + 1 < self.settings.max_attempts
 
-    async def attempt_failed(self, item: Record, problem: Problem) -> None:
-        log.info("fetch failed", item=item["_id"], outcome=problem.outcome, reason=problem.reason)
-        fields = one_more_attempt(item)
+    async def attempt_failed(self, item: Item, problem: Problem) -> None:
+        log.info("fetch failed", item=item.id, outcome=problem.outcome, reason=problem.reason)
+        tried = item.tried_again()
         if self.may_retry(item, problem):
-            delay = retry_delay(self._settings.retry_delay, fields["attempts"], problem.retry_after)
-            fields |= problem.noted(self._clock()) | {"deferrals": 0}
-            await self._scheduler.postpone(item, delay, "retry", fields)
+            delay = retry_delay(self.settings.retry_delay, tried.attempts, problem.retry_after)
+            noted = replace(tried, failure=problem.failure(self.clock()), deferrals=0)
+            await self._postpone(item, noted, delay, Wait.RETRY)
         else:
-            await self.fail(item | fields, problem)
+            await self.fail(item, problem, tried)
 
-    async def fail(self, item: Record, problem: Problem) -> None:
-        files = ListedFiles(item, await self._items.attempts_of(item))
-        fields = files.give_up(problem, self._clock()) | {"attempts": item.get("attempts", 0)}
-        await self._results.finish(item, fields, files.take_changes())
+    async def fail(self, item: Item, problem: Problem, tried: Item | None = None) -> None:
+        files = ListedFiles(tried or item, await self.items.attempts_of(item))
+        await self.results.finish(item, files.give_up(problem, self.clock()), files.take_changes())
 
-    async def defer(self, item: Record, round_id: int, delay: float) -> None:
+    async def defer(self, item: Item, round_id: int, delay: float) -> None:
         """An item keeps to the first round that it awaited, since any later one will do."""
-        fields = {
-            "await_round": item.get("await_round") or round_id,
-            "deferrals": item.get("deferrals", 0) + 1,
-        }
-        await self._scheduler.postpone(item, delay, "other_fetch", fields)
+        round_id, deferrals = item.await_round or round_id, item.deferrals + 1
+        deferred = replace(item, await_round=round_id, deferrals=deferrals)
+        await self._postpone(item, deferred, delay, Wait.OTHER_FETCH)
+
+    async def _postpone(self, item: Item, changed: Item, delay: float, why: Wait) -> None:
+        """The turn ended in an orderly way, so earlier lost claims no longer count."""
+        await self.claims.hand_back(item, delay, replace(changed, waiting=why, lost_claims=0))

@@ -1,24 +1,28 @@
-"""Fetches a list of files: the listing, and then each file alone, bound as soon as it is stored."""
+"""Fetches a list of files: the listing, and then its files side by side, each bound once stored."""
 
 import asyncio
 from contextlib import aclosing
+from functools import partial
 
 from datadownload import v1
 from datadownload.v1 import stubs
 from datadownload_services.kinds.identity import source_file
 from datadownload_services.kinds.kind import Kind
+from datadownload_services.runtime.background import side_by_side
 from datadownload_services.runtime.clock import Clock
 from datadownload_services.runtime.objects.spool import Spool
-from datadownload_services.runtime.stores.mongo import Record
 from datadownload_services.runtime.work.file_requests import HeldLease
-from datadownload_services.sources.source import Invalid
+from datadownload_services.sources.errors import Invalid
 from datadownload_services.task.fetch.downloads import Downloads
-from datadownload_services.task.fetch.endings import Endings, one_more_attempt
+from datadownload_services.task.fetch.endings import Endings
 from datadownload_services.task.fetch.results import Results
 from datadownload_services.task.listed_files import ListedFiles
 from datadownload_services.task.problems import problem_from
-from datadownload_services.task.states import Problem
+from datadownload_services.task.records import FileAttempt, Item, Problem
 from datadownload_services.task.store.items import Items
+
+# Of one day's files.
+_AT_ONCE = 8
 
 
 class ListFetching:
@@ -38,51 +42,54 @@ class ListFetching:
         self._endings = endings
         self._clock = clock
 
-    async def reuse(self, item: Record, document: v1.Document) -> None:
-        await self._bind_all(item, document, reused=not item.get("attempts"))
+    async def reuse(self, item: Item, document: v1.Document) -> None:
+        files = ListedFiles(item, await self._items.attempts_of(item))
+        files.meet(document, await self._entries(document))
+        ended = files.ending(document, self._clock(), reused=not item.attempts)
+        await self._results.finish(item, ended, files.take_changes())
 
-    async def fetch(self, item: Record, kind: Kind, lease: HeldLease) -> None:
+    async def fetch(self, item: Item, kind: Kind, lease: HeldLease) -> None:
         async with self._downloads.spooled(item, kind, lease.unit) as listing:
             document = await lease.commit(listing, keep=True)
             listed = await asyncio.to_thread(_listed, listing)
-        if lease.is_revising:
-            # The files are weighed together, so the first failure fails the whole refresh.
-            for file in listed.values():
-                document = await self._fetch_file(item, kind, lease, file)
-            await lease.free()
-            await self._bind_all(item | one_more_attempt(item), document, reused=False)
-            return
-        files = ListedFiles(item, await self._items.attempts_of(item))
-        to_retry: list[Problem] = []
-        for attempt in files.meet(document, await self._entries(document), listed):
-            await self._results.advance(item, files.progress(), files.take_changes())
-            file = v1.ListedFile(ids=attempt["ids"], name=attempt["name"])
+        files, to_retry = ListedFiles(item, await self._items.attempts_of(item)), list[Problem]()
+        # Changes are taken and committed in one order.
+        saving = asyncio.Lock()
+
+        async def save() -> None:
+            async with saving:
+                await self._results.advance(item, files.progress(), files.take_changes())
+
+        async def fetch_and_bind(attempt: FileAttempt) -> None:
             try:
-                document = await self._fetch_file(item, kind, lease, file)
+                stored = await self._fetch_file(item, kind, lease, attempt.file)
             except Exception as error:
                 problem = problem_from(error)
                 if will_retry := self._endings.may_retry(item, problem):
                     to_retry.append(problem)
                 files.fail(attempt, problem, self._clock(), for_good=not will_retry)
             else:
-                files.succeed(attempt, document)
+                files.succeed(attempt, stored)
+            await save()
+
+        if lease.lease.revising:
+            # The files are weighed together, so the first failure fails the whole refresh.
+            fetch = partial(self._fetch_file, item, kind, lease)
+            await side_by_side(fetch, listed.values(), _AT_ONCE)
+            files.meet(lease.document, await self._entries(lease.document))
+        else:
+            wanted = files.meet(document, await self._entries(document), listed)
+            await save()
+            await side_by_side(fetch_and_bind, wanted, _AT_ONCE)
         await lease.free()
         if to_retry:
-            await self._results.advance(item, files.progress(), files.take_changes())
             await self._endings.attempt_failed(item, max(to_retry, key=lambda p: p.retry_after))
         else:
-            fields = files.ending(document, self._clock(), reused=False) | one_more_attempt(item)
-            await self._results.finish(item, fields, files.take_changes())
-
-    async def _bind_all(self, item: Record, document: v1.Document, *, reused: bool) -> None:
-        files = ListedFiles(item, await self._items.attempts_of(item))
-        files.meet(document, await self._entries(document))
-        fields = files.ending(document, self._clock(), reused=reused)
-        fields["attempts"] = item.get("attempts", 0)
-        await self._results.finish(item, fields, files.take_changes())
+            ended = files.ending(lease.document, self._clock(), reused=False).tried_again()
+            await self._results.finish(item, ended, files.take_changes())
 
     async def _fetch_file(
-        self, item: Record, kind: Kind, lease: HeldLease, file: v1.ListedFile
+        self, item: Item, kind: Kind, lease: HeldLease, file: v1.ListedFile
     ) -> v1.Document:
         async with self._downloads.spooled(item, kind, lease.unit, file) as body:
             if body.is_empty:
@@ -98,4 +105,6 @@ class ListFetching:
 
 
 def _listed(listing: Spool) -> dict[str, v1.ListedFile]:
-    return {source_file(file.ids): file for part in listing.parts() for file in part.listing.files}
+    return {
+        source_file(file.ids): file for part in listing.messages() for file in part.listing.files
+    }

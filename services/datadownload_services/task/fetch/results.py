@@ -1,70 +1,54 @@
 """Commits the results of fetches. Those of one task that come together share a transaction."""
 
 from collections.abc import Sequence
-from datetime import datetime
+from dataclasses import replace
 from functools import partial
 from weakref import WeakValueDictionary
 
-from datadownload_services.runtime.batcher import Batcher
-from datadownload_services.runtime.clock import Clock
-from datadownload_services.runtime.stores.mongo import Record
-from datadownload_services.runtime.work.claims import FINISHED, ClaimLost
-from datadownload_services.task.changes import Changes, Committer
+from datadownload_services.runtime.batcher import Batcher, batched
+from datadownload_services.runtime.work.records import ClaimLost
+from datadownload_services.task.changes import Changes
+from datadownload_services.task.records import Item, Wait
+from datadownload_services.task.store.commits import Committer
 from datadownload_services.task.store.tasks import Tasks
-
-_ONLY_WHILE_PENDING = (*FINISHED, "owner_id", "waiting", "await_round", "deferrals")
-
-# With the time at which the item was claimed.
-_Result = tuple[Changes, datetime]
 
 
 class Results:
     """Every call raises ClaimLost if the task no longer runs or the item is someone else's."""
 
-    def __init__(self, committer: Committer, tasks: Tasks, clock: Clock) -> None:
+    def __init__(self, committer: Committer, tasks: Tasks) -> None:
         self._committer = committer
         self._tasks = tasks
-        self._clock = clock
-        self._batchers = WeakValueDictionary[str, Batcher[_Result, bool]]()
-        self._is_running = Batcher(self._are_running)
+        self._batchers = WeakValueDictionary[str, Batcher[Changes, None]]()
+        self._is_running = Batcher[str, bool](self._are_running)
 
-    async def check_wanted(self, item: Record) -> None:
-        if not await self._is_running(item["task_id"]):
+    async def check_wanted(self, item: Item) -> None:
+        if not await self._is_running(item.task_id):
             raise ClaimLost
 
-    async def finish(self, item: Record, fields: Record, changes: Changes) -> None:
-        changes.change_item(item, fields, unset=_ONLY_WHILE_PENDING)
-        changes.counts["run.done"] += 1
-        await self._save(item, changes)
+    async def finish(self, item: Item, ended: Item, changes: Changes) -> None:
+        ended = ended.unclaimed()
+        ended = replace(ended, owner_id="", waiting=Wait.NONE, await_round=0, deferrals=0)
+        await self._save(item, ended, changes)
 
-    async def advance(self, item: Record, fields: Record, changes: Changes) -> None:
+    async def advance(self, item: Item, advanced: Item, changes: Changes) -> None:
         """Keep what an unfinished item has got so far."""
         if changes.attempts:
-            changes.change_item(item, fields, unset=["lost_claims"])
-            await self._save(item, changes)
+            await self._save(item, replace(advanced, lost_claims=0, waiting=Wait.NONE), changes)
 
-    async def _save(self, item: Record, changes: Changes) -> None:
-        task_id = item["task_id"]
-        batcher = self._batchers.setdefault(task_id, Batcher(partial(self._commit, task_id)))
-        if not await batcher((changes, item["claimed_at"])):
-            raise ClaimLost
+    async def _save(self, before: Item, after: Item, changes: Changes) -> None:
+        changes.items.append((before, after))
+        if (batcher := self._batchers.get(task_id := before.task_id)) is None:
+            batcher = self._batchers[task_id] = batched(partial(self._commit, task_id))
+        await batcher(changes)
 
-    async def _commit(self, task_id: str, results: Sequence[_Result]) -> list[bool]:
+    async def _commit(self, task_id: str, results: Sequence[Changes]) -> None:
         together = Changes()
-        for changes, _ in results:
+        for changes in results:
             together.include(changes)
-        pace = {
-            "$min": {"run.began_at": min(claimed_at for _, claimed_at in results)},
-            "$max": {"run.last_at": self._clock()},
-        }
-        try:
-            await self._committer.commit({"_id": task_id, "state": "running"}, pace, together)
-        except ClaimLost:
-            if len(results) == 1:
-                return [False]
-            return [all(await self._commit(task_id, [result])) for result in results]
-        return [True] * len(results)
+        since = min(item.claimed_at for item, _ in together.items if item and item.claimed_at)
+        await self._committer.commit_results(task_id, together, since)
 
     async def _are_running(self, task_ids: Sequence[str]) -> list[bool]:
-        running = {task["_id"] for task in await self._tasks.running_among(list(set(task_ids)))}
+        running = {task.id for task in await self._tasks.running_among(list(set(task_ids)))}
         return [task_id in running for task_id in task_ids]

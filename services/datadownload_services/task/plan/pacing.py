@@ -5,13 +5,10 @@ A paused task has a job but no `due_at`, so it costs no worker anything until a 
 
 from collections.abc import Mapping
 
-from datadownload_services.runtime.clock import Clock
 from datadownload_services.runtime.rpc.paging import MAX_PAGE_SIZE
-from datadownload_services.runtime.stores.mongo import Collection, Record, find
 from datadownload_services.runtime.work.queue import Queue
-from datadownload_services.task.states import remaining_count
-
-_PAUSED = {"state": "running", "job.stage": "plan", "due_at": {"$exists": False}}
+from datadownload_services.task.records import Task
+from datadownload_services.task.store.tasks import Tasks
 
 
 def to_resume(paused: Mapping[str, int], room: int) -> list[str]:
@@ -25,29 +22,26 @@ def to_resume(paused: Mapping[str, int], room: int) -> list[str]:
 
 
 class Pacing:
-    def __init__(self, tasks: Collection, most: int, queue: Queue, clock: Clock) -> None:
+    def __init__(self, tasks: Tasks, most: int, queue: Queue) -> None:
         self._tasks = tasks
         self._most = most
         self._queue = queue
-        self._clock = clock
 
-    async def may_plan(self, task: Record) -> bool:
+    async def may_plan(self, task: Task) -> bool:
         """A task with nothing to fetch always may, or it would wait for its owner's other tasks."""
-        return not remaining_count(task["counts"]) or await self._room(task["owner_id"]) > 0
+        return not task.counts.remaining or await self._room(task.owner_id) > 0
 
     async def resume(self) -> None:
         by_owner: dict[str, dict[str, int]] = {}
-        for task in await find(self._tasks, _PAUSED, fields=["owner_id", "counts"], hint="state"):
-            by_owner.setdefault(task["owner_id"], {})[task["_id"]] = remaining_count(task["counts"])
+        for task in await self._tasks.paused():
+            by_owner.setdefault(task.owner_id, {})[task.id] = task.counts.remaining
         ids = []
         for owner_id, paused in by_owner.items():
             ids += to_resume(paused, await self._room(owner_id))
         if ids:
-            due = {"$set": {"due_at": self._clock()}}
-            await self._tasks.update_many({"_id": {"$in": ids}, **_PAUSED}, due, hint="_id_")
+            await self._tasks.resume(ids)
             await self._queue.wake()
 
     async def _room(self, owner_id: str) -> int:
-        running = {"owner_id": owner_id, "state": "running"}
-        tasks = await find(self._tasks, running, fields=["counts"], hint="owner_state")
-        return self._most - sum(remaining_count(task["counts"]) for task in tasks)
+        running = await self._tasks.running_for(owner_id)
+        return self._most - sum(task.counts.remaining for task in running)

@@ -7,9 +7,9 @@ from datadownload import v1
 from datadownload.v1 import stubs
 from datadownload_services.runtime.clock import Clock
 from datadownload_services.task.owners import refusal
+from datadownload_services.task.records import Problem
 from datadownload_services.task.request.orders import Order
 from datadownload_services.task.request.subjects import Subjects
-from datadownload_services.task.states import Problem
 from datadownload_services.trust.settling import is_reused
 
 # With these the answer comes well within a call's deadline. Sites past them count as unchecked.
@@ -68,7 +68,7 @@ class Estimates:
                         _add_invalid(estimate, site, problem)
                     continue
                 estimate.document_count += 1
-                if is_reused(document, order.refresh):
+                if is_reused(document, order.refresh.number):
                     estimate.frozen_count += 1
                 else:
                     estimate.fetch_count += 1

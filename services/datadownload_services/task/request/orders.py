@@ -10,10 +10,9 @@ from datadownload.errors import InvalidArgument
 from datadownload_services.kinds.days import parse_date, today_in
 from datadownload_services.kinds.kind import Kind
 from datadownload_services.kinds.registry import Kinds
-from datadownload_services.runtime.stores.mongo import Record
 from datadownload_services.sources.registry import Sources
+from datadownload_services.task.records import Problem, Refresh, Task
 from datadownload_services.task.request.serials import check_name
-from datadownload_services.task.states import REFRESHES, Problem, refresh_of
 
 Value = TypeVar("Value")
 
@@ -38,7 +37,7 @@ class Order:
     end_date: str
     up_to_today: bool
     choices: Sequence[Choice]
-    refresh: v1.Refresh.ValueType
+    refresh: Refresh
 
     @property
     def has_days(self) -> bool:
@@ -47,20 +46,6 @@ class Order:
     @property
     def only_days(self) -> bool:
         return all(choice.kind.daily for choice in self.choices)
-
-    def fields(self) -> Record:
-        """As a task's record keeps it."""
-        return {
-            "start_date": self.start_date,
-            "end_date": self.end_date,
-            "up_to_today": self.up_to_today,
-            "refresh": REFRESHES.name(self.refresh),
-            "selections": [
-                {"kind": c.kind.name, "sub_types": c.sub_types, "dev_types": c.dev_types}
-                for c in self.choices
-            ],
-            "simulated": any(choice.source.simulated for choice in self.choices),
-        }
 
     def future_at(self, site: v1.PlanSite, now: datetime) -> str:
         """Why the site cannot have the end date, if it cannot."""
@@ -132,7 +117,7 @@ class Orders:
             chosen = self._dev_types(kind, selection, field)
             _merge(dev_types.setdefault(kind.name, []), chosen, field)
         choices = [self._choice(name, sub_types[name], dev_types[name]) for name in sub_types]
-        refresh = v1.REFRESH_ALL if request.refresh else v1.REFRESH_UNSPECIFIED
+        refresh = Refresh.ALL if request.refresh else Refresh.NONE
         order = Order(request.start_date, request.end_date, request.up_to_today, choices, refresh)
         if order.has_days:
             _check_dates(order)
@@ -141,18 +126,18 @@ class Orders:
             check_name(order.end_date, "endDate")
         return order
 
-    def of_task(self, task: Record) -> Order:
-        choices = [self._choice(**selection) for selection in task["selections"]]
-        return Order(
-            task["start_date"], task["end_date"], task["up_to_today"], choices, refresh_of(task)
-        )
+    def of_task(self, task: Task) -> Order:
+        choices = [
+            self._choice(each.kind, each.sub_types, each.dev_types) for each in task.selections
+        ]
+        return Order(task.start_date, task.end_date, task.up_to_today, choices, task.refresh)
 
-    def has_days(self, task: Record) -> bool:
+    def has_days(self, task: Task) -> bool:
         """Also for a task whose kinds are no longer offered."""
-        names = (selection["kind"] for selection in task["selections"])
+        names = (selection.kind for selection in task.selections)
         return any(name not in self._kinds or self._kinds.get(name).daily for name in names)
 
-    def _choice(self, kind: str, sub_types: list[str], dev_types: list[int]) -> Choice:
+    def _choice(self, kind: str, sub_types: Sequence[str], dev_types: Sequence[int]) -> Choice:
         source = self._sources.of(self._kinds.get(kind))
         return Choice(
             self._kinds.get(kind), self._served[kind].source, sub_types, dev_types, source.dev_types

@@ -6,12 +6,12 @@ from dataclasses import replace
 from datadownload import v1
 from datadownload_services.kinds.days import UTC_ZONE
 from datadownload_services.kinds.kind import Kind
-from datadownload_services.sources.source import SourceError
+from datadownload_services.sources.errors import SourceError
 from datadownload_services.sources.terminals import Terminals
 from datadownload_services.task.problems import source_problem
+from datadownload_services.task.records import Problem
 from datadownload_services.task.request.orders import Order
 from datadownload_services.task.request.sites import STAGE, Answer, Sites
-from datadownload_services.task.states import Problem
 
 
 class Subjects:

@@ -13,7 +13,8 @@ from pymongo import ReturnDocument
 
 from datadownload import v1
 from datadownload_services.runtime import logical_paths
-from datadownload_services.runtime.stores.mongo import EXISTS, Mongo
+from datadownload_services.runtime.stores.mongo import Mongo
+from datadownload_services.runtime.stores.queries import EXISTS
 from datadownload_services.sources.registry import Sources
 
 

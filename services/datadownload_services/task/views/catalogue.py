@@ -1,13 +1,11 @@
 """The part of the admin's catalogue that needs to know about tasks or sources."""
 
 from collections.abc import Mapping, Sequence
-from functools import partial
 
 from datadownload import v1
 from datadownload.errors import FailedPrecondition, InvalidArgument, NotFound
 from datadownload.v1 import stubs
-from datadownload_services.runtime.rpc.paging import MAX_PAGE_SIZE, Page
-from datadownload_services.runtime.stores.mongo import Record
+from datadownload_services.runtime.rpc.paging import MAX_PAGE_SIZE
 from datadownload_services.sources.registry import Sources
 from datadownload_services.task.store.items import Items
 from datadownload_services.task.store.tasks import Tasks
@@ -32,11 +30,6 @@ class Catalogue:
         self._items = items
         self._documents = documents
         self._file_requests = file_requests
-
-    async def referring_tasks(self, document_id: str, page: Page) -> tuple[Sequence[Record], str]:
-        bounds = {"$lt": page.cursor} if page.cursor else {"$gt": ""}
-        candidates = partial(self._items.tasks_referring, document_id)
-        return await self._tasks.page_among(candidates, bounds, {}, page)
 
     async def check(self, request: v1.CheckDocumentsRequest) -> v1.CheckResult:
         check = v1.CheckRequest(

@@ -2,7 +2,8 @@
 
 from datadownload import v1
 from datadownload_services.runtime.rpc.paging import MAX_PAGE_SIZE, Page, make_token, read_token
-from datadownload_services.task.store.items import Items, item_message
+from datadownload_services.task.store.items import Items
+from datadownload_services.task.views.messages import item_message
 from datadownload_services.task.views.remarks import Remarks
 
 # A search for what only the documents know gives what it has after this many batches.

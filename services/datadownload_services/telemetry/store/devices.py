@@ -1,6 +1,7 @@
 """The known devices, and who may see each."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import asyncpg
 
@@ -13,9 +14,25 @@ from datadownload_services.runtime.stores.postgres import Pool
 from datadownload_services.telemetry.topics import is_device_id
 
 
+class SavedState(NamedTuple):
+    device_id: str
+    parts: bytes
+    # Of the last events that it has taken in.
+    last_sequence: int
+
+
 class Devices:
     def __init__(self, pool: Pool) -> None:
         self._pool = pool
+
+    async def states(self, ids: Sequence[str]) -> list[SavedState]:
+        """Of those that have one."""
+        rows = await self._pool.fetch(
+            "SELECT device_id, parts, last_sequence FROM data_download_device_state"
+            " WHERE device_id = ANY($1)",
+            ids,
+        )
+        return list(map(SavedState._make, rows))
 
     async def get(self, device_id: str, user: v1.User) -> v1.GnssDevice:
         """Without its state. One that the user may not see is one that does not exist."""

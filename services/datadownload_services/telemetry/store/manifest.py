@@ -3,10 +3,34 @@
 import dataclasses
 from datetime import datetime
 
-from datadownload.errors import Aborted
+from datadownload.errors import Aborted, DataLoss
 from datadownload_services.runtime.stores.postgres import AnyConnection
-from datadownload_services.telemetry.archive_files import ArchiveFile
 from datadownload_services.telemetry.spans import Span
+
+
+@dataclasses.dataclass(frozen=True)
+class ArchiveFile:
+    """A row of the manifest."""
+
+    device_id: str
+    first_at: datetime
+    last_at: datetime
+    path: str
+    size: int
+    sha256: bytes
+    index_sha256: bytes
+    message_count: int
+
+    @property
+    def index_path(self) -> str:
+        return self.path.removesuffix(".txt") + ".index.csv"
+
+    def damage(self, problem: str) -> DataLoss:
+        return DataLoss(
+            f"the archive of {self.first_at.date()} {problem}; an operator must restore it",
+            reason="ARCHIVE_DAMAGED",
+        )
+
 
 _COLUMNS = ", ".join(field.name for field in dataclasses.fields(ArchiveFile))
 

@@ -4,8 +4,7 @@ import hashlib
 from collections.abc import AsyncGenerator, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-
-import asyncpg
+from typing import NamedTuple
 
 from datadownload_services.runtime.stores.postgres import AnyConnection
 from datadownload_services.telemetry.spans import Span
@@ -80,10 +79,18 @@ async def last_arrival(connection: AnyConnection) -> datetime:
     return latest or datetime.min.replace(tzinfo=UTC)
 
 
+class Payload(NamedTuple):
+    id: int
+    received_at: datetime
+    redelivered: bool
+    sha256: bytes
+    data: bytes
+
+
 async def in_order(
     connection: AnyConnection, device_id: str, span: Span
-) -> AsyncGenerator[list[asyncpg.Record], None]:
-    """Batches of `id`, `received_at`, `redelivered`, `sha256` and `payload`, of bounded size."""
+) -> AsyncGenerator[list[Payload], None]:
+    """In batches of bounded size."""
     start, first = span.start, ">="
     while rows := await connection.fetch(
         f"""
@@ -98,7 +105,7 @@ async def in_order(
         start,
         span.end,
     ):
-        yield rows
+        yield list(map(Payload._make, rows))
         start, first = rows[-1]["received_at"], ">"
 
 

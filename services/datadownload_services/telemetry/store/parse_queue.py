@@ -8,9 +8,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 
+from datadownload.backoff import Backoff
 from datadownload_services.runtime.observe import metrics
 from datadownload_services.runtime.stores.postgres import Connection, Pool
-from datadownload_services.runtime.work.claims import ClaimLost
+from datadownload_services.runtime.work.records import ClaimLost
 
 BATCH = 200
 _MAX_RETRY_DELAY = 3600
@@ -40,7 +41,7 @@ class ParseQueue:
         self._pool = pool
         self.ttl = ttl
         self._max_attempts = max_attempts
-        self._retry_delay = retry_delay
+        self._backoff = Backoff(retry_delay, _MAX_RETRY_DELAY)
 
     async def claim(self, token: str) -> list[Claimed]:
         """The first messages that are due, in the order of their arrival.
@@ -188,4 +189,4 @@ class ParseQueue:
         """None once it has failed for good."""
         if failure.is_final or message.attempts >= self._max_attempts:
             return None
-        return min(self._retry_delay * 2.0 ** min(message.attempts - 1, 60), _MAX_RETRY_DELAY)
+        return self._backoff.delay(message.attempts - 1)

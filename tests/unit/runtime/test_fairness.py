@@ -1,9 +1,23 @@
+from collections import Counter
+from itertools import cycle
+
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from datadownload_services.task.fetch.scheduling import finishing, share_out
+from datadownload_services.runtime.work import fairness
 
 quick = settings(max_examples=80, derandomize=True, deadline=None, database=None)
+
+
+def share_out(places, queues, in_flight):
+    endless = {owner: cycle(tasks) for owner, tasks in queues.items()}
+    return Counter(fairness.share_out(places, endless, in_flight))
+
+
+def test_an_owner_whose_queue_has_run_out_leaves_the_places_to_others():
+    queues = {"alice": iter("a"), "bob": iter("bcd")}
+
+    assert fairness.share_out(5, queues, {"bob": 1}) == ["a", "b", "c", "d"]
 
 
 def test_many_tasks_get_an_owner_no_more_than_one_does():
@@ -27,15 +41,3 @@ def test_places_go_to_the_least_loaded_owners_and_evenly_to_their_tasks(places, 
         assert not any(of_tasks) or loads[owner] <= min(loads.values()) + 1
         assert of_tasks == sorted(of_tasks, reverse=True)
         assert of_tasks[0] - of_tasks[-1] <= 1
-
-
-def test_closed_places_go_only_to_tasks_that_they_would_finish():
-    counts = {
-        "huge": {"total": 9000},
-        "nearly done": {"total": 9000, "success": 8990, "failed": 4},
-        "small": {"total": 10},
-        "one too many": {"total": 10},
-    }
-    tasks = {name: {"counts": count} for name, count in counts.items()}
-
-    assert finishing(20, tasks) == {"nearly done": 6, "small": 10}

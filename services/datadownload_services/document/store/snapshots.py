@@ -1,0 +1,78 @@
+"""Reads the rows of a stored body, as Arrow arrays."""
+
+from collections.abc import AsyncGenerator, Collection, Sequence
+from dataclasses import dataclass
+
+import pyarrow as pa
+
+from datadownload_services.document.records import Stored
+from datadownload_services.formats.arrays import UTC_TIME, Array
+from datadownload_services.kinds.column_types import COLUMN_TYPES
+from datadownload_services.kinds.flat import FlatTable
+from datadownload_services.kinds.tables import Field, Table
+from datadownload_services.kinds.views import in_utc
+from datadownload_services.runtime.stores.postgres import Connection, Row
+
+_READ_ROWS, _READ_BYTES = 2000, 4 * 1024 * 1024
+_ARROW = {each.postgres: each.arrow for each in COLUMN_TYPES.values()} | {"int4": pa.int64()}
+# By query, since asking costs a round trip. Kinds are few, and their queries fixed.
+_types: dict[str, list[pa.DataType]] = {}
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    """One whole generation of a body, whatever is written meanwhile."""
+
+    record: Stored
+    connection: Connection
+
+    async def batches(self, query: str) -> AsyncGenerator[list[Array], None]:
+        """The query's one parameter is the document's id."""
+        record = self.record
+        limit = max(
+            1, min(_READ_ROWS, _READ_BYTES // (record.size // max(record.row_count, 1) + 1))
+        )
+        if record.row_count <= limit and record.size <= _READ_BYTES:
+            for batch in await all_rows(self.connection, query, record.id):
+                yield batch
+            return
+        types = await _types_of(self.connection, query)
+        cursor = await self.connection.cursor(query, record.id)
+        while rows := await cursor.fetch(limit):
+            yield _arrays(rows, types)
+
+    async def flat(self, table: FlatTable) -> AsyncGenerator[pa.RecordBatch, None]:
+        # The driver and Arrow are both far quicker with times that have no zone.
+        is_utc = [type_ == UTC_TIME for type_ in table.schema.types]
+        pairs = zip(table.columns, is_utc, strict=True)
+        query = table.select(in_utc(each.sql) if utc else each.sql for each, utc in pairs)
+        async for batch in self.batches(query):
+            arrays = [a.view(UTC_TIME) if utc else a for a, utc in zip(batch, is_utc, strict=True)]
+            yield pa.RecordBatch.from_arrays(arrays, schema=table.schema)
+
+    def as_fetched(
+        self, table: Table, whole: Collection[Field]
+    ) -> AsyncGenerator[list[Array], None]:
+        """Of a text that is not wanted `whole`, only enough to show that it is not empty."""
+        names = ((next(iter(f.stored)), f.is_text and f not in whole) for f in table.fields)
+        cells = ", ".join(f"substring({name} FOR 1)" if is_cut else name for name, is_cut in names)
+        return self.batches(
+            f"SELECT {cells} FROM {table.sql_name} WHERE document_id = $1 ORDER BY seq"
+        )
+
+
+async def all_rows(connection: Connection, query: str, document_id: str) -> list[list[Array]]:
+    """As one batch, or none."""
+    types, rows = await _types_of(connection, query), await connection.fetch(query, document_id)
+    return [_arrays(rows, types)] if rows else []
+
+
+async def _types_of(connection: Connection, query: str) -> list[pa.DataType]:
+    if query not in _types:
+        attributes = (await connection.prepare(query)).get_attributes()
+        _types[query] = [_ARROW[attribute.type.name] for attribute in attributes]
+    return _types[query]
+
+
+def _arrays(rows: Sequence[Row], types: Sequence[pa.DataType]) -> list[Array]:
+    return list(map(pa.array, zip(*rows, strict=True), types))
