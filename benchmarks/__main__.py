@@ -7,16 +7,18 @@ import platform
 import click
 
 from benchmarks import (
-    binding,
     export,
     extract,
     fairness,
     flood,
     merging,
     packing,
+    parquet,
     parsing,
     requests,
     scale,
+    small_documents,
+    storage,
     telemetry,
     xlsx,
 )
@@ -25,11 +27,13 @@ from benchmarks.results import Measure
 
 _MEASURES: dict[str, Measure] = {
     "requests": requests.measure,
+    "parquet": parquet.measure,
+    "small-documents": small_documents.measure,
+    "storage": storage.measure,
     "xlsx": xlsx.measure,
     "packing": packing.measure,
     "merging": merging.measure,
     "export": export.measure,
-    "binding": binding.measure,
     "fairness": fairness.measure,
     "flood": flood.measure,
     "parsing": parsing.measure,

@@ -23,6 +23,7 @@ from datadownload import AsyncClient, v1
 class Product:
     client: AsyncClient
     url: str
+    token: str
     data_dir: Path
 
     @property
@@ -78,7 +79,9 @@ async def running_product(
                 await asyncio.sleep(0.1)
             connection = json.loads(await asyncio.to_thread(connection_file.read_text))
             async with AsyncClient(connection["url"], connection["adminToken"]) as client:
-                product = Product(client, connection["url"], Path(scratch))
+                product = Product(
+                    client, connection["url"], connection["adminToken"], Path(scratch)
+                )
                 await product.download(Work.new(2, 4))
                 yield product
 

@@ -33,7 +33,7 @@ async def measure(upstream: str) -> AsyncIterator[Result]:
     large = await _rounds(upstream, 10 * _SITES, 1)
     for result in _ratios("Ten times: ", large):
         yield result
-    yield Result("Ten times the work: time", large.first / small.first, "×", at_most=12)
+    yield Result("Ten times the work: time", large.first / small.first, "×", at_most=10.5)
     before, after = small.first_usage, large.first_usage
     yield Result(
         "Ten times the work: peak memory",
@@ -81,6 +81,7 @@ def _ratios(label: str, times: _Round) -> list[Result]:
             f"{label}First request, against the tuned script",
             tuned / first,
             "×",
+            at_least=0.5,
             detail=f"{first:.2f} s against {tuned:.2f} s",
         ),
         Result(
@@ -90,5 +91,5 @@ def _ratios(label: str, times: _Round) -> list[Result]:
             at_least=20,
             detail=f"{repeat:.2f} s\n{times.repeat_usage.cpu}",
         ),
-        Result(f"{label}Repeat, against the tuned script", tuned / repeat, "×", at_least=2),
+        Result(f"{label}Repeat, against the tuned script", tuned / repeat, "×", at_least=3.5),
     ]

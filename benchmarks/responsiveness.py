@@ -46,7 +46,7 @@ async def probing(product: Product) -> AsyncIterator[Latencies]:
 def limits(case: str, usage: Usage, latencies: Latencies) -> list[Result]:
     def p95(call: str, seconds: list[float]) -> Result:
         value, calls = 1000 * quantiles(seconds, n=20)[-1], f"{len(seconds)} calls"
-        return Result(f"{case}: {call} a task, p95", value, "ms", at_most=200, detail=calls)
+        return Result(f"{case}: {call} a task, p95", value, "ms", at_most=150, detail=calls)
 
     return [
         Result(f"{case}: largest process", usage.peak, "MB", at_most=400, detail=usage.memory),
