@@ -2,17 +2,24 @@
 
 PYTHON ?= $(shell command -v python3.11 || echo python3)
 
+# Without cached bytecode, each of the many processes that start here compiles all that it imports.
+unexport PYTHONDONTWRITEBYTECODE
+
 BIN := .venv/bin
+INSTALL := $(PYTHON) scripts/install.py
+PINNED := --constraint requirements-dev.txt
+SERVER := .venv/.server
 INSTALLED := .venv/.installed
+DLT := build/dlt/.installed
 STUBS := clients/datadownload/v1/__init__.py
 PROTOS := $(shell find protos)
 WEB := gateway/datadownload_gateway/static/index.html
 WEB_SOURCE := $(shell find gateway/web/src) $(wildcard gateway/web/*.*)
 
-.PHONY: demo up test test-large bench restarts chaos fuzz lint format clean
+.PHONY: demo up test test-unit test-large bench restarts chaos fuzz lint format clean
 .DELETE_ON_ERROR:
 
-demo: $(STUBS)
+demo: $(SERVER)
 	$(BIN)/datadownload-server demo $(ARGS)
 
 up: $(STUBS) $(WEB)
@@ -22,11 +29,14 @@ up: $(STUBS) $(WEB)
 test: $(STUBS) $(WEB)
 	$(BIN)/pytest --numprocesses=2 --dist=loadfile $(ARGS)
 
+test-unit: $(STUBS)
+	$(BIN)/pytest --numprocesses=2 tests/unit $(ARGS)
+
 # pytest exits with 5 when it selects no test.
 test-large: $(STUBS) $(WEB)
 	$(BIN)/pytest -m large $(ARGS) || test $$? -eq 5
 
-bench: $(STUBS)
+bench: $(STUBS) $(DLT)
 	$(BIN)/python -m benchmarks $(ARGS)
 
 restarts: $(STUBS)
@@ -57,10 +67,18 @@ clean:
 	rm -rf .import_linter_cache .mypy_cache .pytest_cache .ruff_cache
 	find . -name __pycache__ -type d -prune -exec rm -rf {} +
 
+# All that the demo needs. Installing the project generates the stubs.
+$(SERVER): pyproject.toml requirements-dev.txt $(PROTOS)
+	$(INSTALL) .venv $(PINNED) --editable ".[server]"
+	touch $@
+
 $(INSTALLED): pyproject.toml requirements-dev.txt
-	$(PYTHON) scripts/create_venv.py .venv
-	@echo "Installing the Python packages into .venv"
-	$(BIN)/python -m pip install --quiet --constraint requirements-dev.txt --editable ".[server,dev]"
+	$(INSTALL) .venv $(PINNED) --editable ".[server,dev]"
+	touch $@ $(SERVER)
+
+# The benchmarks' peer has an environment of its own, so that it changes nothing that is measured.
+$(DLT):
+	$(INSTALL) $(@D) "dlt[parquet]==1.31.0"
 	touch $@
 
 $(STUBS): $(PROTOS) scripts/generate_stubs.py | $(INSTALLED)
