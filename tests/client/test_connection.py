@@ -155,3 +155,9 @@ def test_importing_the_sdk_loads_no_transport_or_terminal_library():
     heavy = "{'grpc', 'httpx', 'click', 'rich'}"
     code = f"import sys, datadownload; assert not {heavy} & set(sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_the_command_line_loads_no_transport_or_data_library_until_it_is_used():
+    heavy = "{'grpc', 'httpx', 'aiohttp', 'mcp', 'pyarrow', 'rich.console'}"
+    code = f"import sys, datadownload.cli; assert not {heavy} & set(sys.modules)"
+    subprocess.run([sys.executable, "-c", code], check=True)

@@ -5,9 +5,8 @@ import fcntl
 import os
 import platform
 import shutil
-import sys
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Awaitable, Iterable, Iterator
+from contextlib import asynccontextmanager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -33,6 +32,14 @@ class Package:
         # A home directory may be shared between machines of different kinds.
         return cache_dir() / "programs" / f"{self.name}-{self.version}-{platform.machine()}"
 
+    @property
+    def marker(self) -> Path:
+        """Written last, so a prefix without it is what an interrupted install left."""
+        return self.prefix / ".installed"
+
+    def __str__(self) -> str:
+        return f"{self.name} {self.version}"
+
     def program(self, name: str) -> Path:
         return self.prefix / "bin" / name
 
@@ -56,25 +63,59 @@ async def tool(package: Package, program: str | None = None) -> Path:
     return package.program(program or package.name)
 
 
-async def install(package: Package) -> None:
-    # Written last, so a prefix without it is what an interrupted install left.
-    marker = package.prefix / ".installed"
-    if marker.exists():
+async def install(*packages: Package) -> None:
+    """Those that are missing, side by side."""
+    if all(package.marker.exists() for package in packages):
         return
     machine.require_supported_platform()
     machine.require_usable(cache_dir(), "cache (XDG_CACHE_HOME moves it)")
     async with _only_installer():
-        if marker.exists():
-            return
-        await asyncio.to_thread(shutil.rmtree, package.prefix, ignore_errors=True)
-        try:
-            await _download_and_link(package)
-        except (GatewayError, InstallerError, IoError, SolverError) as error:
-            cause = " ".join(str(error).split())
-            raise StartupError(
-                f"cannot install {package.name} {package.version} from conda-forge: {cause}"
-            ) from error
-        marker.touch()
+        client = rattler.Client.default_client()
+        gateway = rattler.Gateway(cache_dir=cache_dir() / "repodata", client=client)
+        missing = [package for package in packages if not package.marker.exists()]
+        records = dict[Package, list[rattler.RepoDataRecord]]()
+
+        async def solve(package: Package) -> None:
+            report(f"Installing {package} from conda-forge into {cache_dir()}")
+            with _failing_as(package):
+                records[package] = await rattler.solve(
+                    ["conda-forge"],
+                    [f"{package.name} =={package.version}"],
+                    gateway=gateway,
+                    virtual_packages=rattler.VirtualPackage.detect(),
+                )
+
+        async def link(package: Package) -> None:
+            await asyncio.to_thread(shutil.rmtree, package.prefix, ignore_errors=True)
+            with _failing_as(package):
+                await rattler.install(
+                    records[package],
+                    package.prefix,
+                    cache_dir=cache_dir() / "packages",
+                    client=client,
+                    show_progress=False,
+                )
+            package.marker.touch()
+
+        await _all(map(solve, missing))
+        sizes = {record.url: record.size or 0 for each in records.values() for record in each}
+        machine.require_space(cache_dir(), sum(sizes.values()) * _UNPACKED_PER_BYTE)
+        await _all(map(link, missing))
+
+
+async def _all(steps: Iterable[Awaitable[None]]) -> None:
+    """Each ends before an error is raised, so that none writes after the lock is released."""
+    for error in filter(None, await asyncio.gather(*steps, return_exceptions=True)):
+        raise error
+
+
+@contextmanager
+def _failing_as(package: Package) -> Iterator[None]:
+    try:
+        yield
+    except (GatewayError, InstallerError, IoError, SolverError) as error:
+        cause = " ".join(str(error).split())
+        raise StartupError(f"cannot install {package} from conda-forge: {cause}") from error
 
 
 @asynccontextmanager
@@ -92,23 +133,3 @@ async def _only_installer() -> AsyncIterator[None]:
                 # A blocking wait, in a thread, could not be cancelled by Ctrl-C.
                 await asyncio.sleep(0.2)
         yield
-
-
-async def _download_and_link(package: Package) -> None:
-    report(f"Installing {package.name} {package.version} from conda-forge into {cache_dir()}")
-    client = rattler.Client.default_client()
-    records = await rattler.solve(
-        ["conda-forge"],
-        [f"{package.name} =={package.version}"],
-        gateway=rattler.Gateway(cache_dir=cache_dir() / "repodata", client=client),
-        virtual_packages=rattler.VirtualPackage.detect(),
-    )
-    download_size = sum(record.size or 0 for record in records)
-    machine.require_space(cache_dir(), download_size * _UNPACKED_PER_BYTE)
-    await rattler.install(
-        records,
-        package.prefix,
-        cache_dir=cache_dir() / "packages",
-        client=client,
-        show_progress=sys.stderr.isatty(),
-    )

@@ -54,8 +54,7 @@ def stores_missing_from(settings: Settings) -> list[Store]:
 
 
 async def install_stores(stores: Collection[Store] = (*STORES, BROKER)) -> None:
-    for store in stores:
-        await conda.install(store.package)
+    await conda.install(*(store.package for store in stores))
 
 
 async def start_stores(
