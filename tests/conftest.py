@@ -17,6 +17,7 @@ import signal
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from urllib.parse import urlsplit
 
 import pytest
 
@@ -50,7 +51,7 @@ def _shared(request, stack):
 
 
 @pytest.fixture(scope="session")
-async def stores(tmp_path_factory):
+async def stores(pytestconfig, tmp_path_factory):
     from datadownload_services.local.stores import running_stores
 
     # No test crashes these, so where memory has room, they keep their files there and sync nothing.
@@ -58,6 +59,12 @@ async def stores(tmp_path_factory):
     has_room = memory.is_dir() and shutil.disk_usage(memory).free > _ROOM_FOR_STORES
     with TemporaryDirectory(dir=memory if has_room else tmp_path_factory.getbasetemp()) as folder:
         async with running_stores(Path(folder, "data")) as running:
+            # A connection that is cancelled while PyMongo opens it is closed by its finalizer only
+            # (PYTHON-5867). A client or a transport that we leave open has a warning of its own.
+            port = urlsplit(running.settings["DATADOWNLOAD_MONGODB_URL"]).port
+            pytestconfig.addinivalue_line(
+                "filterwarnings", rf"ignore:unclosed <socket.*raddr=.*, {port}\):ResourceWarning"
+            )
             yield running
 
 

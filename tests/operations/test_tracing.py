@@ -69,8 +69,8 @@ async def test_a_trace_follows_a_request_through_queues_and_calls(traced, site, 
         recorded = (await stack.mongo("Task").find_one())["request_id"]
 
     fetch = ("TaskService/CreateTask", "process fetches")
-    assert collector.lineages("DocumentService/Put") == {
-        (*fetch, "FileRequestService/Commit", "DocumentService/Put")
+    assert collector.lineages("DocumentService/BatchPut") == {
+        (*fetch, "FileRequestService/BatchCommit", "DocumentService/BatchPut")
     }
     assert collector.lineages("GET") == {
         ("TaskService/CreateTask", "process plans", "GET"),
@@ -82,7 +82,7 @@ async def test_a_trace_follows_a_request_through_queues_and_calls(traced, site, 
     (root,) = collector.named("TaskService/CreateTask")
     assert {span.trace_id for span in collector.named("GET")} == {root.trace_id}
     assert attributes(root)["request.id"] == recorded.split()[0]
-    assert attributes(collector.named("DocumentService/Put")[0]) == attributes(root)
+    assert attributes(collector.named("DocumentService/BatchPut")[0]) == attributes(root)
     assert attributes(collector.named("GET")[0])["http.response.status_code"] == 200
     assert collector.services == {"datadownload-all"}
     assert not any(stack.admin_token in str(span) for span in collector.spans.values())

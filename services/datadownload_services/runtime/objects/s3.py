@@ -32,6 +32,8 @@ from datadownload_services.runtime.settings import S3Settings, StartupError
 T = TypeVar("T")
 
 CHUNK_SIZE = 1024 * 1024
+# A download that stalls holds about five pieces of this size, on their way from here to its socket.
+_READ_SIZE = CHUNK_SIZE // 2
 _THREADS = 8
 _BACKOFF, _RETRIES = Backoff(0.05, factor=4), 3
 _SIGNATURE_TTL = timedelta(minutes=15)
@@ -85,7 +87,7 @@ class ObjectStore:
                 async with await self._get(key, offset, end) as response:
                     await _check_read(response, end - offset)
                     while offset < end:
-                        chunk = await response.content.readexactly(min(CHUNK_SIZE, end - offset))
+                        chunk = await response.content.readexactly(min(_READ_SIZE, end - offset))
                         offset, delays = offset + len(chunk), _BACKOFF.delays(_RETRIES)
                         yield chunk
             except (aiohttp.ClientError, asyncio.IncompleteReadError, TimeoutError, Unavailable):
@@ -208,7 +210,7 @@ async def connect_s3(settings: S3Settings | None) -> AsyncIterator[ObjectStore]:
         cookie_jar=aiohttp.DummyCookieJar(),
         timeout=aiohttp.ClientTimeout(connect=10, sock_read=60),
         auto_decompress=False,
-        read_bufsize=CHUNK_SIZE // 4,
+        read_bufsize=_READ_SIZE // 4,
     )
     try:
         store = ObjectStore(settings, http, threads, session)
