@@ -1,13 +1,14 @@
 """Turns concurrent single calls into batch calls."""
 
 import asyncio
-from collections import deque
+from collections import Counter
 from collections.abc import Awaitable, Callable, Sequence
 from contextvars import Context, copy_context
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 from datadownload_services.runtime.outages import is_outage
+from datadownload_services.runtime.work.fairness import current_party
 
 In = TypeVar("In")
 Out = TypeVar("Out")
@@ -18,6 +19,7 @@ class _Call(Generic[In, Out]):
     value: In
     result: asyncio.Future[Out]
     context: Context
+    party: str
 
 
 class Batcher(Generic[In, Out]):
@@ -25,7 +27,8 @@ class Batcher(Generic[In, Out]):
 
     `run` gives a result or an error for each value, in order, and must be safe to repeat after it
     raises. A batch of several callers acts for none of them, and a bad value fails only its own
-    caller. A batch ends with the value that takes its weight to `most`.
+    caller. A batch ends with the value that takes its weight to `most`. When more are waiting, the
+    parties share it, so that a small task does not queue behind a large one.
     """
 
     def __init__(
@@ -37,24 +40,35 @@ class Batcher(Generic[In, Out]):
         self._run = run
         self._most = most
         self._weigh = weigh
-        self._waiting = deque[_Call[In, Out]]()
+        self._waiting = list[_Call[In, Out]]()
         self._flusher: asyncio.Task[None] | None = None
 
     async def __call__(self, value: In) -> Out:
         result: asyncio.Future[Out] = asyncio.get_running_loop().create_future()
-        self._waiting.append(_Call(value, result, copy_context()))
+        self._waiting.append(_Call(value, result, copy_context(), current_party()))
         if self._flusher is None or self._flusher.done():
             self._flusher = asyncio.create_task(self._flush(), context=Context())
         return await result
 
     async def _flush(self) -> None:
         while self._waiting:
-            batch, weight = [], 0
-            while self._waiting and weight < self._most:
-                batch.append(self._waiting.popleft())
-                weight += self._weigh(batch[-1].value)
+            batch = self._take()
             context = batch[0].context if len(batch) == 1 else Context()
             await asyncio.create_task(self._settle(batch), context=context)
+
+    def _take(self) -> list[_Call[In, Out]]:
+        """In the order of their arrival."""
+        calls, seen, rounds = self._waiting, Counter[str](), []
+        for call in calls:
+            rounds.append(seen[call.party])
+            seen[call.party] += 1
+        chosen, weight = set(), 0
+        for place in sorted(range(len(calls)), key=rounds.__getitem__):
+            chosen.add(place)
+            if (weight := weight + self._weigh(calls[place].value)) >= self._most:
+                break
+        self._waiting = [call for place, call in enumerate(calls) if place not in chosen]
+        return [calls[place] for place in sorted(chosen)]
 
     async def _settle(self, batch: Sequence[_Call[In, Out]]) -> None:
         outputs = await each_or_error(self._run, [call.value for call in batch])

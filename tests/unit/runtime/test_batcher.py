@@ -1,5 +1,7 @@
 import asyncio
 
+import structlog
+
 from datadownload.errors import InvalidArgument, Unavailable
 from datadownload_services.runtime.batcher import Batcher
 from datadownload_services.runtime.rpc.peers import acting_for
@@ -42,3 +44,21 @@ async def test_an_outage_is_not_asked_again_for_each_value():
     results = await asyncio.gather(*map(Batcher(run), range(3)), return_exceptions=True)
 
     assert (batches, list(map(type, results))) == ([[0, 1, 2]], [Unavailable] * 3)
+
+
+async def test_a_small_task_shares_the_next_batch_with_a_large_one_that_came_first():
+    batches = []
+
+    async def run(values):
+        batches.append(values)
+        return values
+
+    batcher = Batcher(run, most=4)
+
+    async def call(task_id, value):
+        structlog.contextvars.bind_contextvars(task_id=task_id)
+        return await batcher(value)
+
+    await asyncio.gather(*(call("large", n) for n in range(7)), *(call("small", c) for c in "ab"))
+
+    assert batches == [[0, 1, "a", "b"], [2, 3, 4, 5], [6]]

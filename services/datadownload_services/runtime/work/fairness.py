@@ -1,8 +1,10 @@
-"""Whose turn it is. Workers and semaphores all use this one rule."""
+"""Whose turn it is. Workers, semaphores and batches all use this one rule."""
 
 from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator, Mapping
 from typing import TypeVar
+
+import structlog
 
 K = TypeVar("K", bound=Hashable)
 T = TypeVar("T")
@@ -24,3 +26,9 @@ def share_out(places: int, queues: Mapping[K, Iterator[T]], in_flight: Mapping[K
             load[owner] += 1
             chosen.append(thing)
     return chosen
+
+
+def current_party() -> str:
+    """The task that the caller works for, or else the request."""
+    context = structlog.contextvars.get_contextvars()
+    return str(context.get("task_id") or context.get("request_id", ""))

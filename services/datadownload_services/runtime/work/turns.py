@@ -5,16 +5,11 @@ from collections import Counter, deque
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
-import structlog
-
-from datadownload_services.runtime.work.fairness import next_owner
+from datadownload_services.runtime.work.fairness import current_party, next_owner
 
 
 class Turns:
-    """A free place goes to the party that holds the fewest, and among equals to each in turn.
-
-    A party is the task that the caller works for, or else the request.
-    """
+    """A free place goes to the party that holds the fewest, and among equals to each in turn."""
 
     def __init__(self, places: int) -> None:
         self._places = places
@@ -23,8 +18,7 @@ class Turns:
 
     @asynccontextmanager
     async def taken(self) -> AsyncIterator[None]:
-        context = structlog.contextvars.get_contextvars()
-        party = context.get("task_id") or context.get("request_id", "")
+        party = current_party()
         turn = asyncio.get_running_loop().create_future()
         self._waiting.setdefault(party, deque()).append(turn)
         self._hand_out()
