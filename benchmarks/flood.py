@@ -19,7 +19,8 @@ from datadownload.transport import MAX_MESSAGE_BYTES
 from datadownload_gateway import limits
 
 _SAMPLES = 9
-_WARM_UP_SECONDS = 10
+# By then its first tasks are being planned and fetched.
+_WARM_UP_SECONDS = 60
 
 
 async def measure(upstream: str) -> AsyncIterator[Result]:

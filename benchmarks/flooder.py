@@ -23,6 +23,8 @@ MEBIBYTE = b"a" * 2**20
 # After a refusal, so that the flooder's own sending leaves the stack some of the cores.
 _PAUSE = 2.0
 
+_HUGE = Work.new(2500, 600, prefix="FLOOD")
+
 Pieces = Sequence[bytes]
 
 
@@ -62,11 +64,10 @@ class Target:
         return [self.head("GET", f"/packages/{self.package_id}/file")]
 
     def huge_task(self) -> Pieces:
-        """Of 3,000,000 items."""
-        work = Work.new(2500, 600, prefix=f"SITE-{os.getpid()}")
+        """Of 3,000,000 items. All name the same sites, so they soon get past the lookups."""
         selections = [{"kind": "power-flow"}, {"kind": "mqtt-log", "subTypes": ["201"]}]
-        days = {"startDate": work.days[0], "endDate": work.days[-1]}
-        return self.post(orjson.dumps({"sites": work.sites, "selections": selections, **days}))
+        days = {"startDate": _HUGE.days[0], "endDate": _HUGE.days[-1]}
+        return self.post(orjson.dumps({"sites": _HUGE.sites, "selections": selections, **days}))
 
 
 @dataclass(frozen=True)

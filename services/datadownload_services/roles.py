@@ -96,7 +96,9 @@ def run(settings: Settings, roles: Sequence[str]) -> None:
             log.info("draining")
 
     configure_logging(settings.log)
-    gc.set_threshold(_OBJECTS_PER_COLLECTION)
+    # An ended HTTP request is a cycle that holds its buffers, so the gateway collects as usual.
+    if "gateway" not in roles:
+        gc.set_threshold(_OBJECTS_PER_COLLECTION)
     uvloop.run(serve())
 
 
