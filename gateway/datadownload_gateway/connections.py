@@ -54,6 +54,8 @@ class Connection(HttpToolsProtocol):
             cycle.disconnected = True
             cycle.message_event.set()
         self._crowd.waiting.pop(self, None)
+        # After a reset uvicorn leaves this timer running, which would keep all the buffers.
+        self._unset_keepalive_if_required()
         self._stop_read_timer()
         self._stop_write_timer()
 

@@ -1,6 +1,10 @@
 import asyncio
+import gc
 import itertools
 import json
+import socket
+import struct
+import weakref
 from contextlib import AsyncExitStack, aclosing
 
 import grpc
@@ -284,3 +288,23 @@ async def test_the_front_counts_downloads_that_wait_in_it(channel, backend, user
         with pytest.raises(errors.ResourceExhausted, match="24 downloads"):
             await begin("a")
         await begin("b")
+
+
+async def test_a_connection_that_its_client_resets_is_let_go_at_once(send, monkeypatch):
+    ended, lose = [], connections.Connection.connection_lost
+
+    def note_loss(connection, error):
+        lose(connection, error)
+        ended.append((weakref.ref(connection), type(error)))
+
+    monkeypatch.setattr(connections.Connection, "connection_lost", note_loss)
+    _, writer = connection = await send(GET + b"\r\n")
+    assert await status(connection) == 200
+
+    no_lingering = struct.pack("ii", 1, 0)
+    writer.get_extra_info("socket").setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, no_lingering)
+    writer.transport.abort()
+
+    [(kept, error)] = await eventually(lambda: ended)
+    gc.collect()
+    assert (kept(), error) == (None, ConnectionResetError)
