@@ -7,8 +7,8 @@ from contextvars import Context, copy_context
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
+from datadownload_services.runtime.fairness import current_party
 from datadownload_services.runtime.outages import is_outage
-from datadownload_services.runtime.work.fairness import current_party
 
 In = TypeVar("In")
 Out = TypeVar("Out")

@@ -11,6 +11,7 @@ from datetime import timedelta
 from typing import Generic, TypeVar
 
 from datadownload_services.runtime.clock import Clock
+from datadownload_services.runtime.fairness import share_out
 from datadownload_services.runtime.ids import new_token
 from datadownload_services.runtime.stores.queries import (
     EXISTS,
@@ -21,7 +22,6 @@ from datadownload_services.runtime.stores.queries import (
     sparse_index,
 )
 from datadownload_services.runtime.stores.records import Records
-from datadownload_services.runtime.work.fairness import share_out
 from datadownload_services.runtime.work.records import Work
 
 W = TypeVar("W", bound=Work)

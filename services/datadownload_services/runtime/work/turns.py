@@ -5,7 +5,7 @@ from collections import Counter, deque
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
-from datadownload_services.runtime.work.fairness import current_party, next_owner
+from datadownload_services.runtime.fairness import current_party, next_owner
 
 
 class Turns:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from datadownload_services.runtime.clock import Clock
-from datadownload_services.runtime.work.fairness import share_out
+from datadownload_services.runtime.fairness import share_out
 from datadownload_services.runtime.work.queue import Queue
 from datadownload_services.task.records import Item, Task
 from datadownload_services.task.store.item_claims import ItemClaims
