@@ -65,7 +65,9 @@ def traced(new_stack):
 
 async def test_a_trace_follows_a_request_through_queues_and_calls(traced, site, tmp_path):
     async with traced() as (stack, collector):
-        await stack.admin.download([site.serial], output=tmp_path / "a.zip", **ORDER)
+        # Two days might share a call, which would start a trace of its own.
+        one_day = ORDER | {"end_date": ORDER["start_date"]}
+        await stack.admin.download([site.serial], output=tmp_path / "a.zip", **one_day)
         recorded = (await stack.mongo("Task").find_one())["request_id"]
 
     fetch = ("TaskService/CreateTask", "process fetches")
@@ -86,6 +88,15 @@ async def test_a_trace_follows_a_request_through_queues_and_calls(traced, site, 
     assert attributes(collector.named("GET")[0])["http.response.status_code"] == 200
     assert collector.services == {"datadownload-all"}
     assert not any(stack.admin_token in str(span) for span in collector.spans.values())
+
+
+async def test_renders_that_share_a_batch_stay_in_their_packages_trace(traced, site, tmp_path):
+    async with traced() as (stack, collector):
+        await stack.admin.download([site.serial], output=tmp_path / "a.zip", **ORDER)
+
+    assert {lineage[:2] for lineage in collector.lineages("render")} == {
+        ("PackageService/CreatePackage", "process packages")
+    }
 
 
 async def test_a_callers_trace_is_joined_whatever_the_ratio_and_has_no_error_text(traced):

@@ -63,6 +63,9 @@ async def test_a_copy_in_a_transaction_meets_an_outage_and_logs_no_error(relayed
             await end(connection)
             await copy_into(connection, "anything", ["n"], b"")
 
+    # What earlier tests left behind must not be taken for this one's.
+    gc.collect()
+    caplog.clear()
     logging.getLogger("asyncio").addFilter(logs._outage_as_warning)
     try:
         assert is_outage(*await asyncio.gather(load(), return_exceptions=True))

@@ -4,7 +4,7 @@ from itertools import cycle
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from datadownload_services.runtime.work import fairness
+from datadownload_services.runtime import fairness
 
 quick = settings(max_examples=80, derandomize=True, deadline=None, database=None)
 

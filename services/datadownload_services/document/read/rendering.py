@@ -5,7 +5,8 @@ import io
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from contextvars import Context, copy_context
+from dataclasses import dataclass, field
 from functools import partial
 from typing import BinaryIO
 
@@ -41,6 +42,8 @@ class Wanted:
     document: v1.Document
     format: str
     renderer: Renderer
+    # The caller's, so that the render is in its trace and its logs, also in a batch.
+    context: Context = field(default_factory=copy_context, compare=False)
 
 
 @dataclass(frozen=True)
@@ -74,7 +77,12 @@ class Rendering:
             ) from None
 
     async def _render_small_ones(self, all_wanted: list[Wanted]) -> list[Made | Exception]:
-        files = await asyncio.gather(*map(self._render_small, all_wanted))
+        files = await asyncio.gather(
+            *(
+                asyncio.create_task(self._render_small(wanted), context=wanted.context.copy())
+                for wanted in all_wanted
+            )
+        )
         current = await self._are_current(all_wanted)
         return [file if still else Superseded() for file, still in zip(files, current, strict=True)]
 
