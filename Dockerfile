@@ -14,7 +14,8 @@ RUN useradd --uid 10001 --user-group --create-home datadownload \
     && install --directory --owner=10001 --group=10001 --mode=700 \
         /archive /data /geodatabases /secrets /opt/cache
 COPY --from=build /opt/datadownload /opt/datadownload
-ENV PATH=/opt/datadownload/bin:$PATH XDG_CACHE_HOME=/opt/cache MALLOC_ARENA_MAX=2
+ENV PATH=/opt/datadownload/bin:$PATH XDG_CACHE_HOME=/opt/cache \
+    MALLOC_ARENA_MAX=2 ARROW_DEFAULT_MEMORY_POOL=system
 USER 10001:10001
 
 FROM base AS stores

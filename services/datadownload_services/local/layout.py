@@ -19,8 +19,8 @@ DEFAULT_PORT = 8080
 _PYTHON = (sys.executable, "-P", "-m")
 # To close connections and hand work back, once the drain is over.
 _STOP_MARGIN = 15
-# glibc would give threads many heaps, each of which keeps the buffers that it has freed.
-_FEW_HEAPS = {"MALLOC_ARENA_MAX": "2"}
+# glibc and Arrow would give threads many heaps, each of which keeps the buffers that it has freed.
+_FEW_HEAPS = {"MALLOC_ARENA_MAX": "2", "ARROW_DEFAULT_MEMORY_POOL": "system"}
 # Each gets a process of its own, so that neither holds up anything else.
 _ALONE = ("ingestor", "parse-worker")
 

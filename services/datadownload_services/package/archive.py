@@ -54,10 +54,15 @@ class Archive:
 
     async def _flush(self) -> None:
         calls, self._calls, self._gathered = self._calls, [], 0
-        await in_thread(lambda: [call() for call in calls])
-        for data in self._output:
-            await self._upload.write(data)
+
+        def run() -> bytes:
+            for call in calls:
+                call()
+            return b"".join(self._output)
+
+        data = await in_thread(run)
         self._output.clear()
+        await self._upload.write(data)
 
 
 @contextmanager

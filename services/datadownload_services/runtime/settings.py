@@ -121,7 +121,7 @@ class S3Settings(S3Address):
     bucket: Annotated[str, Field(pattern=r"^[\w.-]+$")] = "datadownload"
     # Where browsers reach the store, for presigned links, if not at `url`.
     public_url: HttpUrl | None = None
-    # An object has at most 10,000 parts, and an upload holds about four in memory.
+    # An object has at most 10,000 parts, and an upload holds about three in memory.
     part_size_mib: Annotated[int, Field(ge=5, le=1024)] = 8
 
     @model_validator(mode="after")

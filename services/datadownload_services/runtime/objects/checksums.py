@@ -20,7 +20,7 @@ class Checksums:
             sums.update(piece)
         return sums
 
-    def update(self, data: bytes) -> None:
+    def update(self, data: bytes | memoryview) -> None:
         self.size += len(data)
         self.crc32 = isal_zlib.crc32(data, self.crc32)
         self._sha256.update(data)

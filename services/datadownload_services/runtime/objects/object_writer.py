@@ -8,7 +8,7 @@ from xml.sax.saxutils import escape
 
 from datadownload.errors import DataLoss, FailedPrecondition
 from datadownload_services.runtime.objects.checksums import Checksums
-from datadownload_services.runtime.objects.s3 import CHUNK_SIZE, ObjectMissing, ObjectStore
+from datadownload_services.runtime.objects.s3 import CHUNK_SIZE, ObjectMissing, ObjectStore, Pieces
 from datadownload_services.runtime.threads import in_thread_if
 
 _MOST_PARTS = 10_000
@@ -81,32 +81,26 @@ class ObjectWriter:
         self._etags[number := len(self._etags) + 1] = ""
         self._sending.append(asyncio.create_task(self._send_part(number, data)))
 
-    async def _take(self) -> bytes:
+    async def _take(self) -> Pieces:
         """All parts but the last have one size, which Cloudflare R2 requires."""
+        pieces, self._buffer, is_large = self._buffer, [], self._buffered > CHUNK_SIZE
+        # Only the last piece can reach past the part.
+        self._buffered = max(self._buffered - self._store.part_size, 0)
+        if self._buffered:
+            last = memoryview(pieces.pop())
+            pieces.append(last[: -self._buffered])
+            self._buffer = [last[-self._buffered :]]
+        await in_thread_if(is_large, lambda: list(map(self.checksums.update, pieces)))
+        return pieces
 
-        def take() -> bytes:
-            pieces, self._buffer = self._buffer, []
-            # Only the last piece can reach past the part.
-            self._buffered = max(self._buffered - self._store.part_size, 0)
-            if self._buffered:
-                last = memoryview(pieces.pop())
-                pieces.append(last[: -self._buffered])
-                self._buffer = [last[-self._buffered :]]
-            data = b"".join(pieces)
-            self.checksums.update(data)
-            return data
-
-        return await in_thread_if(self._buffered > CHUNK_SIZE, take)
-
-    async def _send_part(self, number: int, data: bytes) -> None:
+    async def _send_part(self, number: int, data: Pieces) -> None:
         self._etags[number] = await self._put(
             data, partNumber=str(number), uploadId=self._upload_id
         )
 
-    async def _put(self, data: bytes, **query: str) -> str:
+    async def _put(self, data: Pieces, **query: str) -> str:
         """The store checks what it receives against this MD5."""
-        md5 = await in_thread_if(
-            len(data) > CHUNK_SIZE, lambda: hashlib.md5(data, usedforsecurity=False).digest()
-        )
-        digest = base64.b64encode(md5).decode()
+        md5 = hashlib.md5(usedforsecurity=False)
+        await in_thread_if(sum(map(len, data)) > CHUNK_SIZE, lambda: list(map(md5.update, data)))
+        digest = base64.b64encode(md5.digest()).decode()
         return (await self._store.send("PUT", self.key, data, digest, **query)).headers["ETag"]

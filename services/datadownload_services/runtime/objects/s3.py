@@ -5,8 +5,7 @@ a crash. So the few requests that we need are made here, on the event loop.
 """
 
 import asyncio
-import io
-from collections.abc import AsyncGenerator, AsyncIterator, Mapping
+from collections.abc import AsyncGenerator, AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from http import HTTPStatus
@@ -28,6 +27,9 @@ _PASSING_STATUSES = (HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.TOO_MANY_REQUESTS)
 _PASSING_CODES = ("RequestTimeout", "InternalError", "ServiceUnavailable", "SlowDown")
 _AWAY = (aiohttp.ClientError, asyncio.IncompleteReadError, TimeoutError, Unavailable)
 _TOO_SHORT = "a stored file is shorter than it should be"
+
+# A body that is never joined, since that would take its size in memory again.
+Pieces = Sequence[bytes | memoryview]
 
 
 class ObjectMissing(Exception):
@@ -77,15 +79,18 @@ class ObjectStore:
                 await _wait_or_give_up(next(delays, None), error)
 
     async def send(
-        self, method: str, key: str, data: bytes = b"", md5: str = "", **query: str
+        self, method: str, key: str, data: bytes | Pieces = b"", md5: str = "", **query: str
     ) -> Answer:
         """One call, repeated while the store is away or busy. The empty key is the bucket."""
         delays, digest = _BACKOFF.delays(_RETRIES), {"Content-MD5": md5} if md5 else {}
+        pieces = [data] if isinstance(data, bytes) else data
+        size = sum(map(len, pieces))
         while True:
-            # aiohttp sends a file a piece at a time, where it would copy bytes whole.
-            body = io.BytesIO(data) if len(data) > CHUNK_SIZE else data or None
+            body = _streamed(pieces) if size > CHUNK_SIZE else b"".join(pieces) or None
             try:
                 url, headers = await self._signing.request(method, key, query, digest)
+                if size:
+                    headers = {**headers, "Content-Length": str(size)}
                 async with self._session.request(
                     method, url, data=body, headers=headers, allow_redirects=False
                 ) as response:
@@ -139,6 +144,11 @@ class ObjectStore:
                 raise
             return False
         return True
+
+
+async def _streamed(pieces: Pieces) -> AsyncIterator[bytes | memoryview]:
+    for piece in pieces:
+        yield piece
 
 
 async def _wait_or_give_up(delay: float | None, error: Exception) -> None:

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, nullcontext
 from functools import partial
 
 from datadownload import v1
@@ -15,6 +15,7 @@ from datadownload_services.runtime.keeper import Keeper
 from datadownload_services.runtime.objects.spool import Spool
 from datadownload_services.runtime.rpc.results import outcome_of
 from datadownload_services.runtime.threads import from_thread
+from datadownload_services.runtime.work.turns import Turns
 
 # Waiting out a restart costs less than asking the upstream again.
 _COMMIT_BACKOFF, _COMMIT_RETRIES = Backoff(0.25), 6
@@ -22,6 +23,8 @@ _COMMIT_BACKOFF, _COMMIT_RETRIES = Backoff(0.25), 6
 _BATCH_BYTES = 4 * 1024 * 1024
 # What a commit weighs beside its body, so that a batch has at most 256.
 _COMMIT_BYTES = _BATCH_BYTES // 256
+# An open stream holds about 15 MB at the services, so other large bodies wait in their spools.
+_LARGE_STREAMS = 2
 
 _Commit = tuple[v1.CommitHeader, Spool]
 
@@ -40,6 +43,7 @@ class FileRequests:
             self._commit_all, _BATCH_BYTES, lambda commit: commit[1].size + _COMMIT_BYTES, pause
         )
         self._keeper = Keeper(self._renew_all, lambda held: held.free())
+        self._large_streams = Turns(_LARGE_STREAMS)
 
     @asynccontextmanager
     async def hold(
@@ -48,6 +52,10 @@ class FileRequests:
         held = HeldLease(self, lease, unit, rules)
         async with self._keeper.holding(held, lease.ttl.ToMilliseconds() / 1000):
             yield held
+
+    async def commit_alone(self, header: v1.CommitHeader, body: Spool) -> v1.Document:
+        async with self._large_streams.taken() if body.is_large else nullcontext():
+            return await self.service.commit(_stream(header, body))
 
     async def _prepare_all(self, requests: list[v1.PrepareRequest]) -> Sequence[v1.PrepareResponse]:
         reply = await self.service.batch_prepare(v1.BatchPrepareRequest(requests=requests))
@@ -95,7 +103,7 @@ class HeldLease:
                     if has_rows and not body.is_large:
                         self.document = await self._requests.commit_with_others((header, body))
                     else:
-                        self.document = await self._requests.service.commit(_stream(header, body))
+                        self.document = await self._requests.commit_alone(header, body)
             except TRANSIENT:
                 if (delay := next(delays, None)) is None:
                     raise
