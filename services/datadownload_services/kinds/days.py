@@ -100,7 +100,10 @@ class LocalDay:
         return self.midnight(1)
 
     def midnight(self, days_later: int) -> datetime:
-        # Where a clock change skips midnight, this gives the instant of the change.
-        return datetime.combine(self.date + timedelta(days_later), time(), self.zone).astimezone(
-            UTC
-        )
+        return _midnight(self.date + timedelta(days_later), self.zone)
+
+
+@functools.lru_cache(4096)
+def _midnight(day: date, zone: tzinfo) -> datetime:
+    # Where a clock change skips midnight, this gives the instant of the change.
+    return datetime.combine(day, time(), zone).astimezone(UTC)

@@ -56,8 +56,8 @@ class Process:
     def signer(self) -> Signer:
         return Signer(required(self.settings.secret, "secret"), self.settings.accounts.link_ttl)
 
-    def peers(self, caller: str) -> Peers:
-        return Peers(caller, self.channels, self.signer)
+    def peers(self, caller: str, *, bulk: bool = False) -> Peers:
+        return Peers(caller, self.channels, self.signer, bulk=bulk)
 
     def gatekeeper(self, service: ServiceName) -> Gatekeeper:
         return Gatekeeper(self.signer, self.peers(service).holders)

@@ -1,6 +1,5 @@
 """What users do to a task: create, describe, cancel, retry, delete."""
 
-import asyncio
 import math
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -15,6 +14,7 @@ from datadownload_services.runtime.ids import new_id
 from datadownload_services.runtime.rpc.etags import require_unchanged
 from datadownload_services.runtime.rpc.peers import request_id
 from datadownload_services.runtime.stores.mongo import Mongo, Session
+from datadownload_services.runtime.threads import in_thread_if
 from datadownload_services.runtime.work.outbox import Outbox
 from datadownload_services.runtime.work.queue import Queue
 from datadownload_services.runtime.work.records import RequestKey
@@ -39,6 +39,8 @@ from datadownload_services.task.store.commits import topic
 from datadownload_services.task.store.tasks import Tasks
 
 _SHOWN_SITES = 5
+# Sites of up to this many characters are read in less time than a round trip takes.
+_SHORT_LIST = 2000
 # As the audit log names them.
 _SERVER = v1.User(name="(owner disabled)", admin=True)
 _RETENTION = v1.User(name="(retention)", admin=True)
@@ -75,6 +77,10 @@ def new_task(
     )
 
 
+def _is_long(request: v1.CreateTaskRequest) -> bool:
+    return bool(request.sites_file) or len(" ".join(request.sites)) > _SHORT_LIST
+
+
 @dataclass(frozen=True, kw_only=True)
 class Lifecycle:
     mongo: Mongo
@@ -90,7 +96,8 @@ class Lifecycle:
 
     async def create(self, request: v1.CreateTaskRequest, user: v1.User) -> Task:
         order = self.orders.of_request(request, user)
-        await self.admission.refuse_early(user, request.request_id)
+        if _is_long(request) or request.groups or request.all_sites:
+            await self.admission.refuse_early(user, request.request_id)
         task, serials = await self._new_task(order, request, user)
         task = replace(task, request=RequestKey.of(request.request_id, request))
         insertion = self.mongo.transaction(partial(self.insert, task, serials, user))
@@ -109,7 +116,8 @@ class Lifecycle:
     async def _new_task(
         self, order: Order, request: v1.CreateTaskRequest, user: v1.User
     ) -> tuple[Task, list[str]]:
-        named = await asyncio.to_thread(read_serials, request.sites, request.sites_file)
+        read = partial(read_serials, request.sites, request.sites_file)
+        named = await in_thread_if(_is_long(request), read)
         serials = await with_groups(named, request, self.catalogue, user)
         task = new_task(order, serials, user, request.description, self.clock())
         task = replace(task, groups=tuple(request.groups), all_sites=request.all_sites)

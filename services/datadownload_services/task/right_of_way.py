@@ -29,6 +29,8 @@ class RightOfWay:
         self._clock = clock
         self._credit = _MOST_CREDIT
         self._is_taken = False
+        # A hundred fetches may be waiting, and only one of them keeps looking.
+        self._first_in_line = asyncio.Lock()
         self._asked_at, self._cpu = monotonic() - _POLL, process_time()
 
     async def is_taken(self) -> bool:
@@ -43,5 +45,7 @@ class RightOfWay:
         return self._is_taken
 
     async def give(self) -> None:
-        while await self.is_taken():  # noqa: ASYNC110
-            await asyncio.sleep(_POLL)
+        if await self.is_taken():
+            async with self._first_in_line:
+                while await self.is_taken():  # noqa: ASYNC110
+                    await asyncio.sleep(_POLL)

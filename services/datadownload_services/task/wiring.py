@@ -10,8 +10,9 @@ from datadownload.v1 import stubs
 from datadownload_services.kinds.registry import Kinds, load_kinds
 from datadownload_services.runtime.background import forever, running
 from datadownload_services.runtime.process import Process
+from datadownload_services.runtime.rpc.health import Probe
 from datadownload_services.runtime.rpc.peers import Peers
-from datadownload_services.runtime.rpc.server import Probe, Service
+from datadownload_services.runtime.rpc.server import Service
 from datadownload_services.runtime.stores.leases import ExclusiveLeases
 from datadownload_services.runtime.work.capacity import Capacity
 from datadownload_services.runtime.work.claims import Claims
@@ -96,6 +97,8 @@ _RUNS_AT_ONCE = 4
 @dataclass(frozen=True)
 class _Shared:
     peers: Peers
+    # For the work of large tasks.
+    bulk_peers: Peers
     kinds: Kinds
     sources: Sources
     upstreams: Upstreams
@@ -127,6 +130,7 @@ async def _shared(process: Process) -> _Shared:
         served = await served_kinds(mongo, sources)
         return _Shared(
             peers=peers,
+            bulk_peers=process.peers("task", bulk=True),
             kinds=sources.offered,
             sources=sources,
             upstreams=upstreams,
@@ -362,6 +366,7 @@ async def plan_worker(process: Process) -> AsyncIterator[Worker[Task]]:
         orders=shared.orders,
         owners=owners,
         documents=peers.documents,
+        bulk_documents=shared.bulk_peers.documents,
         tasks=shared.tasks,
         reservations=Reservations(schema),
         pacing=pacing,
@@ -425,7 +430,7 @@ async def fetch_worker(process: Process) -> AsyncIterator[Worker[Item]]:
         claims=claims,
         releases=releases,
         of_small_tasks=FileRequests(peers.file_requests),
-        of_large_tasks=FileRequests(peers.file_requests, downloads.step_aside),
+        of_large_tasks=FileRequests(shared.bulk_peers.file_requests, downloads.step_aside),
         gatherings=gatherings,
         lists=ListFetching(shared.items, peers.documents, downloads, results, endings, clock),
         endings=endings,

@@ -14,6 +14,8 @@ from datadownload_services.runtime.settings import ServiceName
 
 REQUEST_ID_KEY = "x-request-id"
 TASK_ID_KEY = "x-task-id"
+# A call that has it gives precedence to users' calls.
+BULK_KEY = "x-bulk"
 # No header can hold it, so no request id does.
 _BEFORE_TRACE = "\n"
 
@@ -22,8 +24,14 @@ class Peers:
     """Stubs whose calls name the calling service and the user that it acts for."""
 
     def __init__(
-        self, caller: str, channels: Mapping[ServiceName, grpc.aio.Channel], signer: Signer
+        self,
+        caller: str,
+        channels: Mapping[ServiceName, grpc.aio.Channel],
+        signer: Signer,
+        *,
+        bulk: bool = False,
     ) -> None:
+        self._marks: Metadata = ((BULK_KEY, "1"),) if bulk else ()
         self._caller = caller
         self._signer = signer
         self.accounts = stubs.AccountService(GrpcTransport(channels["account"], self._metadata))
@@ -49,6 +57,7 @@ class Peers:
             ),
             (REQUEST_ID_KEY, context.get("request_id", "")),
             (TASK_ID_KEY, context.get("task_id", "")),
+            *self._marks,
         )
         span = tracing.traceparent()
         return (*metadata, (tracing.TRACEPARENT, span)) if span else metadata

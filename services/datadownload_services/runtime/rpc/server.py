@@ -3,7 +3,7 @@
 import asyncio
 import re
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import aclosing, asynccontextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from typing import Any
@@ -13,7 +13,7 @@ import structlog
 from google.protobuf import message_factory
 from google.protobuf.descriptor import MethodDescriptor, ServiceDescriptor
 from google.protobuf.message import Message
-from grpc_health.v1 import health, health_pb2, health_pb2_grpc
+from grpc_health.v1 import health, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 
 from datadownload.errors import TRANSIENT, ApiError, Internal, Unavailable
@@ -26,15 +26,17 @@ from datadownload_services.runtime.observe import metrics, tracing
 from datadownload_services.runtime.outages import is_outage
 from datadownload_services.runtime.reach import has_lost_rights
 from datadownload_services.runtime.rpc.access import Caller, Gatekeeper
+from datadownload_services.runtime.rpc.health import Health, Probe
 from datadownload_services.runtime.rpc.holders import acting_for
-from datadownload_services.runtime.rpc.peers import REQUEST_ID_KEY, TASK_ID_KEY
+from datadownload_services.runtime.rpc.peers import BULK_KEY, REQUEST_ID_KEY, TASK_ID_KEY
+from datadownload_services.runtime.rpc.precedence import Precedence
 from datadownload_services.runtime.rpc.tls import server_credentials
+from datadownload_services.runtime.rpc.tokens import USER_TOKEN_PREFIX
 from datadownload_services.runtime.settings import GrpcSettings, StartupError
 
 log = structlog.get_logger()
 
 Context = grpc.aio.ServicerContext[Any, Any]
-Probe = Callable[[], Awaitable[object]]
 
 _OPTIONS = (
     # Otherwise two servers share a port without a word.
@@ -56,7 +58,6 @@ _QUIET_CHECK_INTERVAL = 2.0
 _RIGHTS_CHANGED = "the caller's rights have changed; ask again"
 _SMALL_REPLY_BYTES = 256 * 1024
 _PROBE_INTERVAL = 2.0
-_PROBE_TIMEOUT = 5.0
 
 
 @dataclass(frozen=True)
@@ -65,7 +66,7 @@ class Service:
     # Has a method `snake_case_name(request, caller)` for each RPC.
     rpc: object
     gatekeeper: Gatekeeper
-    # Each raises while a store that the service needs is away.
+    # Of the stores that the service needs.
     probes: Sequence[Probe]
 
 
@@ -103,7 +104,9 @@ class _Method:
         method: MethodDescriptor,
         watches: _Watches,
         streams: limits.StreamShares,
+        precedence: Precedence,
     ) -> None:
+        self._precedence = precedence
         self._streams = streams
         self._method = method
         self._name = f"{method.containing_service.name}/{method.name}"
@@ -121,13 +124,19 @@ class _Method:
         return grpc.unary_unary_rpc_method_handler(self._call, parse, serialise)
 
     async def _call(self, request: Any, context: Context) -> Message:
-        async with self._admitted(request, context) as caller:
-            reply: Message = await self._handle(request, caller)
-            return reply
+        metadata = _metadata(context)
+        if BULK_KEY in metadata:
+            await self._precedence.give()
+        # Checking the token is part of the call, so its form has to tell.
+        is_users = metadata.get("authorization", "").startswith(f"Bearer {USER_TOKEN_PREFIX}")
+        with self._precedence.taken() if is_users else nullcontext():
+            async with self._admitted(request, context, metadata) as caller:
+                reply: Message = await self._handle(request, caller)
+                return reply
 
     async def _stream(self, request: Any, context: Context) -> None:
         async with (
-            self._admitted(request, context) as caller,
+            self._admitted(request, context, _metadata(context)) as caller,
             self._watches.until_drain() if self._watches else nullcontext(),
             self._until_rights_change(caller)
             if self._watches and not caller.service
@@ -185,14 +194,10 @@ class _Method:
                 raise Unavailable(_RIGHTS_CHANGED) from None
             raise
 
-    async def _identified(self, request: Any, context: Context) -> Caller:
-        metadata = {key: value for key, value in context.invocation_metadata() or ()}  # noqa: C416
-        authorization = str(metadata.get("authorization", ""))
-        return await self._gatekeeper.admit(self._method, request, authorization)
-
     @asynccontextmanager
-    async def _admitted(self, request: Any, context: Context) -> AsyncIterator[Caller]:
-        metadata = {key: str(value) for key, value in context.invocation_metadata() or ()}
+    async def _admitted(
+        self, request: Any, context: Context, metadata: Mapping[str, str]
+    ) -> AsyncIterator[Caller]:
         request_id = metadata.get(REQUEST_ID_KEY, "")[:128] or new_token()
         structlog.contextvars.bind_contextvars(request_id=request_id)
         if task_id := metadata.get(TASK_ID_KEY):
@@ -201,7 +206,8 @@ class _Method:
         parent = metadata.get(tracing.TRACEPARENT, "")
         try:
             with tracing.span(self._name, "SERVER", parent, {"request.id": request_id}):
-                caller = await self._identified(request, context)
+                authorization = metadata.get("authorization", "")
+                caller = await self._gatekeeper.admit(self._method, request, authorization)
                 acting_for.set(caller.principal)
                 yield caller
             status = "OK"
@@ -222,6 +228,10 @@ class _Method:
             )
 
 
+def _metadata(context: Context) -> dict[str, str]:
+    return {key: str(value) for key, value in context.invocation_metadata() or ()}
+
+
 def public_error(error: Exception) -> ApiError:
     """What the caller is told. Anything unforeseen may name a table or a key, so it is logged."""
     if isinstance(error, ApiError):
@@ -234,32 +244,6 @@ def public_error(error: Exception) -> ApiError:
     return Internal(f"internal error; the server's log has it under request {request_id}")
 
 
-class _Health:
-    """A service is SERVING while its stores answer, and the server while all its services are."""
-
-    def __init__(self, services: Sequence[Service]) -> None:
-        self.servicer = health.aio.HealthServicer()
-        self._services = services
-
-    async def update(self) -> None:
-        names = [service.descriptor.full_name for service in self._services]
-        ready = await asyncio.gather(*map(self._is_ready, self._services))
-        status = health_pb2.HealthCheckResponse
-        for name, serving in [*zip(names, ready, strict=True), ("", all(ready))]:
-            await self.servicer.set(name, status.SERVING if serving else status.NOT_SERVING)
-
-    @staticmethod
-    async def _is_ready(service: Service) -> bool:
-        try:
-            async with asyncio.timeout(_PROBE_TIMEOUT):
-                for probe in service.probes:
-                    await probe()
-        except Exception as error:
-            log.warning("not ready", service=service.descriptor.name, error=repr(error))
-            return False
-        return True
-
-
 @asynccontextmanager
 async def serving(
     services: Sequence[Service], settings: GrpcSettings, drain_timeout: float
@@ -267,11 +251,12 @@ async def serving(
     listen, credentials, options = settings.listen, server_credentials(settings.tls), [*_OPTIONS]
     if settings.max_connection_age:
         options.append(("grpc.max_connection_age_ms", int(settings.max_connection_age * 1000)))
-    server, status, watches = grpc.aio.server(options=options), _Health(services), _Watches()
-    streams = limits.StreamShares()
+    server, watches = grpc.aio.server(options=options), _Watches()
+    status = Health({service.descriptor.full_name: service.probes for service in services})
+    streams, precedence = limits.StreamShares(), Precedence()
     for service in services:
         handlers = {
-            method.name: _Method(service, method, watches, streams).handler()
+            method.name: _Method(service, method, watches, streams, precedence).handler()
             for method in service.descriptor.methods
         }
         server.add_generic_rpc_handlers(

@@ -38,6 +38,8 @@ def budgets_on(day: date, settings: SourceSettings, spent: Spent) -> Iterator[Bu
 
 
 def budgets_at(now: datetime, settings: SourceSettings, spent: Spent) -> list[Budget]:
+    if not (settings.max_requests_per_day or settings.max_requests_per_month):
+        return []
     return list(budgets_on(now.astimezone(settings.quota_zone).date(), settings, spent))
 
 

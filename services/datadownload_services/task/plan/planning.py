@@ -38,6 +38,7 @@ class Planning:
     orders: Orders
     owners: Owners
     documents: stubs.DocumentService
+    bulk_documents: stubs.DocumentService
     tasks: Tasks
     reservations: Reservations
     pacing: Pacing
@@ -53,7 +54,7 @@ class Planning:
         request = order.plan_request(sites, task.planned_at, with_days=with_days)
         request.page_token = job.cursor
         request.page_size = max(_PAGE_SIZE, *(each.days_per_request for each in order.choices))
-        page = await self.documents.plan(request)
+        page = await (self.documents if task.small else self.bulk_documents).plan(request)
         owner = await self.owners.rights(task)
         wanted = await self.reservations.wanted_by(task, page.documents)
         entries = await self._entries([d for d in wanted if is_reused(d, task.refresh.number)])
