@@ -21,6 +21,7 @@ from datadownload_services.account.store.tokens import Tokens
 from datadownload_services.account.store.users import UserStore
 from datadownload_services.account.users import FIRST_ADMIN, Users
 from datadownload_services.runtime.clock import Clock
+from datadownload_services.runtime.lengths import check_length
 from datadownload_services.runtime.rpc.access import AGENT_USER
 from datadownload_services.runtime.settings import DAY
 from datadownload_services.runtime.stores.mongo import Mongo, Session
@@ -140,10 +141,7 @@ class Credentials:
 
     async def create_token(self, request: v1.CreateTokenRequest, caller: v1.User) -> v1.IssuedToken:
         user = await self._users.named(request.name, caller)
-        if len(request.label) > _MAX_LABEL:
-            raise InvalidArgument.of("label", f"has more than {_MAX_LABEL} characters").because(
-                "TOO_LONG", most=_MAX_LABEL
-            )
+        check_length("label", request.label, _MAX_LABEL)
         if request.HasField("ttl") and not 1 <= request.ttl.seconds <= _MAX_TTL_DAYS * DAY:
             raise InvalidArgument.of("ttl", f"must be from 1 second to {_MAX_TTL_DAYS:,} days")
         if user.disabled:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from datadownload import v1
-from datadownload.errors import InvalidArgument, ResourceExhausted
+from datadownload.errors import ResourceExhausted
 from datadownload_services.account.credentials import Credentials
 from datadownload_services.account.store.events import AuditLog
 from datadownload_services.account.store.webhooks import WebhookStore
@@ -16,6 +16,7 @@ from datadownload_services.account.webhooks.posting import Posting
 from datadownload_services.account.webhooks.targets import target
 from datadownload_services.runtime.clock import Clock
 from datadownload_services.runtime.ids import new_id
+from datadownload_services.runtime.lengths import check_length
 from datadownload_services.runtime.safe import Safe
 from datadownload_services.runtime.settings import WebhookSettings
 from datadownload_services.runtime.stores.mongo import Mongo, Session
@@ -38,10 +39,7 @@ class Webhooks:
         """As a message, since no record holds the secret as it is."""
         text, events = request.url.strip(), chosen_events(request.events)
         url = target(text, self.settings.hosts)
-        if len(request.description) > _MAX_DESCRIPTION:
-            raise InvalidArgument.of(
-                "description", f"has more than {_MAX_DESCRIPTION} characters"
-            ).because("TOO_LONG", most=_MAX_DESCRIPTION)
+        check_length("description", request.description, _MAX_DESCRIPTION)
         if request.validate_only:
             return v1.Webhook(url=text, events=events, description=request.description)
         secret = "whsec_" + base64.b64encode(secrets.token_bytes(32)).decode()

@@ -5,16 +5,14 @@ from collections.abc import Collection
 from yarl import URL
 
 from datadownload.errors import InvalidArgument
+from datadownload_services.runtime.lengths import check_length
 
 _MAX_URL = 2000
 
 
 def target(text: str, hosts: Collection[str]) -> URL:
     """The request is made from this very object, so no second parser can read another host."""
-    if len(text) > _MAX_URL:
-        raise InvalidArgument.of("url", f"has more than {_MAX_URL:,} characters").because(
-            "TOO_LONG", most=_MAX_URL
-        )
+    check_length("url", text, _MAX_URL)
     try:
         url = URL(text)
         host = url.host_subcomponent

@@ -10,6 +10,7 @@ from datadownload_services.document.query.fields import Field, Fields
 from datadownload_services.kinds.column_types import INTEGER, LOCAL_TIME, NUMBER, TEXT, UTC_TIME
 from datadownload_services.kinds.kind import Kind
 from datadownload_services.kinds.meanings import COUNTER, LEVEL
+from datadownload_services.runtime.lengths import check_length
 from datadownload_services.runtime.rpc.paging import check_batch, within
 
 _DEFAULT_LIMIT, _MAX_LIMIT = 1000, 20_000
@@ -146,7 +147,7 @@ def _problem(asked: v1.Output, field: Field, kind: Kind) -> str:
 def _conditions(query: v1.Query, fields: Fields) -> list[Condition]:
     conditions = [_condition(each, fields.get(each.column, "query.where")) for each in query.where]
     if query.contains:
-        _check_length(query.contains, "query.contains")
+        check_length("query.contains", query.contains, _MAX_TEXT)
         conditions.append(Condition(fields.texts, v1.COMPARISON_CONTAINS, query.contains.encode()))
         if not fields.texts:
             raise InvalidArgument.of("query.contains", "this kind has no text").because("NO_TEXT")
@@ -154,7 +155,7 @@ def _conditions(query: v1.Query, fields: Fields) -> list[Condition]:
 
 
 def _condition(asked: v1.Condition, field: Field) -> Condition:
-    _check_length(asked.value, "query.where")
+    check_length("query.where", asked.value, _MAX_TEXT)
     if not asked.comparison or asked.comparison not in v1.Comparison.values():
         raise InvalidArgument.of("query.where", f"{field.name} needs a comparison")
     if asked.comparison in _WITHOUT_VALUE:
@@ -168,13 +169,6 @@ def _condition(asked: v1.Condition, field: Field) -> Condition:
     except ValueError as expected:
         problem = f"{field.name} is {expected}, not {asked.value[:60]!r}"
         raise InvalidArgument.of("query.where", problem) from None
-
-
-def _check_length(text: str, place: str) -> None:
-    if len(text) > _MAX_TEXT:
-        raise InvalidArgument.of(place, f"a text has more than {_MAX_TEXT:,} characters").because(
-            "TOO_LONG", most=_MAX_TEXT
-        )
 
 
 def _sorted_by(name: str, outputs: dict[str, Output], fields: Fields) -> Output:

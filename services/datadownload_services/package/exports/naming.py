@@ -7,6 +7,7 @@ from datadownload import v1
 from datadownload.errors import InvalidArgument
 from datadownload.member_names import MemberNames
 from datadownload_services.kinds.days import choose_zone, tzinfo_of
+from datadownload_services.runtime.lengths import check_length
 
 TIME_FORMATS = {
     "YYYYMMDDHHMMSS": "%Y%m%d%H%M%S",
@@ -61,10 +62,7 @@ def check(template: v1.NameTemplate) -> None:
             raise InvalidArgument.of(f"{field}.type", "choose title, module, time or text")
         if part.type != v1.NAME_PART_TYPE_TEXT and uses[part.type] > 1:
             raise InvalidArgument.of(f"{field}.type", "only text may stand more than once")
-        if len(part.text) > _MAX_TEXT:
-            raise InvalidArgument.of(
-                f"{field}.text", f"has more than {_MAX_TEXT} characters"
-            ).because("TOO_LONG", most=_MAX_TEXT)
+        check_length(f"{field}.text", part.text, _MAX_TEXT)
         if _FORBIDDEN & set(part.text) or not part.text.isprintable():
             problem = 'must be printable, and hold none of < > : " / \\ | ? *'
             raise InvalidArgument.of(f"{field}.text", problem)

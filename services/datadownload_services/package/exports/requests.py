@@ -9,6 +9,7 @@ from datadownload_services.package.exports.writing import FORMATS
 from datadownload_services.package.records import MAIN_QUEUE, Order, Package, PackageType
 from datadownload_services.package.store.singles import Singles
 from datadownload_services.runtime.clock import Clock
+from datadownload_services.runtime.lengths import check_length
 from datadownload_services.runtime.rpc.etags import etag_of, require_unchanged
 from datadownload_services.runtime.stores.mongo import Mongo, Session
 from datadownload_services.runtime.work.outbox import Outbox
@@ -40,11 +41,8 @@ class Exports:
         if extension not in FORMATS:
             raise InvalidArgument.of("format", f"choose from {', '.join(FORMATS)}")
         filters = {k: text for k, text in request.filters.items() if text and k not in _IGNORED}
-        if long := [name for name, text in filters.items() if len(text) > _MAX_FILTER]:
-            problem = f"has more than {_MAX_FILTER:,} characters"
-            raise InvalidArgument.of(f"filters.{long[0][:60]}", problem).because(
-                "TOO_LONG", most=_MAX_FILTER
-            )
+        for name, text in filters.items():
+            check_length(f"filters.{name[:60]}", text, _MAX_FILTER)
         table = await self.modules.table(request.module, user, filters)
         name = naming.file_name(
             await self.template(), request.module, table.title, self._clock(), extension

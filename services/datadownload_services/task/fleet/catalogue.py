@@ -7,11 +7,12 @@ from contextvars import Context
 from dataclasses import replace
 
 from datadownload import v1
-from datadownload.errors import FailedPrecondition, InvalidArgument, Unavailable
+from datadownload.errors import FailedPrecondition, Unavailable
 from datadownload.side_by_side import cancel_all
 from datadownload.v1 import stubs
 from datadownload_services.runtime.clock import Clock, timestamp
 from datadownload_services.runtime.ids import new_token
+from datadownload_services.runtime.lengths import check_length
 from datadownload_services.runtime.reach import reaches_site
 from datadownload_services.runtime.rpc.paging import Page, check_batch
 from datadownload_services.sources.errors import Held, Invalid, SourceError
@@ -99,10 +100,7 @@ class SiteCatalogue:
     async def page(
         self, request: v1.ListSitesRequest | v1.ListDataSitesRequest, user: v1.User
     ) -> v1.ListSitesResponse:
-        if len(request.search) > _MAX_SEARCH:
-            raise InvalidArgument.of("search", f"has more than {_MAX_SEARCH} characters").because(
-                "TOO_LONG", most=_MAX_SEARCH
-            )
+        check_length("search", request.search, _MAX_SEARCH)
         page, groups = Page.of(request), [request.group] if request.group else []
         state, problem = await self._as_far_as_known()
         if not state.current or (not state.current.site_count and state.list_error):

@@ -10,6 +10,7 @@ from datadownload.errors import InvalidArgument, PermissionDenied
 from datadownload_services.kinds.days import parse_date, today_in
 from datadownload_services.kinds.kind import Kind
 from datadownload_services.kinds.registry import Kinds
+from datadownload_services.runtime.lengths import check_length
 from datadownload_services.runtime.reach import reaches_kind
 from datadownload_services.sources.registry import Sources
 from datadownload_services.task.records import Problem, Refresh, Task
@@ -194,11 +195,7 @@ def is_in_service(site: v1.PlanSite, date: str) -> bool:
 
 
 def check_description(description: str) -> str:
-    if len(description) > MAX_DESCRIPTION:
-        raise InvalidArgument.of(
-            "description", f"has more than {MAX_DESCRIPTION:,} characters"
-        ).because("TOO_LONG", most=MAX_DESCRIPTION)
-    return description
+    return check_length("description", description, MAX_DESCRIPTION)
 
 
 def _sub_types(kind: Kind, selection: v1.Selection, field: str) -> Sequence[str]:

@@ -6,6 +6,7 @@ from cronsim import CronSim, CronSimError
 
 from datadownload.errors import InvalidArgument
 from datadownload_services.kinds.days import choose_zone, tzinfo_of
+from datadownload_services.runtime.lengths import check_length
 
 _MAX_CRON = 500
 _FORM = "write minute, hour, day of the month, month and day of the week, such as '30 2 * * *'"
@@ -27,10 +28,7 @@ def first_time(cron: str, zone: str, now: datetime) -> datetime:
         raise InvalidArgument.of(
             "zone", f"{zone[:60]!r} is not a zone such as Europe/Rome or UTC"
         ).because("BAD_ZONE")
-    if len(cron) > _MAX_CRON:
-        raise InvalidArgument.of("cron", f"has more than {_MAX_CRON} characters").because(
-            "TOO_LONG", most=_MAX_CRON
-        )
+    check_length("cron", cron, _MAX_CRON)
     # The library would take a sixth field for seconds.
     if len(fields := cron.split()) != 5:
         raise InvalidArgument.of("cron", f"needs five fields, not {len(fields)}; {_FORM}").because(
