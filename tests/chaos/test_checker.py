@@ -1,5 +1,8 @@
 """The checker must be able to fail."""
 
+import signal
+from contextlib import asynccontextmanager
+
 import pytest
 
 from datadownload_services.roles import ROLES
@@ -7,7 +10,22 @@ from tests.chaos.expiry import expire_leases
 from tests.chaos.orders import Order, open_day, past_day
 from tests.support.waiting import eventually
 
-LAYOUT = {"all": ROLES}
+LAYOUT = {
+    "rest": [role for role in ROLES if role != "fetch-worker"],
+    # A worker sends one batch of commits at a time, so only another worker can overtake it.
+    "stalling": ["fetch-worker"],
+    "overtaking": ["fetch-worker"],
+}
+
+
+@asynccontextmanager
+async def without(member):
+    member.signal(signal.SIGSTOP)
+    try:
+        await eventually(member.is_paused)
+        yield
+    finally:
+        member.signal(signal.SIGCONT)
 
 
 def headings(problems):
@@ -22,16 +40,18 @@ def headings(problems):
 async def test_a_stalled_writer_does_harm_only_without_fencing(
     cluster, checker, user, site, fenced, found
 ):
-    await cluster.members["all"].kill()
-    await cluster.members["all"].start(fenced=fenced)
+    await cluster.members["rest"].kill()
+    await cluster.members["rest"].start(fenced=fenced)
 
     for kind, day in (("mqtt-log", open_day()), ("ems-log", past_day())):
         order = Order((site,), (kind,), day)
         with cluster.trap("lease-checked", "hold") as trap:
-            stalled = await user.ask(order)
-            await eventually(trap.is_sprung)
-            await expire_leases(cluster.stack)
-            overtaking = await user.get(order)
+            async with without(cluster.members["overtaking"]):
+                stalled = await user.ask(order)
+                await eventually(trap.is_sprung)
+            async with without(cluster.members["stalling"]):
+                await expire_leases(cluster.stack)
+                overtaking = await user.get(order)
             [file] = await user.files(overtaking.id)
             await user.read(overtaking.id, file)
         await user.ended(stalled)
