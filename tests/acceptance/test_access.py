@@ -360,10 +360,10 @@ async def outcome(transport, method, request):
 
 
 def told(reply):
-    """Without what is new in each reply."""
+    """Without what is new in each reply. A zero has no line, so the others lose theirs whole."""
     if isinstance(reply, ApiError):
         return f"{reply.status} {reply.reason} {reply.message} {reply.metadata}"
-    return re.sub(r"(seconds|nanos|signature|next_since|etag)[:=] ?\S+", "", str(reply))
+    return re.sub(r"\s*(seconds|nanos|signature|next_since|etag)[:=] ?\S+", "", str(reply))
 
 
 def swapped(text, pairs):
