@@ -18,6 +18,7 @@ Out = TypeVar("Out")
 @dataclass(frozen=True, slots=True)
 class _Call(Generic[In, Out]):
     value: In
+    weight: int
     result: asyncio.Future[Out]
     context: Context
     party: str
@@ -29,7 +30,8 @@ class Batcher(Generic[In, Out]):
     `run` gives a result or an error for each value, in order, and must be safe to repeat after it
     raises. A batch of several callers acts for none of them, and a bad value fails only its own
     caller. A batch ends with the value that takes its weight to `most`. When more are waiting, the
-    parties share it, so that a small task does not queue behind a large one. Each batch first waits
+    parties share it, so that a small task does not queue behind a large one. A full batch gains
+    nothing by waiting, so it goes while fewer than `at_once` are under way. Each batch first waits
     for `pause`.
     """
 
@@ -39,26 +41,40 @@ class Batcher(Generic[In, Out]):
         most: int = 1000,
         weigh: Callable[[In], int] = lambda _: 1,
         pause: Callable[[], Awaitable[None]] | None = None,
+        at_once: int = 1,
     ) -> None:
+        self._at_once = at_once
         self._pause = pause
         self._run = run
         self._most = most
         self._weigh = weigh
         self._waiting = list[_Call[In, Out]]()
-        self._flusher: asyncio.Task[None] | None = None
+        self._weight_waiting = 0
+        self._under_way = set[asyncio.Task[None]]()
 
     async def __call__(self, value: In) -> Out:
         result: asyncio.Future[Out] = asyncio.get_running_loop().create_future()
-        self._waiting.append(_Call(value, result, copy_context(), current_party()))
-        if self._flusher is None or self._flusher.done():
-            self._flusher = asyncio.create_task(self._flush(), context=Context())
+        weight = self._weigh(value)
+        self._waiting.append(_Call(value, weight, result, copy_context(), current_party()))
+        self._weight_waiting += weight
+        self._begin_if_due()
         return await result
 
+    def _begin_if_due(self) -> None:
+        allowed = self._at_once if self._weight_waiting >= self._most else 1
+        if self._waiting and len(self._under_way) < allowed:
+            self._under_way.add(flush := asyncio.create_task(self._flush(), context=Context()))
+            flush.add_done_callback(self._ended)
+
+    def _ended(self, flush: asyncio.Task[None]) -> None:
+        self._under_way.remove(flush)
+        if not flush.cancelled():
+            self._begin_if_due()
+
     async def _flush(self) -> None:
-        while self._waiting:
-            if self._pause:
-                await attempt(self._pause)
-            batch = self._take()
+        if self._pause:
+            await attempt(self._pause)
+        if batch := self._take():
             context = batch[0].context if len(batch) == 1 else Context()
             await asyncio.create_task(self._settle(batch), context=context)
 
@@ -71,9 +87,10 @@ class Batcher(Generic[In, Out]):
         chosen, weight = set(), 0
         for place in sorted(range(len(calls)), key=rounds.__getitem__):
             chosen.add(place)
-            if (weight := weight + self._weigh(calls[place].value)) >= self._most:
+            if (weight := weight + calls[place].weight) >= self._most:
                 break
         self._waiting = [call for place, call in enumerate(calls) if place not in chosen]
+        self._weight_waiting -= weight
         return [calls[place] for place in sorted(chosen)]
 
     async def _settle(self, batch: Sequence[_Call[In, Out]]) -> None:

@@ -80,3 +80,23 @@ async def test_calls_that_arrive_during_a_pause_join_the_batch():
     resumed.set()
 
     assert (await asyncio.gather(*calls), batches) == ([1, 2], [[1, 2]])
+
+
+async def test_only_a_full_batch_goes_beside_another():
+    batches, answered = [], asyncio.Event()
+
+    async def run(values):
+        batches.append(values)
+        await answered.wait()
+        return values
+
+    batcher, calls, sent = Batcher(run, most=2, at_once=2), [], []
+    for value in range(5):
+        calls.append(asyncio.create_task(batcher(value)))
+        for _ in range(10):
+            await asyncio.sleep(0)
+        sent.append(len(batches))
+    answered.set()
+
+    assert await asyncio.gather(*calls) == [0, 1, 2, 3, 4]
+    assert (sent, batches) == ([1, 1, 2, 2, 2], [[0], [1, 2], [3, 4]])

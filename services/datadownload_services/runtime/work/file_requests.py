@@ -20,10 +20,12 @@ from datadownload_services.runtime.work.turns import Turns
 # Waiting out a restart costs less than asking the upstream again.
 _COMMIT_BACKOFF, _COMMIT_RETRIES = Backoff(0.25), 6
 # A batch of commits ends with the body that takes it past this.
-_BATCH_BYTES = 4 * 1024 * 1024
+_BATCH_BYTES = 2 * 1024 * 1024
 # What a commit weighs beside its body, so that a batch has at most 256.
 _COMMIT_BYTES = _BATCH_BYTES // 256
-# An open stream holds about 15 MB at the services, so other large bodies wait in their spools.
+# The services judge one batch while PostgreSQL stores the other.
+_BATCHES_AT_ONCE = 2
+# An open stream holds megabytes at the services, so other large bodies wait in their spools.
 _LARGE_STREAMS = 2
 
 _Commit = tuple[v1.CommitHeader, Spool]
@@ -40,7 +42,11 @@ class FileRequests:
             self._prepare_all, pause=pause
         )
         self.commit_with_others = Batcher[_Commit, v1.Document](
-            self._commit_all, _BATCH_BYTES, lambda commit: commit[1].size + _COMMIT_BYTES, pause
+            self._commit_all,
+            _BATCH_BYTES,
+            lambda commit: commit[1].size + _COMMIT_BYTES,
+            pause,
+            _BATCHES_AT_ONCE,
         )
         self._keeper = Keeper(self._renew_all, lambda held: held.free())
         self._large_streams = Turns(_LARGE_STREAMS)
