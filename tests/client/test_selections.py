@@ -4,8 +4,9 @@ import pytest
 
 from datadownload import InvalidArgument, v1
 from datadownload.arguments import day_text, latest_today
+from datadownload.resources import kinds
 from datadownload.selections import check_format, select
-from tests.client.samples import KINDS
+from tests.client.samples import KINDS, requests
 
 
 @pytest.mark.parametrize(
@@ -56,3 +57,24 @@ def test_today_turns_over_when_it_does_in_the_earliest_zone():
 @pytest.mark.parametrize("day", ["2026-09-01", date(2026, 9, 1), datetime(2026, 9, 1, 23)])
 def test_a_day_may_be_text_or_a_date(day):
     assert day_text(day) == "2026-09-01"
+
+
+async def test_kinds_are_listed_again_only_for_an_unknown_one_or_after_a_minute(
+    backend, scripted_client, monkeypatch
+):
+    async def listings_after_creating(kind):
+        await scripted_client.tasks.create("SITE-1", kinds=kind)
+        return len(requests(backend, "ListKinds"))
+
+    monkeypatch.setattr(kinds, "monotonic", lambda: 0)
+    backend.script["CreateTask"] = [v1.Task(id="t1")]
+    backend.script["ListKinds"] = [v1.ListKindsResponse(kinds=KINDS[:2])]
+    assert await listings_after_creating("power-flow") == 1
+    assert await listings_after_creating("mqtt-log:201") == 1
+
+    backend.script["ListKinds"] = [v1.ListKindsResponse(kinds=KINDS)]
+    assert await listings_after_creating("fault-record:aGate") == 2
+    assert requests(backend, "CreateTask")[-1].selections[0].dev_types == [1]
+
+    monkeypatch.setattr(kinds, "monotonic", lambda: 60)
+    assert await listings_after_creating("power-flow") == 3

@@ -17,11 +17,12 @@ from datadownload.arguments import (
     strings,
     timestamp,
 )
+from datadownload.channel import Channel
 from datadownload.paging import PAGE_SIZE, pages, rows
 from datadownload.progress import OnProgress, Progress
-from datadownload.resources.kinds import AsyncKinds
+from datadownload.resources.kinds import KnownKinds
 from datadownload.resources.task_files import AsyncTaskFiles
-from datadownload.selections import KindChoices, select
+from datadownload.selections import KindChoices
 from datadownload.states import task_has_ended
 
 # The ids of a BatchGet travel in the URL, which proxies limit to a few kilobytes.
@@ -35,6 +36,10 @@ def quoted(serial: str) -> str:
 
 
 class AsyncTasks(AsyncTaskFiles):
+    def __init__(self, channel: Channel) -> None:
+        super().__init__(channel)
+        self._kinds = KnownKinds(channel)
+
     async def create(
         self,
         sites: Strings = (),
@@ -202,7 +207,7 @@ class AsyncTasks(AsyncTaskFiles):
         selections = [choice for choice in choices if isinstance(choice, v1.Selection)]
         # Only text needs the server's help to be understood.
         if len(selections) < len(choices):
-            selections = select(choices, [kind async for kind in AsyncKinds(self._channel).list()])
+            selections = await self._kinds.select(choices)
         return v1.CreateTaskRequest(
             sites=strings(sites),
             sites_file=await contents(sites_file),
