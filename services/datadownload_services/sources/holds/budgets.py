@@ -26,20 +26,19 @@ class Budget:
 
 
 def budgets_on(day: date, settings: SourceSettings, spent: Spent) -> Iterator[Budget]:
-    next_month = (day.replace(day=1) + timedelta(31)).replace(day=1)
-    for name, limit, period, following in (
-        ("day", settings.max_requests_per_day, f"{day:%Y-%m-%d}", day + timedelta(1)),
-        ("month", settings.max_requests_per_month, f"{day:%Y-%m}", next_month),
-    ):
-        if limit:
-            reserve = math.floor(round(limit * settings.quota_reserve, 6))
-            ends_at = LocalDay(following, settings.quota_zone).start
-            yield Budget(name, period, limit, reserve, spent.get(period, 0), ends_at)
+    def budget(name: str, limit: int, period: str, following: date) -> Budget:
+        reserve = math.floor(round(limit * settings.quota_reserve, 6))
+        ends_at = LocalDay(following, settings.quota_zone).start
+        return Budget(name, period, limit, reserve, spent.get(period, 0), ends_at)
+
+    if daily := settings.max_requests_per_day:
+        yield budget("day", daily, f"{day:%Y-%m-%d}", day + timedelta(1))
+    if monthly := settings.max_requests_per_month:
+        next_month = (day.replace(day=1) + timedelta(31)).replace(day=1)
+        yield budget("month", monthly, f"{day:%Y-%m}", next_month)
 
 
 def budgets_at(now: datetime, settings: SourceSettings, spent: Spent) -> list[Budget]:
-    if not (settings.max_requests_per_day or settings.max_requests_per_month):
-        return []
     return list(budgets_on(now.astimezone(settings.quota_zone).date(), settings, spent))
 
 
