@@ -1,5 +1,4 @@
 import asyncio
-import socket
 from collections import defaultdict
 from functools import partial
 from types import SimpleNamespace
@@ -14,6 +13,7 @@ from datadownload_services.runtime.rpc.peers import Peers
 from datadownload_services.runtime.rpc.precedence import Precedence
 from datadownload_services.runtime.rpc.tokens import USER_TOKEN_PREFIX, Signer
 from datadownload_services.runtime.settings import GrpcSettings
+from tests.gateway.scripted import free_address
 
 
 class Watched(Precedence):
@@ -40,8 +40,7 @@ async def test_only_calls_for_large_tasks_wait_for_a_users_call(monkeypatch):
     gatekeeper = SimpleNamespace(admit=AsyncMock(return_value=Caller()))
     descriptor = v1.GetTaskRequest.DESCRIPTOR.file.services_by_name["TaskService"]
     service = server.Service(descriptor, Mock(get_task=get_task), gatekeeper, probes=[])
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        address = f"127.0.0.1:{probe.getsockname()[1]}"
+    address = free_address()
     async with (
         server.serving([service], GrpcSettings(listen=address), drain_timeout=0),
         open_channel(address) as channel,
